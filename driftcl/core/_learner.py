@@ -1,0 +1,125 @@
+"""River's interface on top of an engine, with a lock so that threads can share a model."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Hashable, Mapping
+from typing import Any, Self
+
+from river import base
+
+from driftcl.core import restore
+from driftcl.core._batch import Batch
+from driftcl.core._state import FORMAT, Part, describe
+
+Row = Mapping[Any, Any]
+
+
+class Learner(Part):
+    """What every driftcl learner does alike."""
+
+    def _start(self, engine: Any) -> None:
+        self._engine = engine
+        self._lock = threading.RLock()
+
+    def learn_one(self, x: Row, y: Any, w: float = 1.0, task: Hashable = None) -> None:
+        """Learn one row. A row that is refused leaves the model as it was.
+
+        Parameters
+        ----------
+        x
+            Feature names and their values. `None` and NaN are missing values.
+        y
+            The target or label.
+        w
+            The row's weight. A row of weight zero is checked and not learnt.
+        task
+            The id of the task that the row belongs to, if it is known.
+        """
+        with self._lock:
+            self._engine.learn(x, y, w, task)
+
+    def learn_many(self, X: Any, y: Any, w: Any = 1.0, task: Any = None) -> None:
+        """Do as a loop over `learn_one`, except that one bad row refuses the whole batch.
+
+        Parameters
+        ----------
+        X
+            A pandas, Polars or Arrow frame, a list of rows, or a NumPy or SciPy matrix, whose
+            features are named 0, 1, 2, …
+        y
+            One target or label for each row.
+        w
+            One weight, or one for each row.
+        task
+            One id, or a list, array or series with one for each row. A tuple is one id.
+        """
+        batch = Batch(X)
+        with self._lock:
+            self._engine.learn_batch(batch, y, w, task)
+
+    def _snapshot(self) -> dict[str, Any]:
+        with self._lock:
+            return {"format": FORMAT, **describe(self), "state": self._engine.get_state()}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        snapshot = self._snapshot()
+        # Attributes that a user or a subclass added.
+        known = {"_engine", "_lock", *snapshot["params"]}
+        added = {name: value for name, value in vars(self).items() if name not in known}
+        return restore, (snapshot,), added or None
+
+    def clone(
+        self, new_params: dict[str, Any] | None = None, include_attributes: bool = False
+    ) -> Self:
+        """An untrained model with the same settings; `include_attributes` keeps the training."""
+        clone = super().clone(new_params)
+        if include_attributes:
+            clone._engine.set_state(self._snapshot()["state"])
+        return clone
+
+
+class Regressor(Learner, base.MiniBatchRegressor):
+    def predict_one(self, x: Row, task: Hashable = None) -> float:
+        """Predict for the present (`task=None`), for one task, or across all (`task=SHARED`)."""
+        with self._lock:
+            return self._engine.predict(x, task)
+
+    def predict_many(self, X: Any, task: Any = None) -> Any:
+        """Predict each row: a series for a frame, and an array otherwise."""
+        batch = Batch(X)
+        with self._lock:
+            scores = self._engine.score_batch(batch, task)
+        return batch.series_like(scores[:, 0])
+
+
+class Classifier(Learner, base.MiniBatchClassifier):
+    @property
+    def classes(self) -> list[Any]:
+        """The labels, in the order of the columns of `predict_proba_many`."""
+        with self._lock:
+            return list(self._engine.labels.names)
+
+    def predict_proba_one(self, x: Row, task: Hashable = None) -> dict[Any, float]:  # type: ignore[override]
+        """Each label's probability: now (`task=None`), in one task, or across all (`SHARED`)."""
+        with self._lock:
+            return self._engine.probabilities(x, task)
+
+    def predict_one(self, x: Row, task: Hashable = None) -> Any:  # type: ignore[override]
+        """The likeliest label, or `None` while the model has no labels."""
+        with self._lock:
+            return self._engine.likeliest(x, task)
+
+    def predict_proba_many(self, X: Any, task: Any = None) -> Any:
+        """A column for each of `classes`: a frame for a frame, and an array otherwise."""
+        batch = Batch(X)
+        with self._lock:
+            return batch.frame_like(self._engine.score_batch(batch, task), self.classes)
+
+    def predict_many(self, X: Any, task: Any = None) -> Any:
+        """The likeliest label of each row: a series for a frame, and an array otherwise."""
+        batch = Batch(X)
+        with self._lock:
+            scores, classes = self._engine.score_batch(batch, task), self.classes
+        labels = [classes[i] for i in scores.argmax(axis=1)] if classes else [None] * batch.size
+        return batch.series_like(labels)

@@ -1,0 +1,47 @@
+"""What an arbitrary River model accepts, seen through its pipelines and wrappers."""
+
+from __future__ import annotations
+
+import inspect
+from typing import Any
+
+from river import base, compose, ensemble, multiclass
+
+
+def _accepts(method: Any, keyword: str) -> bool:
+    parameters = inspect.signature(method).parameters
+    return keyword in parameters or any(p.kind is p.VAR_KEYWORD for p in parameters.values())
+
+
+def takes(model: Any, keyword: str) -> bool:
+    """Whether this keyword of `learn_one` reaches a learner that names it."""
+    if isinstance(model, compose.Pipeline):
+        return takes(model[-1], keyword)
+    if keyword in inspect.signature(model.learn_one).parameters:
+        return True
+    if isinstance(model, ensemble.SRPRegressor | ensemble.SRPClassifier):
+        return False  # these accept any keyword and drop it
+    if _accepts(model.learn_one, keyword) and isinstance(model, base.Wrapper):
+        return takes(model._wrapped_model, keyword)
+    return False
+
+
+def takes_task(model: Any) -> bool:
+    last = model[-1] if isinstance(model, compose.Pipeline) else model
+    return takes(model, "task") and _accepts(last.predict_one, "task")
+
+
+def flush(model: Any) -> None:
+    """Call `flush()` on a model, or on the learners inside it."""
+    if isinstance(model, compose.Pipeline):
+        inner = list(model.steps.values())
+    elif hasattr(model, "flush"):
+        return model.flush()
+    elif isinstance(model, multiclass.OneVsRestClassifier | multiclass.OneVsOneClassifier):
+        inner = list(model.classifiers.values())
+    elif isinstance(model, base.Ensemble):
+        inner = list(model.models)
+    else:
+        inner = [model._wrapped_model] if isinstance(model, base.Wrapper) else []
+    for part in inner:
+        flush(part)

@@ -1,0 +1,62 @@
+"""Task ids: the `SHARED` marker, and a bounded table of what is kept for each id."""
+
+from __future__ import annotations
+
+import collections
+import enum
+from collections.abc import Hashable
+from typing import Any
+
+from driftcl.core._checks import check_key, shown
+from driftcl.core._notices import Notices
+
+
+class Shared(enum.Enum):
+    """Pass `task=SHARED` to a prediction to ask what holds across all tasks."""
+
+    SHARED = "shared"
+
+    def __repr__(self) -> str:
+        return "SHARED"
+
+
+SHARED = Shared.SHARED
+
+
+def check_task(task: Any, learning: bool) -> None:
+    if task is SHARED:
+        if learning:
+            raise ValueError("task=SHARED is for predictions only; learn with an id or with None")
+    elif task is not None:
+        check_key(task, "the task id")
+
+
+class TaskTable:
+    """One entry for each task. Past the limit, the task learnt longest ago is dropped."""
+
+    def __init__(self, limit: int, notices: Notices) -> None:
+        self.limit = limit
+        self.notices = notices
+        self.entries: collections.OrderedDict[Hashable, Any] = collections.OrderedDict()
+
+    def put(self, task: Hashable, entry: Any) -> Any:
+        """Make this the latest task. Return the entry that was dropped to make room, if any."""
+        self.entries[task] = entry
+        self.entries.move_to_end(task)
+        if len(self.entries) > self.limit:
+            return self.drop_oldest(f"max_tasks={self.limit:,} is reached")
+        return None
+
+    def drop_oldest(self, reason: str) -> Any:
+        task, entry = self.entries.popitem(last=False)
+        self.notices.add(
+            "tasks",
+            f"{reason}: from now on the tasks learnt longest ago are dropped, starting with "
+            f"{shown(task)}. The shared model keeps what they taught it.",
+        )
+        return entry
+
+    def known(self, task: Hashable) -> Any:
+        if task not in self.entries:
+            raise KeyError(f"the task {shown(task)} has not been learnt, or has been dropped")
+        return self.entries[task]

@@ -1,0 +1,34 @@
+"""Plain-text tables."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+
+def printable(value: Any) -> str:
+    """Users' text with its control characters spelt out, so that it cannot drive a terminal."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in str(value))
+
+
+def text_table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> str:
+    """Align the first column left and the others right."""
+    cells = [[printable(cell) for cell in row] for row in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    cells.insert(1, ["-" * width for width in widths])
+    return "\n".join(
+        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
+        for row in cells
+    )
+
+
+def explanation(terms: Sequence[tuple[Any, float, float, float]]) -> str:
+    """Lay out (name, value, shared weight, weight) as `debug_one` shows them, largest first."""
+    rows = [
+        (name, value, shared, weight - shared, value * weight)
+        for name, value, shared, weight in terms
+    ]
+    rows.sort(key=lambda row: -abs(row[-1]))
+    cells = [[name, *(f"{number + 0.0:.6g}" for number in numbers)] for name, *numbers in rows]
+    cells.append(["Total", "", "", "", f"{sum(row[-1] for row in rows):.6g}"])
+    return text_table(["Name", "Value", "Shared weight", "Correction", "Contribution"], cells)
