@@ -1,0 +1,378 @@
+"""Algorithms 1 to 3 over a stream: task boundaries, the tuner and the reservoir."""
+
+from __future__ import annotations
+
+import collections
+import itertools
+from typing import Any
+
+import cython
+import numpy as np
+from cython import Py_ssize_t
+from cython.cimports.libc.math import log, sqrt
+
+from driftcl.core._checks import check_count
+from driftcl.core._notices import Notices
+from driftcl.core._tasks import SHARED, TaskTable
+from driftcl.prox._step import load_example
+
+if cython.compiled:
+    from cython.cimports.driftcl.core._engine import Engine
+    from cython.cimports.driftcl.core._losses import Loss, sigmoid
+    from cython.cimports.driftcl.core._rows import Reader
+    from cython.cimports.driftcl.core._vectors import Random, Table, dot
+    from cython.cimports.driftcl.prox._monitor import ChangeDetector, Level
+    from cython.cimports.driftcl.prox._step import Example, Rates, Track
+else:
+    from driftcl.core._engine import Engine
+    from driftcl.core._losses import Loss, sigmoid
+    from driftcl.core._rows import Reader
+    from driftcl.core._vectors import Random, Table, dot
+    from driftcl.prox._monitor import ChangeDetector, Level
+    from driftcl.prox._step import Example, Rates, Track
+
+# The weights of past tasks take at most 256 MB in all.
+MAX_STORED_WEIGHTS = 2**25
+
+
+@cython.final
+@cython.cclass
+class PastTask:
+    """θ + ν as a task left them, and the constants chosen for it (None if none were)."""
+
+    weights: Table
+    size = cython.declare(Py_ssize_t, visibility="readonly")
+    constants = cython.declare(object, visibility="readonly")
+
+    def __init__(self, weights: Any, constants: Any) -> None:
+        self.size = len(weights)
+        self.weights = Table(self.size)
+        self.weights.load(weights, self.size)
+        self.constants = constants
+
+    def get_state(self) -> list:
+        return [self.weights.dump(self.size), self.constants]
+
+
+@cython.final
+@cython.cclass
+class ProxEngine(Engine):
+    settings: Any
+    rates: Rates
+    lr: float
+    shared_lr: float
+    lr_follows_rows: cython.bint
+    shared_lr_follows_rows: cython.bint
+    decay_rows: float
+    decay_follows_features: cython.bint
+    intercept: float
+    tuning_balance: float
+    tunes_on_current: cython.bint
+    buffer_size: Py_ssize_t
+    random: Random
+    now: Example
+    row_size: Level
+    slope_size: Level
+    error_size: Level
+    detector: ChangeDetector
+    buffer: list
+    replay: list
+    candidates: list
+    tuning_rows: Py_ssize_t
+    rows: Py_ssize_t
+    n_tasks: Py_ssize_t
+    task_rows: Py_ssize_t
+    stored_weights: Py_ssize_t
+    rate: float
+    last_constants: Any
+    track = cython.declare(Track, visibility="readonly")
+    task = cython.declare(object, visibility="readonly")
+    constants = cython.declare(object, visibility="readonly")
+    past_tasks = cython.declare(object, visibility="readonly")
+    boundaries = cython.declare(object, visibility="readonly")
+
+    def __init__(self, settings: Any, loss: Loss, labels: Any) -> None:
+        notices = Notices()
+        Engine.__init__(self, Reader(settings.max_features, notices, False, False), labels, notices)
+        self.settings = settings
+        self.rates = Rates(loss, settings.l2)
+        self.lr, self.shared_lr, self.decay_rows = settings.steps
+        self.lr_follows_rows = settings.lr is None
+        self.shared_lr_follows_rows = settings.shared_lr is None
+        self.decay_follows_features = settings.decay_rows is None
+        self.intercept = float(settings.fit_intercept)
+        self.tuning_balance = settings.tuning_balance
+        self.tunes_on_current = settings.tune_on == "current"
+        self.buffer_size = settings.buffer_size
+        self.random = Random(settings.seed)
+        self.now = Example()
+        self.row_size = Level()  # ‖x‖²
+        self.slope_size = Level()  # (weight × ℓ')²
+        self.error_size = Level()  # (2 × error)², which is ℓ'² under the squared loss
+        self.detector = ChangeDetector(settings.drift_detector)
+        self.buffer = []
+        self.replay = []  # the buffer as it stood when this task began
+        self.candidates = []
+        self.tuning_rows = -1  # rows into the tuning window, or −1 outside it
+        self.rows = self.n_tasks = self.task_rows = self.stored_weights = 0
+        self.rate = 0.0
+        middle = float(sorted(settings.lambdas)[(len(settings.lambdas) - 1) // 2])
+        self.last_constants = (middle, middle)
+        self.track = Track(middle, middle)  # while tuning, the best candidate so far
+        self.task = None
+        self.constants = None
+        self.past_tasks = TaskTable(settings.max_tasks, notices)
+        self.boundaries = collections.deque(maxlen=settings.max_tasks)
+
+    @cython.ccall
+    def score(self, task: Any) -> cython.void:
+        self.now.take(self.reader, self.intercept)
+        margin = self.now.dot(self.track.centre.data)
+        if task is None or (task is not SHARED and self._is_current(task)):
+            margin += self.track.current.dot(self.now)
+        elif task is not SHARED and task in self.past_tasks.entries:
+            margin += self._stored_correction(self.past_tasks.entries[task])
+        if self.labels is None:
+            self.scores.data[0] = margin
+        else:
+            self.scores.data[0] = 1.0 if len(self._label_names) == 1 else sigmoid(-margin)
+            self.scores.data[1] = sigmoid(margin)
+
+    @cython.cfunc
+    def _is_current(self, task: Any) -> cython.bint:
+        # Hashes first, as in a dict: a tuple compared with a NumPy scalar gives an array.
+        return task is self.task or (hash(task) == hash(self.task) and task == self.task)
+
+    @cython.cfunc
+    def _stored_correction(self, past: PastTask) -> float:
+        total = 0.0
+        for i in range(self.now.size):
+            slot: Py_ssize_t = i if self.now.dense else self.now.slots.data[i]
+            if slot < past.size:
+                correction = past.weights.data[slot] - self.track.centre.data[slot]
+                total += correction * self.now.values.data[i]
+        return total
+
+    @cython.ccall
+    def step(self, target: float, weight: float, task: Any) -> cython.void:
+        now = self.now
+        now.take(self.reader, self.intercept)
+        now.squared_norm = dot(now.values.data, now.values.data, now.size)
+        now.target, now.weight = target, weight
+        if self.track.n_slots < self.reader.n_slots:
+            self._grow()
+        if self.rows == 0 or (task is not None and not self._is_current(task)):
+            self._open_task(task)
+        shared, own = now.dot(self.track.centre.data), self.track.current.dot(now)
+        if task is None and self.detector.detects(self.rates.loss.value(target, shared + own)):
+            self._open_task(None)
+            shared, own = now.dot(self.track.centre.data), 0.0
+        self._set_rates(shared + own)
+        replayed: Example = None  # type: ignore[assignment]
+        if self.replay:
+            replayed = self.replay[self.random.below(len(self.replay))]
+        if self.tuning_rows >= 0:
+            self._tune(replayed)
+        else:
+            self.track.step(now, shared, own, replayed, self.rates)
+        self.rows += 1
+        self.task_rows += 1
+        if self.task_rows % max(256, self.track.n_slots) == 0:
+            self.track.current.settle()
+            self.track.past.settle()
+        self._offer_to_buffer()
+
+    @cython.cfunc
+    def _grow(self) -> cython.void:
+        self.track.grow(self.reader.n_slots)
+        if self.tuning_rows >= 0:
+            candidate: Track
+            for candidate in self.candidates:
+                candidate.grow(self.reader.n_slots)
+        self._set_task_rates()
+
+    @cython.cfunc
+    def _set_rates(self, margin: float) -> cython.void:
+        now, rates = self.now, self.rates
+        slope = now.weight * rates.loss.slope(now.target, margin)
+        self.row_size.update(now.squared_norm)
+        self.slope_size.update(slope * slope)
+        row_size = max(self.row_size.mean, 1e-100)
+        step_unit = 1.0 / row_size
+        if self.labels is None:
+            # A loss whose slope has no unit needs a step in the unit of y.
+            self.error_size.update(4.0 * (margin - now.target) * (margin - now.target))
+            if self.slope_size.mean > 0:
+                step_unit *= sqrt(self.error_size.mean / self.slope_size.mean)
+        rates.eta = self.lr * (step_unit if self.lr_follows_rows else 1.0)
+        rates.gamma = self.shared_lr * (step_unit if self.shared_lr_follows_rows else 1.0)
+        decay_rows = self.decay_rows
+        if self.decay_follows_features:
+            decay_rows = max(600.0, decay_rows * self.track.n_slots)
+        rates.gamma /= 1.0 + self.rows / decay_rows
+        # σ of Theorem 1: the size of one coordinate of the gradient.
+        sigma = sqrt(self.slope_size.mean * row_size / max(self.track.n_slots - 1, 1))
+        rates.lambda_unit = sigma * self.rate
+
+    @cython.cfunc
+    def _set_task_rates(self) -> cython.void:
+        """Set a₁ and Theorem 1's rate for λ, in the paper's symbols."""
+        m: float = len(self.replay)
+        if m == 0:
+            return
+        p: float = self.track.n_slots - 1
+        t: float = max(self.n_tasks, 2)
+        n: float = self.settings.task_size or (self.rows - self.task_rows) / (t - 1.0)
+        self.rate = sqrt((p + log(t)) / n) + sqrt(p / m) + sqrt(p / (n * (t - 1.0)))
+        given = self.settings.past_weight
+        self.rates.past_share = m / (n + m) if given is None else given
+
+    @cython.cfunc
+    def _tune(self, replayed: Example) -> cython.void:
+        """Algorithm 2: score each candidate on the rows, and then let it learn them."""
+        now, loss = self.now, self.rates.loss
+        candidate: Track
+        for candidate in self.candidates:
+            shared, own = now.dot(candidate.centre.data), candidate.current.dot(now)
+            if self.tuning_rows > 0:
+                on_new = loss.value(now.target, shared + own if self.tunes_on_current else shared)
+                on_past = loss.value(replayed.target, replayed.dot(candidate.centre.data))
+                candidate.score += (1.0 - self.tuning_balance) * now.weight * on_new
+                candidate.score += self.tuning_balance * replayed.weight * on_past
+            candidate.step(now, shared, own, replayed, self.rates)
+        for candidate in self.candidates:
+            # A tie that only rounding breaks stays with the leader.
+            if candidate.score < self.track.score * (1.0 - 1e-12):
+                self.track = candidate
+        self.tuning_rows += 1
+        if self.tuning_rows >= self.settings.tuning_window:
+            self._end_tuning()
+
+    @cython.cfunc
+    def _end_tuning(self) -> cython.void:
+        if self.tuning_rows > 1:
+            self.constants = self.last_constants = (self.track.constant, self.track.past_constant)
+        self.tuning_rows = -1
+
+    @cython.cfunc
+    def _open_task(self, task: Any) -> cython.void:
+        self._end_tuning()
+        past: PastTask = self.past_tasks.entries.pop(task, None)
+        if past is not None:
+            self.stored_weights -= past.size
+        if self.rows:
+            self.boundaries.append(self.rows)
+            self._store_task()
+        self.task = task
+        self.task_rows = 0
+        self.constants = None if past is None else past.constants
+        self.replay = self.buffer.copy()
+        self.track.restart(self.track)
+        self.track.constant, self.track.past_constant = self.constants or self.last_constants
+        if past is not None:
+            self.track.resume(past.weights, past.size)
+        else:
+            self.n_tasks += 1
+            if self.replay and self.settings.tuning_window:
+                self._start_tuning()
+        self._set_task_rates()
+
+    @cython.cfunc
+    def _store_task(self) -> cython.void:
+        if self.task is None:
+            return  # no id can ask for it again
+        self.stored_weights += self.track.n_slots
+        past = PastTask(self.track.own_weights()[:, None], self.constants)
+        if dropped := self.past_tasks.put(self.task, past):
+            self.stored_weights -= dropped.size
+        while self.stored_weights > MAX_STORED_WEIGHTS:
+            self.stored_weights -= self.past_tasks.drop_oldest("past tasks fill 256 MB").size
+
+    @cython.cfunc
+    def _start_tuning(self) -> cython.void:
+        pairs = list(itertools.product(self.settings.lambdas, repeat=2))
+        while len(self.candidates) < len(pairs):
+            self.candidates.append(Track(0.0, 0.0))
+        source = self.track
+        candidate: Track
+        for candidate, pair in zip(self.candidates, pairs, strict=True):
+            candidate.restart(source)
+            candidate.constant, candidate.past_constant = pair
+        # Until there are scores, the pair chosen last leads.
+        known = self.last_constants in pairs
+        self.track = self.candidates[pairs.index(self.last_constants) if known else 0]
+        self.tuning_rows = 0
+
+    @cython.cfunc
+    def _offer_to_buffer(self) -> cython.void:
+        """Algorithm 3: every row so far is equally likely to be in the buffer."""
+        if len(self.buffer) < self.buffer_size:
+            self.buffer.append(load_example(self.now.get_state(), self.track.n_slots))
+        else:
+            place = self.random.below(self.rows)
+            if place < self.buffer_size:
+                self.buffer[place] = load_example(self.now.get_state(), self.track.n_slots)
+
+    def weights(self, task: Any) -> Any:
+        """The weights, by slot, that a prediction for `task` uses."""
+        if task is None or (task is not SHARED and self._is_current(task)):
+            return self.track.own_weights()
+        weights = self.track.shared_weights()
+        if task in self.past_tasks.entries:
+            stored = self.past_tasks.entries[task].get_state()[0]
+            weights[: len(stored)] = stored[:, 0]
+        return weights
+
+    def terms(self, x: Any) -> list:
+        self.reader.read(x)
+        self.now.take(self.reader, self.intercept)
+        return self.now.terms()
+
+    def get_state(self) -> dict:
+        tracks = self.candidates if self.tuning_rows >= 0 else [self.track]
+        return {
+            **Engine.get_state(self),
+            "tracks": [track.get_state() for track in tracks],
+            "leader": tracks.index(self.track),
+            "tuning_rows": self.tuning_rows,
+            "buffer": [example.get_state() for example in self.buffer],
+            "replay": [example.get_state() for example in self.replay],
+            "random": self.random.state,
+            "levels": [level.get_state() for level in self._levels()],
+            "detector": self.detector.get_state(),
+            "counts": [self.rows, self.n_tasks, self.task_rows],
+            "task": self.task,
+            "constants": [self.constants, self.last_constants],
+            "past_tasks": [[k, past.get_state()] for k, past in self.past_tasks.entries.items()],
+            "boundaries": np.array(self.boundaries, np.int64),
+        }
+
+    def _levels(self) -> list:
+        return [self.row_size, self.slope_size, self.error_size]
+
+    def set_state(self, state: dict) -> None:
+        Engine.set_state(self, state)
+        n_slots = self.reader.n_slots
+        self.buffer = [load_example(example, n_slots) for example in state["buffer"]]
+        self.replay = [load_example(example, n_slots) for example in state["replay"]]
+        self.tuning_rows = check_count("tuning_rows", state["tuning_rows"], -1)
+        if self.tuning_rows >= 0 and not self.replay:
+            raise ValueError("the tuner is running without a buffer")
+        tracks = [Track(0.0, 0.0) for _ in state["tracks"]]
+        for track, saved in zip(tracks, state["tracks"], strict=True):
+            track.set_state(saved, n_slots)
+        self.track = tracks[check_count("leader", state["leader"], 0, len(tracks) - 1)]
+        self.candidates = tracks if self.tuning_rows >= 0 else []
+        self.random.state = state["random"]
+        for level, saved in zip(self._levels(), state["levels"], strict=True):
+            level.set_state(saved)
+        self.detector.set_state(state["detector"])
+        counts = [check_count("a count of rows", count, 0, 2**62) for count in state["counts"]]
+        self.rows, self.n_tasks, self.task_rows = counts
+        self.task = state["task"]
+        self.constants, self.last_constants = state["constants"]
+        for task, (weights, constants) in state["past_tasks"]:
+            self.stored_weights += check_count("a task's size", len(weights), 1, n_slots)
+            self.past_tasks.entries[task] = PastTask(weights, constants)
+        self.boundaries.extend(state["boundaries"].tolist())
+        self._set_task_rates()

@@ -1,0 +1,53 @@
+"""Rows and comparisons that many tests share."""
+
+import numpy as np
+from river import base
+
+import driftcl
+
+
+def answer(model, x, task=None):
+    is_classifier = isinstance(model, base.Classifier)
+    return (model.predict_proba_one if is_classifier else model.predict_one)(x, task=task)
+
+
+def plain(value):
+    """A state in a form that `==` compares bit for bit."""
+    if isinstance(value, np.ndarray):
+        return (value.dtype.str, value.shape, value.tobytes())
+    if isinstance(value, dict):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(item) for item in value]
+    if isinstance(value, base.Base):
+        return repr(value)
+    return "nan" if isinstance(value, float) and value != value else value
+
+
+def state(model):
+    return plain(model._snapshot())
+
+
+def drifting_rows(model, n=240, n_features=4, seed=0, tasks="abca"):
+    """(x, y, task) for this kind of model, with a new concept in each block."""
+    random = np.random.default_rng(seed)
+    concepts = {task: random.normal(size=n_features) for task in tasks}
+    rows = []
+    for i, x in enumerate(random.normal(size=(n, n_features))):
+        task = tasks[i * len(tasks) // n]
+        y = float(x @ concepts[task] + 0.1 * random.normal())
+        y = y > 0 if isinstance(model, base.Classifier) else y
+        rows.append(({f"x{j}": value for j, value in enumerate(x.tolist())}, y, task))
+    return rows
+
+
+def train(model, rows):
+    for x, y, task in rows:
+        model.learn_one(x, y, task=task)
+    return model
+
+
+LEARNERS = {
+    "prox regressor": lambda: driftcl.ProxRegressor(buffer_size=40, tuning_window=20),
+    "prox classifier": lambda: driftcl.ProxClassifier(buffer_size=40, tuning_window=20),
+}
