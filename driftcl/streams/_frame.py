@@ -1,0 +1,93 @@
+"""A data frame as a stream."""
+
+from __future__ import annotations
+
+import difflib
+import warnings
+from collections.abc import Hashable, Iterator, Sequence
+from typing import Any
+
+import narwhals.stable.v2 as nw
+
+from driftcl.core._checks import is_missing, shown
+from driftcl.streams._base import TaskRow, TaskStream
+
+CHUNK = 2048
+
+
+def from_frame(frame: Any, target: Hashable, task: Hashable = None) -> TaskStream:
+    """Stream the rows of a pandas, Polars or Arrow frame, in order.
+
+    Missing features become `None`. Rows without a target are skipped, with a warning that
+    counts them.
+
+    Parameters
+    ----------
+    frame
+        The table.
+    target
+        The column to predict.
+    task
+        The column of task ids, if there is one. Every other column is a feature.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> from driftcl import streams
+    >>> frame = pd.DataFrame({"shop": ["a", "b"], "price": [2.0, 3.0], "sold": [9, 4]})
+    >>> next(iter(streams.from_frame(frame, target="sold", task="shop").with_tasks()))
+    ({'price': 2.0}, 9, {'task': 'a'})
+    """
+    return FrameStream(frame, target, task)
+
+
+def no_such_column(name: Hashable, columns: Sequence[Hashable]) -> str:
+    by_lower_case = {str(column).casefold(): column for column in columns}
+    close = difflib.get_close_matches(str(name).casefold(), by_lower_case, n=1)
+    if close:
+        return f"there is no column {shown(name)}; did you mean {shown(by_lower_case[close[0]])}?"
+    listed = ", ".join(map(shown, columns[:20])) + (", …" if len(columns) > 20 else "")
+    return f"there is no column {shown(name)}; the columns are {listed}"
+
+
+class FrameStream(TaskStream):
+    """The rows of a data frame."""
+
+    def __init__(self, frame: Any, target: Hashable, task: Hashable) -> None:
+        try:
+            self._frame = nw.from_native(frame, eager_only=True)
+        except TypeError:
+            raise TypeError(
+                f"expected a pandas, Polars or Arrow frame, not {type(frame).__name__}"
+            ) from None
+        columns = list(self._frame.columns)
+        for name in (target, task) if task is not None else (target,):
+            if name not in columns:
+                raise ValueError(no_such_column(name, columns))
+        if target == task:
+            raise ValueError(f"the column {shown(target)} cannot be both the target and the task")
+        self._target, self._task = target, task
+        skipped = sum(map(is_missing, self._column(target)))
+        if skipped:
+            warnings.warn(f"{skipped:,} rows have no {shown(target)} and are skipped", stacklevel=3)
+        for row, value in enumerate(() if task is None else self._column(task)):
+            if is_missing(value):
+                raise ValueError(f"row {row} has no task id in the column {shown(task)}")
+        super().__init__(None, len(columns) - 1 - (task is not None), len(self._frame) - skipped)
+
+    def _column(self, name: Any) -> list[Any]:
+        return self._frame.get_column(name).to_list()
+
+    def _rows(self) -> Iterator[TaskRow]:
+        names: list[Any] = list(self._frame.columns)
+        for start in range(0, len(self._frame), CHUNK):
+            columns = [
+                [None if is_missing(value) else value for value in column.to_list()]
+                for column in self._frame[start : start + CHUNK].iter_columns()
+            ]
+            for values in zip(*columns, strict=True):
+                x = dict(zip(names, values, strict=True))
+                y = x.pop(self._target)
+                task = None if self._task is None else x.pop(self._task)
+                if y is not None:
+                    yield x, y, task
