@@ -1,0 +1,95 @@
+"""`driftcl demo`: driftcl beside River on a year of real flights."""
+
+from __future__ import annotations
+
+import argparse
+import importlib.util
+from typing import Any
+
+from river import linear_model, metrics, preprocessing
+
+import driftcl
+from driftcl import evaluation, streams
+from driftcl.core._text import text_table
+
+INTRODUCTION = """\
+How long will a flight from New York be in the air? The answer drifts with the wind.
+Each model sees the flights of 2013 once, in order. Each week is a task, and a fifth
+of its flights are kept back for testing.
+"""
+LEGEND = """
+Errors are in minutes (RMSE), so lower is better.
+  Next flight      each flight is predicted just before it is learnt (test-then-train)
+  Whole year       the final model on flights of all weeks, not told the week (GE)
+  Forgotten        how much worse it now is on a week than when that week ended (FE)
+  Told the week    the final model on the same flights, asked for that week
+"""
+
+
+def add_parser(commands: Any) -> None:
+    summary = "compare driftcl with River on real flights; needs no network"
+    parser = commands.add_parser("demo", help=summary, description=summary)
+    parser.add_argument(
+        "--picture",
+        default="driftcl-demo.png",
+        metavar="FILE",
+        help="where to write the picture (default: %(default)s)",
+    )
+    parser.set_defaults(command=run)
+
+
+def run(options: argparse.Namespace) -> None:
+    print(INTRODUCTION, flush=True)
+    models = {
+        "Scaler + driftcl ProxRegressor": preprocessing.StandardScaler() | driftcl.ProxRegressor(),
+        "Scaler + River LinearRegression": (
+            preprocessing.StandardScaler() | linear_model.LinearRegression()
+        ),
+    }
+    flights = streams.FlightTimes(every="week")
+    reports = {
+        name: evaluation.continual_val_score(
+            flights, model, metrics.RMSE(), matrix=4, task_aware=True
+        )
+        for name, model in models.items()
+    }
+    header = ["Model", "Next flight", "Whole year", "Forgotten", "Told the week"]
+    print(text_table(header, [[name, *_cells(report)] for name, report in reports.items()]))
+    print(LEGEND)
+    if importlib.util.find_spec("matplotlib") is None:
+        print("For a picture as well, install driftcl's 'plot' extra.")
+    else:
+        _draw(reports, next(iter(models.values())), options.picture)
+        print(f"The picture is in {options.picture}")
+
+
+def _cells(report: evaluation.Report) -> list[str]:
+    told = report.task_aware.ge if report.task_aware and report.used_task_ids else None
+    scores = (report.prequential, report.ge, report.fe, told)
+    return ["cannot" if score is None else f"{score:.1f}" for score in scores]
+
+
+def _draw(reports: dict[str, evaluation.Report], model: Any, path: str) -> None:
+    from matplotlib.figure import Figure
+
+    from driftcl import plot
+
+    figure = Figure(figsize=(11, 6.6), layout="constrained")
+    figure.suptitle("Minutes in the air from New York, learnt one flight at a time", fontsize=14)
+    (now, year), (wind, lost) = figure.subplots(2, 2)
+    error = "Error in minutes (RMSE)"
+    plot.curve(reports, now, smoothing=8).set(xlabel="Flights", ylabel=error)
+    plot.generalization(reports, year).set(xlabel="Weeks learnt", ylabel=error)
+    plot.forgetting(reports, lost).set(xlabel="Weeks learnt", ylabel="Extra error in minutes")
+    plot.coefficients(model, ["west"], wind).set(xlabel="Week", ylabel="Minutes per mile west")
+    titles = {
+        now: "Keeping up: error on the next flight",
+        year: "Generalizing: error on all weeks so far (GE)",
+        wind: "The drift: headwind by week (dashed: whole year)",
+        lost: "Forgetting: error added on past weeks (FE)",
+    }
+    for ax, title in titles.items():
+        ax.set_title(title, loc="left", fontweight="bold", fontsize=11)
+        ax.get_legend().remove()
+    figure.legend(year.lines, list(reports), loc="outside lower center", ncols=3, frameon=False)
+    figure.savefig(path, dpi=110)

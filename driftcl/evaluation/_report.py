@@ -1,0 +1,202 @@
+"""What an evaluation found."""
+
+from __future__ import annotations
+
+import dataclasses
+import statistics
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+
+from driftcl.core._text import printable, text_table
+
+ScoreRow = tuple[float | None, ...]
+
+
+def _mean(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return statistics.fmean(known) if known else None
+
+
+def _changes(before: ScoreRow, after: ScoreRow) -> list[float]:
+    """The change in each task of `before` that has both scores."""
+    return [b - a for a, b in zip(before, after, strict=False) if a is not None and b is not None]
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Scores:
+    """Held-out scores. Below, a[i][j] is the score on task j after learning task i, of T tasks.
+
+    A score that is undefined is `None`.
+
+    Attributes
+    ----------
+    bigger_is_better
+        The direction of the metric.
+    final
+        a[T][j] for each task j.
+    diagonal
+        a[j][j] for each task j. Empty if tasks interleave.
+    matrix
+        The rows of a, each as long as the tasks learnt by then. `None` unless it was asked for.
+    """
+
+    bigger_is_better: bool
+    final: ScoreRow
+    diagonal: ScoreRow
+    matrix: tuple[ScoreRow, ...] | None
+
+    @property
+    def ge(self) -> float | None:
+        """Generalization: the mean over j of a[T][j]."""
+        return _mean(self.final)
+
+    @property
+    def fe(self) -> float | None:
+        """Forgetting: the mean over j < T of how much worse a[T][j] is than a[j][j]."""
+        return self._fe(self.final)
+
+    @property
+    def backward_transfer(self) -> float | None:
+        """The mean over j < T of a[T][j] − a[j][j]."""
+        return _mean(_changes(self.diagonal[:-1], self.final))
+
+    @property
+    def forgetting(self) -> float | None:
+        """The mean over j < T of how much worse a[T][j] is than the best a[l][j], j ≤ l < T.
+
+        It needs the matrix.
+        """
+        if self.matrix is None:
+            return None
+        best, losses = (max if self.bigger_is_better else min), []
+        for j, first in enumerate(self.diagonal[:-1]):
+            earlier = [first, *(row[j] for row in self.matrix[:-1] if j < len(row))]
+            known = [score for score in earlier if score is not None]
+            if known and (last := self.final[j]) is not None:
+                losses.append(self._as_loss(last - best(known)))
+        return _mean(losses)
+
+    @property
+    def plasticity(self) -> float | None:
+        """The mean over j of a[j][j]."""
+        return _mean(self.diagonal)
+
+    @property
+    def stability(self) -> float | None:
+        """Backward transfer times (T − 1) / T, so that GE = plasticity + stability."""
+        return None if self.fe is None else _mean(_changes(self.diagonal, self.final))
+
+    @property
+    def history(self) -> list[tuple[int, float | None, float | None]]:
+        """(tasks learnt, GE, FE) at each row of the matrix."""
+        return [(len(row), _mean(row), self._fe(row)) for row in self.matrix or ()]
+
+    def _fe(self, row: ScoreRow) -> float | None:
+        return _mean(map(self._as_loss, _changes(self.diagonal[: len(row) - 1], row)))
+
+    def _as_loss(self, change: float) -> float:
+        return 0.0 - change if self.bigger_is_better else change
+
+    def __repr__(self) -> str:
+        return f"Scores(ge={self.ge}, fe={self.fe})"
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Report(Scores):
+    """The `Scores` of one model that is not told the task, and how it did on the way.
+
+    Attributes
+    ----------
+    metric
+        The metric's name.
+    prequential
+        The test-then-train score, over the rows that were learnt.
+    curve
+        (rows so far, test-then-train score since the point before).
+    task_aware
+        The `Scores` when the model is told each held-out row's task, if they were asked for.
+    tasks
+        The task ids, by first arrival.
+    boundaries
+        The rows that had been read when each later task first arrived.
+    rows
+        The rows read from the stream, including any that were held out.
+    held_out
+        The rows that the evaluator kept from the model.
+    used_task_ids
+        Whether the model was given task ids.
+    unanswered
+        The predictions that were `None` or `{}`. No score includes them.
+    diverged
+        The predictions that were not finite, or were beyond 1e150. No score includes them.
+    notes
+        Sentences on whatever is missing from the scores, and why.
+    """
+
+    metric: str
+    prequential: float | None
+    curve: tuple[tuple[int, float], ...]
+    task_aware: Scores | None
+    tasks: tuple[Hashable, ...]
+    boundaries: tuple[int, ...]
+    rows: int
+    held_out: int
+    used_task_ids: bool
+    unanswered: int
+    diverged: int
+    notes: tuple[str, ...]
+
+    def __repr__(self) -> str:
+        summary = (
+            f"{self.metric}: GE {format_score(self.ge)}, FE {format_score(self.fe)}, "
+            f"test-then-train {format_score(self.prequential)}"
+        )
+        return "\n".join([summary, *self.notes])
+
+
+class Comparison(Mapping[str, Report]):
+    """Each model's `Report`, by name. It prints as a table."""
+
+    def __init__(self, reports: Mapping[str, Report]) -> None:
+        self._reports = dict(reports)
+
+    def __getitem__(self, name: str) -> Report:
+        return self._reports[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._reports)
+
+    def __len__(self) -> int:
+        return len(self._reports)
+
+    @property
+    def notes(self) -> list[str]:
+        """The reports' notes: once if all share one, and else under the model's name."""
+        notes = (
+            note if all(note in other.notes for other in self.values()) else f"{name}: {note}"
+            for name, report in self.items()
+            for note in report.notes
+        )
+        return list(dict.fromkeys(notes))
+
+    def __repr__(self) -> str:
+        first = next(iter(self.values()))
+        header = ["Model", "Test-then-train", "GE", "FE"]
+        header += ["GE, task known"] * (first.task_aware is not None)
+        rows = []
+        for name, report in self.items():
+            scores = [report.prequential, report.ge, report.fe]
+            scores += [report.task_aware.ge] if report.task_aware else []
+            rows.append([name, *map(format_score, scores), "yes" if report.used_task_ids else "no"])
+        direction = (
+            "higher is better; for FE, lower" if first.bigger_is_better else "lower is better"
+        )
+        table = text_table([*header, "Task ids"], rows)
+        return "\n".join([f"{first.metric} ({direction})", table, *map(printable, self.notes)])
+
+
+def format_score(score: float | None) -> str:
+    if score is None:
+        return "n/a"
+    if score == 0 or 1e-3 <= abs(score) < 10:
+        return f"{score:.4f}"
+    return f"{score:,.2f}" if 10 <= abs(score) < 1e9 else f"{score:.3e}"

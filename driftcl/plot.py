@@ -1,0 +1,162 @@
+"""Pictures of reports and of models. Needs the `plot` extra.
+
+Each function draws on the axes that it is given, or on a new figure, and returns the axes.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from river import compose
+
+from driftcl.core._tasks import SHARED
+from driftcl.core._text import printable
+from driftcl.evaluation import Report
+
+try:
+    from matplotlib import pyplot, ticker
+except ImportError as error:
+    raise ImportError("driftcl.plot needs Matplotlib: install driftcl's 'plot' extra") from error
+
+__all__ = ["coefficients", "curve", "forgetting", "generalization", "matrix"]
+
+_Reports = Report | Mapping[str, Report]
+# Okabe and Ito's colours, which colour-blind readers can tell apart.
+_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555")
+_MOST_BOUNDARIES = 60
+_NEEDS_MATRIX = "this needs a report made with matrix=True, on tasks that do not interleave"
+
+
+def generalization(reports: _Reports, ax: Any = None) -> Any:
+    """GE over the tasks learnt so far, for one report or a `Comparison` made with a matrix."""
+    return _over_tasks(reports, ax, 1, "GE: score on all tasks so far")
+
+
+def forgetting(reports: _Reports, ax: Any = None) -> Any:
+    """FE over the tasks learnt so far, for one report or a `Comparison` made with a matrix."""
+    return _over_tasks(reports, ax, 2, "FE: score lost on earlier tasks")
+
+
+def curve(reports: _Reports, ax: Any = None, smoothing: int = 1) -> Any:
+    """The test-then-train score along the stream, with task boundaries if there are up to 60.
+
+    Each point is the mean of up to `smoothing` neighbouring windows.
+    """
+    named = _named(reports)
+    ax = _axes(ax, "Test-then-train score", "Rows", _metric(named))
+    series = {}
+    for name, report in named.items():
+        rows, scores = np.reshape(report.curve, (-1, 2)).T
+        means = [scores[max(0, i + 1 - smoothing) : i + 1].mean() for i in range(len(scores))]
+        series[name] = (rows, means)
+    first = next(iter(named.values()))
+    if first.diagonal and len(first.boundaries) <= _MOST_BOUNDARIES:
+        for row in first.boundaries:
+            ax.axvline(row, color="0.88", linewidth=0.8, zorder=0)
+    ax.xaxis.set_major_formatter("{x:,.0f}")
+    return _lines(ax, series, may_use_log=not first.bigger_is_better)
+
+
+def matrix(report: Report, ax: Any = None) -> Any:
+    """The score on each task (across) after learning each task (down). Darker is worse."""
+    if report.matrix is None:
+        raise ValueError(_NEEDS_MATRIX)
+    cells = np.full((len(report.matrix), len(report.tasks)), np.nan)
+    for i, row in enumerate(report.matrix):
+        cells[i, : len(row)] = np.array(row, dtype=float)
+    ax = _axes(ax, "Task matrix", "Scored on task", "After learning task")
+    # A few freak cells must not wash out the rest.
+    low, high = np.nanpercentile(cells, [2, 98]) if np.isfinite(cells).any() else (0, 1)
+    colours = "viridis" if report.bigger_is_better else "viridis_r"
+    image = ax.imshow(cells, colours, aspect="auto", interpolation="nearest", vmin=low, vmax=high)
+    ax.figure.colorbar(image, ax=ax, label=report.metric)
+    _name_ticks(ax.xaxis, report.tasks)
+    _name_ticks(ax.yaxis, [report.tasks[len(row) - 1] for row in report.matrix])
+    return ax
+
+
+def coefficients(
+    model: Any, features: Sequence[Hashable] | None = None, ax: Any = None, label: Any = None
+) -> Any:
+    """Each task's coefficients (solid) around the shared ones (dashed).
+
+    Parameters
+    ----------
+    model
+        A proximal or adaptive learner, or a pipeline that ends in one.
+    features
+        The features to draw. By default, the five whose coefficients vary most.
+    label
+        For an `AdaptiveClassifier`, the class whose coefficients to draw.
+    """
+    model = model[-1] if isinstance(model, compose.Pipeline) else model
+    tasks, which = model.tasks, {} if label is None else {"label": label}
+    if not tasks:
+        raise ValueError("the model has learnt no task ids, so it has no coefficients by task")
+    shared = model.coefficients(SHARED, **which)
+    by_task = [model.coefficients(task, **which) for task in tasks]
+    if features is None:
+        features = sorted(shared, key=lambda name: -np.std([row[name] for row in by_task]))[:5]
+    ax = _axes(ax, "Coefficients by task (dashed: shared)", "Task", "Coefficient")
+    for i, name in enumerate(features):
+        ax.axhline(shared[name], color=_COLOURS[i % len(_COLOURS)], linestyle="--", linewidth=0.9)
+    _name_ticks(ax.xaxis, tasks)
+    return _lines(ax, {f: (range(len(tasks)), [row[f] for row in by_task]) for f in features})
+
+
+def _named(reports: _Reports) -> Mapping[str, Report]:
+    return {"": reports} if isinstance(reports, Report) else reports
+
+
+def _metric(named: Mapping[str, Report]) -> str:
+    return next(iter(named.values())).metric
+
+
+def _over_tasks(reports: _Reports, ax: Any, column: int, title: str) -> Any:
+    named = _named(reports)
+    if any(report.matrix is None for report in named.values()):
+        raise ValueError(_NEEDS_MATRIX)
+    ax = _axes(ax, title, "Tasks learnt", _metric(named))
+    ax.xaxis.set_major_locator(ticker.MaxNLocator(integer=True))
+    series = {name: np.array(r.history, dtype=float).T[[0, column]] for name, r in named.items()}
+    return _lines(ax, series, may_use_log=not next(iter(named.values())).bigger_is_better)
+
+
+def _axes(ax: Any, title: str, across: str, up: str) -> Any:
+    if ax is None:
+        ax = pyplot.subplots(figsize=(7, 4), layout="constrained")[1]
+    ax.set_title(title, loc="left", fontweight="bold", fontsize=11)
+    ax.set(xlabel=across, ylabel=up)
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def _plain(name: Any) -> str:
+    """A name that Matplotlib will not read as mathematics."""
+    text = printable(name)
+    return (text if len(text) <= 40 else text[:39] + "…").replace("$", r"\$")
+
+
+def _lines(ax: Any, series: Mapping[Any, Any], may_use_log: bool = False) -> Any:
+    lines = [
+        ax.plot(*points, color=_COLOURS[i % len(_COLOURS)], linewidth=1.4, zorder=50 - i)[0]
+        for i, points in enumerate(series.values())
+    ]
+    values = np.concatenate([points[1] for points in series.values()] or [[]])
+    values = values[np.isfinite(values)]
+    if may_use_log and len(values) and 0 < 20 * values.min() < values.max():
+        ax.set_yscale("log")
+    if list(series) != [""]:
+        legend = ax.legend(lines, list(map(_plain, series)), fontsize=9, edgecolor="none")
+        legend.set_zorder(100)
+    return ax
+
+
+def _name_ticks(axis: Any, names: Sequence[Any]) -> None:
+    longest = max(len(_plain(name)) for name in names)
+    room = 12 if axis.axis_name == "y" else max(2, min(12, 56 // (longest + 2)))
+    places = range(0, len(names), math.ceil(len(names) / room))
+    axis.set_ticks(places, [_plain(names[i]) for i in places])
