@@ -19,6 +19,7 @@ DIRECTIVES = {
     "wraparound": False,
     "cdivision": True,
     "infer_types": True,
+    "binding": False,
     "auto_pickle": False,
 }
 # These let the compiler vectorise sums. None of them assumes that numbers are finite.
@@ -33,7 +34,7 @@ class BuildAllOrNone(build_ext):
     def build_extensions(self) -> None:
         if self.compiler.compiler_type != "msvc":
             for extension in self.extensions:
-                extension.extra_compile_args = [*FLAGS, "-fno-math-errno"]
+                extension.extra_compile_args = [*FLAGS, "-fno-math-errno", "-fno-wrapv"]
         super().build_extensions()
 
     def run(self) -> None:

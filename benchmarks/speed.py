@@ -73,18 +73,13 @@ def one_at_a_time(name: str, rows: Rows, repeats: int) -> list[str]:
     runs = {
         "prox": lambda: run_driftcl(driftcl.ProxRegressor, rows),
         "plain": lambda: run_river(lambda: linear_model.LinearRegression(sgd()), rows),
+        "regressor": lambda: run_driftcl(driftcl.AdaptiveRegressor, rows),
+        "scaled": lambda: run_river(lambda: scaler() | linear_model.LinearRegression(sgd()), rows),
+        "classifier": lambda: run_driftcl(driftcl.AdaptiveClassifier, labelled),
+        "logistic": lambda: run_river(
+            lambda: scaler() | linear_model.LogisticRegression(sgd()), labelled
+        ),
     }
-    if hasattr(driftcl, "AdaptiveRegressor"):
-        runs |= {
-            "regressor": lambda: run_driftcl(driftcl.AdaptiveRegressor, rows),
-            "scaled": lambda: run_river(
-                lambda: scaler() | linear_model.LinearRegression(sgd()), rows
-            ),
-            "classifier": lambda: run_driftcl(driftcl.AdaptiveClassifier, labelled),
-            "logistic": lambda: run_river(
-                lambda: scaler() | linear_model.LogisticRegression(sgd()), labelled
-            ),
-        }
     if importlib.util.find_spec("vowpalwabbit"):
         runs["vw"] = lambda: run_vowpal_wabbit(rows)
     took = {k: 1e6 * seconds / len(rows) for k, seconds in common.fastest(runs, repeats).items()}

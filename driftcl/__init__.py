@@ -1,11 +1,22 @@
 """River-compatible learners that keep up with concept drift without forgetting."""
 
 from driftcl import evaluation, streams
+from driftcl.adaptive import AdaptiveClassifier, AdaptiveRegressor
 from driftcl.core import _compiled
+from driftcl.core._drop import DropNonFinite
 from driftcl.core._tasks import SHARED
 from driftcl.prox import ProxClassifier, ProxRegressor
 
 __version__ = "0.1.0"
-__all__ = ["SHARED", "ProxClassifier", "ProxRegressor", "evaluation", "streams"]
+__all__ = [
+    "SHARED",
+    "AdaptiveClassifier",
+    "AdaptiveRegressor",
+    "DropNonFinite",
+    "ProxClassifier",
+    "ProxRegressor",
+    "evaluation",
+    "streams",
+]
 
 _compiled.warn_if_uncompiled()

@@ -48,6 +48,8 @@ def train(model, rows):
 
 
 LEARNERS = {
+    "adaptive regressor": driftcl.AdaptiveRegressor,
+    "adaptive classifier": driftcl.AdaptiveClassifier,
     "prox regressor": lambda: driftcl.ProxRegressor(buffer_size=40, tuning_window=20),
     "prox classifier": lambda: driftcl.ProxClassifier(buffer_size=40, tuning_window=20),
 }

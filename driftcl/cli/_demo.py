@@ -41,6 +41,7 @@ def add_parser(commands: Any) -> None:
 def run(options: argparse.Namespace) -> None:
     print(INTRODUCTION, flush=True)
     models = {
+        "driftcl AdaptiveRegressor": driftcl.AdaptiveRegressor(),
         "Scaler + driftcl ProxRegressor": preprocessing.StandardScaler() | driftcl.ProxRegressor(),
         "Scaler + River LinearRegression": (
             preprocessing.StandardScaler() | linear_model.LinearRegression()

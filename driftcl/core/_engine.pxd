@@ -1,7 +1,9 @@
+from driftcl.core._lock cimport Lock
 from driftcl.core._rows cimport Reader
 from driftcl.core._vectors cimport Table
 
 cdef class Engine:
+    cdef readonly Lock lock
     cdef readonly Reader reader
     cdef readonly object labels, notices
     cdef readonly Table scores
@@ -10,3 +12,4 @@ cdef class Engine:
     cpdef void step(self, double target, double weight, object task)
     cpdef void score(self, object task)
     cdef void _score_row(self, object x, object task)
+    cdef void _learn_row(self, object x, object y, object w, object task)

@@ -13,9 +13,11 @@ from driftcl.core._checks import LARGEST, as_target, as_weight, shown
 from driftcl.core._tasks import check_task
 
 if cython.compiled:
+    from cython.cimports.driftcl.core._lock import Lock
     from cython.cimports.driftcl.core._rows import Reader
     from cython.cimports.driftcl.core._vectors import Table
 else:
+    from driftcl.core._lock import Lock
     from driftcl.core._rows import Reader
     from driftcl.core._vectors import Table
 
@@ -25,10 +27,12 @@ BOUND = cython.declare(cython.double, LARGEST)
 class Engine:
     """A learner's state and arithmetic. Subclasses supply `step` and `score`.
 
-    `labels` is None for a regressor. The caller holds the learner's lock.
+    `labels` is None for a regressor. The methods for one row take `lock` themselves, since
+    that is quicker; for all others the caller holds it.
     """
 
     def __init__(self, reader: Reader, labels: Any, notices: Any) -> None:
+        self.lock = Lock()
         self.reader = reader
         self.labels = labels
         self.notices = notices
@@ -46,6 +50,13 @@ class Engine:
         raise NotImplementedError
 
     def learn(self, x: Any, y: Any, w: Any, task: Any) -> None:
+        self.lock.acquire()
+        try:
+            self._learn_row(x, y, w, task)
+        finally:
+            self.lock.release()
+
+    def _learn_row(self, x: Any, y: Any, w: Any, task: Any) -> cython.void:
         target: float = -1.0
         if self.labels is None:
             target = y if isinstance(y, float) and abs(cython.cast(float, y)) <= BOUND else _y(y)
@@ -71,27 +82,35 @@ class Engine:
         if task is not None and type(task) is not int and type(task) is not str:
             check_task(task, False)
         self.reader.read(x)
-        self.scores.reserve(len(self._label_names))
+        if len(self._label_names) > self.scores.capacity:
+            self.scores.reserve(len(self._label_names))
         self.score(task)
 
-    def predict(self, x: Any, task: Any) -> float:
-        self._score_row(x, task)
-        return float(self.scores.data[0])
+    def predict(self, x: Any, task: Any) -> Any:
+        """A regressor's prediction, or a classifier's likeliest label."""
+        self.lock.acquire()
+        try:
+            self._score_row(x, task)
+            if self.labels is None:
+                return float(self.scores.data[0])
+            best: Py_ssize_t = 0
+            for i in range(len(self._label_names)):
+                if self.scores.data[i] > self.scores.data[best]:
+                    best = i
+            return self._label_names[best] if self._label_names else None
+        finally:
+            self.lock.release()
 
     def probabilities(self, x: Any, task: Any) -> dict:
-        self._score_row(x, task)
-        answer = {}
-        for i in range(len(self._label_names)):
-            answer[self._label_names[i]] = float(self.scores.data[i])
-        return answer
-
-    def likeliest(self, x: Any, task: Any) -> Any:
-        self._score_row(x, task)
-        best: Py_ssize_t = 0
-        for i in range(len(self._label_names)):
-            if self.scores.data[i] > self.scores.data[best]:
-                best = i
-        return self._label_names[best] if self._label_names else None
+        self.lock.acquire()
+        try:
+            self._score_row(x, task)
+            answer = {}
+            for i in range(len(self._label_names)):
+                answer[self._label_names[i]] = float(self.scores.data[i])
+            return answer
+        finally:
+            self.lock.release()
 
     def learn_batch(self, batch: Any, y: Any, w: Any, task: Any) -> None:
         ys = batch.column("y", y)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import threading
 from collections.abc import Hashable, Mapping
 from typing import Any, Self
 
@@ -20,7 +19,7 @@ class Learner(Part):
 
     def _start(self, engine: Any) -> None:
         self._engine = engine
-        self._lock = threading.RLock()
+        self._lock = engine.lock
 
     def learn_one(self, x: Row, y: Any, w: float = 1.0, task: Hashable = None) -> None:
         """Learn one row. A row that is refused leaves the model as it was.
@@ -36,8 +35,7 @@ class Learner(Part):
         task
             The id of the task that the row belongs to, if it is known.
         """
-        with self._lock:
-            self._engine.learn(x, y, w, task)
+        self._engine.learn(x, y, w, task)
 
     def learn_many(self, X: Any, y: Any, w: Any = 1.0, task: Any = None) -> None:
         """Do as a loop over `learn_one`, except that one bad row refuses the whole batch.
@@ -82,8 +80,7 @@ class Learner(Part):
 class Regressor(Learner, base.MiniBatchRegressor):
     def predict_one(self, x: Row, task: Hashable = None) -> float:
         """Predict for the present (`task=None`), for one task, or across all (`task=SHARED`)."""
-        with self._lock:
-            return self._engine.predict(x, task)
+        return self._engine.predict(x, task)
 
     def predict_many(self, X: Any, task: Any = None) -> Any:
         """Predict each row: a series for a frame, and an array otherwise."""
@@ -102,13 +99,11 @@ class Classifier(Learner, base.MiniBatchClassifier):
 
     def predict_proba_one(self, x: Row, task: Hashable = None) -> dict[Any, float]:  # type: ignore[override]
         """Each label's probability: now (`task=None`), in one task, or across all (`SHARED`)."""
-        with self._lock:
-            return self._engine.probabilities(x, task)
+        return self._engine.probabilities(x, task)
 
     def predict_one(self, x: Row, task: Hashable = None) -> Any:  # type: ignore[override]
         """The likeliest label, or `None` while the model has no labels."""
-        with self._lock:
-            return self._engine.likeliest(x, task)
+        return self._engine.predict(x, task)
 
     def predict_proba_many(self, X: Any, task: Any = None) -> Any:
         """A column for each of `classes`: a frame for a frame, and an array otherwise."""

@@ -54,7 +54,6 @@ class Reader:
     def read(self, x: Any) -> cython.void:
         row: dict = x if type(x) is dict else as_dict(x)
         room: Py_ssize_t = len(row)
-        self.size = 0
         if self.unknown:
             self.unknown = []
         if room > self.slots.capacity or room > self.values.capacity:
@@ -65,31 +64,37 @@ class Reader:
             self._recent_slots.reserve(room)
             recent.extend([recent] * (room - len(recent)))  # a list is never a key
         position: Py_ssize_t = -1
+        size: Py_ssize_t = 0
         slot: Py_ssize_t
         number: float
+        slots, values, recent_slots = self.slots.data, self.values.data, self._recent_slots.data
         for key, value in row.items():
             position += 1
             if key is recent[position]:
-                slot = self._recent_slots.data[position]
+                slot = recent_slots[position]
             else:
                 found = self.slot_of.get(key)
                 if found is None:
+                    self.size = size
                     self._read_other(key, value, room)
+                    size, slots, values = self.size, self.slots.data, self.values.data
                     continue
                 slot = found
                 recent[position] = key
-                self._recent_slots.data[position] = slot
+                recent_slots[position] = slot
             if isinstance(value, float):
                 number = value
                 if abs(number) > BOUND:
                     number = self.number(key, value)
-            elif (type(value) is int or type(value) is bool) and value.bit_length() < 64:
+            elif value is True or value is False:
+                number = value is True
+            elif type(value) is int and -(2**29) < value < 2**29:
                 number = value
             else:
                 number = self.number(key, value)
-            self.slots.data[self.size] = slot
-            self.values.data[self.size] = number
-            self.size += 1
+            slots[size], values[size] = slot, number
+            size += 1
+        self.size = size
 
     def number(self, key: Any, value: Any) -> float:
         if isinstance(value, str):
@@ -101,6 +106,8 @@ class Reader:
             raise TypeError(f"feature {shown(key)} is the string {shown(value)}, but {advice}")
         if value is None:
             return NAN
+        if type(value) is int and value.bit_length() < 64:
+            return float(value)
         return as_number(value, f"feature {shown(key)}")
 
     def _read_other(self, key: Any, value: Any, room: Py_ssize_t) -> cython.void:
@@ -130,8 +137,9 @@ class Reader:
         self.unknown.append((key, value))
 
     def _append(self, slot: Py_ssize_t, value: float, room: Py_ssize_t) -> cython.void:
-        self.slots.reserve(self.size + room + 1)
-        self.values.reserve(self.size + room + 1)
+        if self.size + room >= min(self.slots.capacity, self.values.capacity):
+            self.slots.reserve(self.size + room + 1)
+            self.values.reserve(self.size + room + 1)
         self.slots.data[self.size] = slot
         self.values.data[self.size] = value
         self.size += 1

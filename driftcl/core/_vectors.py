@@ -42,6 +42,47 @@ def fill(target: p_double, value: float, n: Py_ssize_t) -> cython.void:
         target[:n] = value
 
 
+def add_rows(
+    totals: p_double,
+    table: p_double,
+    width: Py_ssize_t,
+    rows: cython.pointer[Py_ssize_t],
+    factors: p_double,
+    n: Py_ssize_t,
+) -> cython.void:
+    """totals += Σ factors[i] × (row `rows[i]` of the table)."""
+    if cython.compiled:
+        # Eight columns at a time, so that their sums stay in registers.
+        for block in range(width // 8):
+            a = b = c = d = e = f = g = h = 0.0
+            for i in range(n):
+                factor, cells = factors[i], table + rows[i] * width + 8 * block
+                a += factor * cells[0]
+                b += factor * cells[1]
+                c += factor * cells[2]
+                d += factor * cells[3]
+                e += factor * cells[4]
+                f += factor * cells[5]
+                g += factor * cells[6]
+                h += factor * cells[7]
+            cells = totals + 8 * block
+            cells[0] += a
+            cells[1] += b
+            cells[2] += c
+            cells[3] += d
+            cells[4] += e
+            cells[5] += f
+            cells[6] += g
+            cells[7] += h
+        for column in range(width - width % 8, width):
+            a = 0.0
+            for i in range(n):
+                a += factors[i] * table[rows[i] * width + column]
+            totals[column] += a
+    else:
+        totals[:width] += factors[:n] @ table.reshape(-1, width)[np.asarray(rows[:n])]
+
+
 class Table:
     """Rows of floats, stored one after another in `data`. New cells are zero.
 
@@ -74,7 +115,9 @@ class Table:
 
     def widen(self, width: Py_ssize_t) -> None:
         if width > self.width:
-            self._adopt(np.pad(self.array, ((0, 0), (0, width - self.width))))
+            grown = np.zeros((self.capacity, width))
+            grown[:, : self.width] = self.array
+            self._adopt(grown)
 
     def dump(self, rows: Py_ssize_t) -> Any:
         return self.array[:rows].copy()
@@ -102,7 +145,9 @@ class Indices:
 
     def reserve(self, size: Py_ssize_t) -> cython.void:
         if size > self.capacity:
-            self._adopt(np.pad(self.array, (0, max(size - self.capacity, self.capacity))))
+            grown = np.zeros(max(size, 2 * self.capacity), np.intp)
+            grown[: self.capacity] = self.array
+            self._adopt(grown)
 
     def dump(self, size: Py_ssize_t) -> Any:
         return self.array[:size].astype(np.int64)

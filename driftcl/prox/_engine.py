@@ -168,10 +168,10 @@ class ProxEngine(Engine):
             self._open_task(None)
             shared, own = now.dot(self.track.centre.data), 0.0
         self._set_rates(shared + own)
-        replayed: Example = None  # type: ignore[assignment]
+        replayed: Example | None = None
         if self.replay:
             replayed = self.replay[self.random.below(len(self.replay))]
-        if self.tuning_rows >= 0:
+        if self.tuning_rows >= 0 and replayed is not None:
             self._tune(replayed)
         else:
             self.track.step(now, shared, own, replayed, self.rates)
@@ -307,11 +307,11 @@ class ProxEngine(Engine):
     def _offer_to_buffer(self) -> cython.void:
         """Algorithm 3: every row so far is equally likely to be in the buffer."""
         if len(self.buffer) < self.buffer_size:
-            self.buffer.append(load_example(self.now.get_state(), self.track.n_slots))
+            self.buffer.append(self.now.copy())
         else:
             place = self.random.below(self.rows)
             if place < self.buffer_size:
-                self.buffer[place] = load_example(self.now.get_state(), self.track.n_slots)
+                self.buffer[place] = self.now.copy()
 
     def weights(self, task: Any) -> Any:
         """The weights, by slot, that a prediction for `task` uses."""

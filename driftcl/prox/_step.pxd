@@ -12,6 +12,7 @@ cdef class Example:
     cdef bint dense
     cdef double squared_norm, target, weight
     cdef void take(self, Reader reader, double intercept)
+    cdef Example copy(self)
     cdef double dot(self, double* weights) noexcept
     cdef void add_to(self, double* weights, double factor) noexcept
 

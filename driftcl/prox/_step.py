@@ -39,14 +39,15 @@ class Example:
             self.slots.reserve(reader.size + 1)
         slots, source, values = reader.slots.data, reader.values.data, self.values.data
         count: Py_ssize_t = 1
-        for i in range(reader.size):
+        size = reader.size
+        for i in range(size):
             count += abs(source[i]) > 0
         self.dense = 2 * count >= reader.n_slots
         if self.dense:
             self.size = reader.n_slots
             if count < self.size:
                 fill(values, 0.0, self.size)
-            for i in range(reader.size):
+            for i in range(size):
                 if abs(source[i]) > 0:
                     values[slots[i]] = source[i]
         else:
@@ -58,6 +59,15 @@ class Example:
                     values[self.size] = source[i]
                     self.size += 1
         values[0] = intercept
+
+    def copy(self) -> Example:
+        twin: Example = Example(self.size)
+        for i in range(self.size):
+            twin.values.data[i] = self.values.data[i]
+            twin.slots.data[i] = 0 if self.dense else self.slots.data[i]
+        twin.dense, twin.squared_norm = self.dense, self.squared_norm
+        twin.target, twin.weight = self.target, self.weight
+        return twin
 
     def dot(self, weights: p_double) -> float:
         if self.dense:
@@ -224,7 +234,7 @@ class Track:
         return shrink * (own - move * example.squared_norm)
 
     def step(
-        self, now: Example, shared: float, own: float, replayed: Example, rates: Rates
+        self, now: Example, shared: float, own: float, replayed: Example | None, rates: Rates
     ) -> cython.void:
         """Learn `now`, given θ·x and ν·x. `replayed` is None while there is no past."""
         centre = self.centre.data

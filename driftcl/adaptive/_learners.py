@@ -1,0 +1,261 @@
+"""`AdaptiveRegressor` and `AdaptiveClassifier`: their limits, and what users can read from them."""
+
+from __future__ import annotations
+
+import dataclasses
+import types
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+
+from driftcl.adaptive._engine import AdaptiveEngine
+from driftcl.core._checks import check_count, shown
+from driftcl.core._labels import Labels
+from driftcl.core._learner import Classifier, Learner, Regressor, Row
+from driftcl.core._tasks import SHARED, check_task
+from driftcl.core._text import explanation
+
+
+@dataclasses.dataclass(frozen=True)
+class Drift:
+    """How a model's answer differs from its shared one, in the unit of y (or of the log-odds).
+
+    Attributes
+    ----------
+    distance
+        The root mean square of the difference, over the rows learnt so far.
+    level
+        The difference at the average row.
+    features
+        For each feature, the change in its coefficient times its standard deviation. The largest
+        comes first.
+    """
+
+    distance: float
+    level: float
+    features: dict[Hashable, float]
+
+
+class AdaptiveLearner(Learner):
+    def _set_up(self, labels: Labels | None, **limits: int) -> None:
+        self.max_features = check_count("max_features", limits["max_features"])
+        self.max_tasks = check_count("max_tasks", limits["max_tasks"])
+        self.max_dense = check_count("max_dense", limits["max_dense"], 0, 4096)
+        self.max_concepts = check_count("max_concepts", limits["max_concepts"], 1, 256)
+        self._start(AdaptiveEngine(types.SimpleNamespace(**limits), labels))
+
+    @property
+    def tasks(self) -> list[Hashable]:
+        """The task ids that the model remembers, the one learnt last at the end."""
+        with self._lock:
+            return list(self._engine.tasks.table.entries)
+
+    def _weights(self, task: Hashable, label: Any) -> Any:
+        check_task(task, learning=False)
+        return self._engine.weights(task) @ self._output_factors(label)
+
+    def _output_factors(self, label: Any) -> Any:
+        """The combination of the engine's outputs that users see."""
+        return np.ones(1)
+
+    def _by_name(self, values: Any) -> dict[Hashable, float]:
+        names = map(self._engine.reader.name, range(1, len(values)))
+        return dict(zip(names, values[1:].tolist(), strict=True))
+
+    def _coefficients(self, task: Hashable, label: Any = None) -> dict[Hashable, float]:
+        with self._lock:
+            return self._by_name(self._weights(task, label))
+
+    def _intercept(self, task: Hashable, label: Any = None) -> float:
+        with self._lock:
+            return float(self._weights(task, label)[0])
+
+    def _drift(self, task: Hashable, label: Any = None) -> Drift:
+        with self._lock:
+            geometry = self._engine.geometry
+            change = self._weights(task, label) - self._weights(SHARED, label)
+            means, variances = geometry.features.moments()
+            effects = change * np.sqrt(variances)
+            # The block's covariance allows for correlated features. The tail has none.
+            block = geometry.slots.dump(geometry.n_block)
+            tail = np.setdiff1d(np.arange(len(change)), block)
+            in_block = change[block]
+            in_block[0] += change[tail] @ means[tail]
+            square = geometry.covariance.information(in_block) / (geometry.information or 1.0)
+            features = sorted(self._by_name(effects).items(), key=lambda item: -abs(item[1]))
+        distance = np.sqrt(square + effects[tail] @ effects[tail])
+        return Drift(float(distance), float(change[0] + change @ means), dict(features))
+
+    def _explain(self, x: Row, task: Hashable, label: Any = None) -> str:
+        with self._lock:
+            name = self._engine.reader.name
+            shared, own = self._weights(SHARED, label), self._weights(task, label)
+            return explanation(
+                [
+                    (name(slot) if slot else "Intercept", value, shared[slot], own[slot])
+                    for slot, value in self._engine.terms(x)
+                ]
+            )
+
+
+class AdaptiveRegressor(AdaptiveLearner, Regressor):
+    """A linear model for drifting streams that takes raw rows and has nothing to tune.
+
+    Numbers may have any scale, strings are categories, and `None` and NaN are missing values.
+    It keeps a shared centre, corrections with memories from one row to thousands, corrections for
+    each task, and a pool of past concepts, and it learns how far to trust each.
+
+    The parameters only bound its memory and time.
+
+    Parameters
+    ----------
+    max_features
+        Features and category levels that arrive after this many are ignored, with one warning.
+    max_tasks
+        Past this many tasks, or 256 MB of their weights, the one learnt longest ago is dropped,
+        with one warning.
+    max_dense
+        The most features whose correlations are tracked, at a cost that is quadratic in their
+        number: frequent ones, and the first 64 to arrive unless the rows are wide.
+    max_concepts
+        The past concepts kept for streams without ids. The one used longest ago gives way.
+
+    Examples
+    --------
+    >>> import driftcl
+    >>> model = driftcl.AdaptiveRegressor()
+    >>> for shop, slope in [("north", 3.0), ("south", -1.0)]:
+    ...     for i in range(500):
+    ...         x = {"price": 100 + i % 11, "day": ("work", "rest")[i % 2]}
+    ...         model.learn_one(x, 50 + slope * (x["price"] - 105), task=shop)
+    >>> x = {"price": 110, "day": "work"}
+    >>> [round(model.predict_one(x, task=task)) for task in (None, "north", driftcl.SHARED)]
+    [45, 65, 55]
+    >>> round(model.coefficients("north")["price"], 1)
+    3.0
+
+    References
+    ----------
+    Bierman (1977), Factorization Methods for Discrete Sequential Estimation. Herbster and Warmuth
+    (1998), Tracking the Best Expert. Bousquet and Warmuth (2002), Tracking a Small Set of Experts
+    by Mixing Past Posteriors.
+    """
+
+    def __init__(
+        self,
+        *,
+        max_features: int = 2**18,
+        max_tasks: int = 10_000,
+        max_dense: int = 256,
+        max_concepts: int = 8,
+    ) -> None:
+        self._set_up(
+            None,
+            max_features=max_features,
+            max_tasks=max_tasks,
+            max_dense=max_dense,
+            max_concepts=max_concepts,
+        )
+
+    def coefficients(self, task: Hashable = None) -> dict[Hashable, float]:
+        """The weights that `predict_one(x, task)` uses, in the features' own units.
+
+        A category has one for each level, named `"feature=level"`.
+        """
+        return self._coefficients(task)
+
+    def intercept(self, task: Hashable = None) -> float:
+        """The intercept that goes with `coefficients(task)`."""
+        return self._intercept(task)
+
+    def drift(self, task: Hashable = None) -> Drift:
+        """How far, and in which features, the present or a task lies from the shared model."""
+        return self._drift(task)
+
+    def debug_one(self, x: Row, task: Hashable = None) -> str:
+        """A table of what each feature adds to the prediction, with the value that was used."""
+        return self._explain(x, task)
+
+
+class AdaptiveClassifier(AdaptiveLearner, Classifier):
+    """The logistic form of `AdaptiveRegressor`, for two classes or many. New ones may arrive.
+
+    With two classes, coefficients are on the log-odds of a `label`: by default `True` or 1, or
+    else the one that sorts last. With more, they are on the softmax score of the `label` named.
+
+    Parameters
+    ----------
+    max_classes
+        A row that would bring one class more than this is refused.
+    max_features, max_tasks, max_dense, max_concepts
+        As for `AdaptiveRegressor`.
+
+    Examples
+    --------
+    >>> import driftcl
+    >>> model = driftcl.AdaptiveClassifier()
+    >>> for i in range(300):
+    ...     kelvin = 250 + i * 37 % 150
+    ...     state = "ice" if kelvin < 273 else "water" if kelvin < 373 else "steam"
+    ...     model.learn_one({"kelvin": kelvin}, state)
+    >>> [model.predict_one({"kelvin": kelvin}) for kelvin in (255, 320, 395)]
+    ['ice', 'water', 'steam']
+
+    References
+    ----------
+    See `AdaptiveRegressor`.
+    """
+
+    def __init__(
+        self,
+        *,
+        max_features: int = 2**18,
+        max_tasks: int = 10_000,
+        max_dense: int = 256,
+        max_concepts: int = 8,
+        max_classes: int = 256,
+    ) -> None:
+        self.max_classes = check_count("max_classes", max_classes, least=2)
+        self._set_up(
+            Labels(self.max_classes),
+            max_features=max_features,
+            max_tasks=max_tasks,
+            max_dense=max_dense,
+            max_concepts=max_concepts,
+        )
+
+    @property
+    def _multiclass(self) -> bool:
+        return True
+
+    def _output_factors(self, label: Any) -> Any:
+        index = self._engine.labels.index
+        if label is None and len(index) > 2:
+            raise ValueError(f"name a class with label=: one of {shown(list(index))}")
+        if label is None:
+            label = True if True in index else max(index, key=str, default=None)
+        elif label not in index:
+            raise KeyError(f"the label {shown(label)} has not been learnt")
+        # The scores sum to zero, and class 0 has no output of its own.
+        scores = np.eye(max(len(index), 2))[:, 1:]
+        scores[0] = -1.0
+        return scores[index.get(label, 0)] * (2.0 if len(index) <= 2 else 1.0)
+
+    def coefficients(self, task: Hashable = None, label: Any = None) -> dict[Hashable, float]:
+        """The weights that `predict_proba_one(x, task)` uses, in the features' own units."""
+        return self._coefficients(task, label)
+
+    def intercept(self, task: Hashable = None, label: Any = None) -> float:
+        """The intercept that goes with `coefficients(task, label)`."""
+        return self._intercept(task, label)
+
+    def drift(self, task: Hashable = None, label: Any = None) -> Drift:
+        """How far, and in which features, the present or a task lies from the shared model."""
+        return self._drift(task, label)
+
+    def debug_one(self, x: Row, task: Hashable = None, label: Any = None) -> str:
+        """A table of what each feature adds to a label's score: by default, the likeliest's."""
+        with self._lock:
+            label = self.predict_one(x, task) if label is None else label
+            return f"Label: {shown(label)}\n{self._explain(x, task, label)}"

@@ -1,0 +1,3 @@
+# The compiled twin of _pointers.py, here so that every kernel can inline it.
+cdef inline double* at(double* data, Py_ssize_t offset) noexcept:
+    return data + offset
