@@ -1,9 +1,11 @@
 """Rows and comparisons that many tests share."""
 
 import numpy as np
-from river import base
+from river import base, linear_model
+from river.optim import losses
 
 import driftcl
+from driftcl import memory, replay
 
 
 def answer(model, x, task=None):
@@ -19,8 +21,10 @@ def plain(value):
         return {key: plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [plain(item) for item in value]
+    if hasattr(value, "_snapshot"):
+        return plain(value._snapshot())
     if isinstance(value, base.Base):
-        return repr(value)
+        return repr(value), getattr(value, "weights", None)
     return "nan" if isinstance(value, float) and value != value else value
 
 
@@ -47,9 +51,30 @@ def train(model, rows):
     return model
 
 
+def replaying(strategy, policy=None, short_term=10, learner=replay.ReplayClassifier, **parts):
+    stores = memory.DualMemory(40, short_term, policy)
+    return lambda: learner(replay.MLP(6), strategy, memory=stores, **parts)
+
+
 LEARNERS = {
     "adaptive regressor": driftcl.AdaptiveRegressor,
     "adaptive classifier": driftcl.AdaptiveClassifier,
     "prox regressor": lambda: driftcl.ProxRegressor(buffer_size=40, tuning_window=20),
     "prox classifier": lambda: driftcl.ProxClassifier(buffer_size=40, tuning_window=20),
+    "lda": driftcl.StreamingLDA,
+    "lda random features": lambda: driftcl.StreamingLDA(random_features=20),
+    "replay regressor": replaying(
+        replay.AGEM(), memory.TaskBalanced(), learner=replay.ReplayRegressor
+    ),
+    "replay ewc": replaying(replay.EWC(), loss=losses.Log()),
+    "replay derpp": replaying(replay.DERpp(), memory.ClassBalanced(), retrieval=replay.MIR()),
+    "replay icarl": replaying(replay.ICaRL(min_rows=5), memory.Herding(), 20, epochs=2),
+    "replay scr": replaying(replay.SCR(projection=4), memory.ASERUpdate(), retrieval=replay.ASER()),
+    "replay erace": replaying(replay.ERACE(), memory.GSS(2), augment=replay.Noise(0.01, 0)),
+    "rehearsal regressor": lambda: replay.RehearsalRegressor(
+        linear_model.LinearRegression(), memory.DualMemory(40, 4)
+    ),
+    "rehearsal classifier": lambda: replay.RehearsalClassifier(
+        linear_model.LogisticRegression(), memory.DualMemory(40, 1)
+    ),
 }

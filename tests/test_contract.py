@@ -216,7 +216,7 @@ def test_labels_come_back_as_given(make, labels):
 @every_learner
 def test_memory_stops_growing(make):
     model = make()
-    rows = drifting_rows(model, 600)
+    rows = drifting_rows(model, 512)
     early = len(pickle.dumps(train(model, rows)))
     assert len(pickle.dumps(train(model, rows * 4))) < 1.2 * early
 

@@ -13,7 +13,7 @@ from driftcl.core._checks import LARGEST, shown
 
 
 class Batch:
-    """Rows, held as a float matrix (`numbers`) where possible, and else as mappings."""
+    """Rows, held as a matrix (`numbers`) where possible, and else as mappings."""
 
     def __init__(self, X: Any) -> None:
         self.columns: list[Any] = []
@@ -67,12 +67,14 @@ class Batch:
         ]
 
     def _keep_numbers(self, X: Any) -> None:
-        X = np.ascontiguousarray(X, dtype=np.float64)
-        # One fast pass clears nearly every batch; NaN and overflow fail it too.
-        if X.size and (np.vdot(X, X) <= LARGEST**2 or not (np.abs(X) > LARGEST).any()):
+        if X.size and not _has_huge_values(X):
             self.numbers = X
         else:  # the row reader names or bounds such values
             self._rows = [dict(zip(self.columns, row, strict=True)) for row in X.tolist()]
+
+    def block(self, start: int, size: int) -> Any:
+        """Some rows of `numbers` as kernels read them. Converting all at once would be slower."""
+        return np.ascontiguousarray(self.numbers[start : start + size], dtype=np.float64)
 
     def row(self, index: int) -> Any:
         if self.numbers is None:
@@ -120,6 +122,14 @@ class Batch:
         if (index := nw.maybe_get_index(self._frame)) is not None:
             result.index = index
         return result
+
+
+def _has_huge_values(X: Any) -> bool:
+    if X.dtype.kind != "f" or X.itemsize < 8:
+        return X.dtype.kind == "f" and bool(np.isinf(X).any())
+    # One fast pass clears nearly every batch. NaN and overflow fail it too.
+    flat = X.ravel(order="K")
+    return not np.vdot(flat, flat) <= LARGEST**2 and bool((np.abs(flat) > LARGEST).any())
 
 
 def as_list(values: Any) -> list[Any]:

@@ -22,6 +22,7 @@ else:
     from driftcl.core._vectors import Table
 
 BOUND = cython.declare(cython.double, LARGEST)
+BLOCK = cython.declare(Py_ssize_t, 256)
 
 
 class Engine:
@@ -128,11 +129,13 @@ class Engine:
         )
         tasks: list = _tasks(batch, task, True)
         bound: cython.bint = self._prepare(batch)
-        numbers: cython.const[cython.double][:, ::1] = batch.numbers if bound else np.zeros((1, 1))
+        numbers: cython.const[cython.double][:, ::1] = np.zeros((1, 1))
         for i in range(len(tasks)):
+            if bound and i % BLOCK == 0:
+                numbers = batch.block(i, BLOCK)
             if weights[i] == 0:
                 continue
-            if not (bound and self.reader.read_bound(_row(numbers, i))):
+            if not (bound and self.reader.read_bound(_row(numbers, i % BLOCK))):
                 self.reader.read(batch.row(i))
                 self.reader.admit()
                 if bound:
@@ -149,10 +152,12 @@ class Engine:
         result = np.zeros((batch.size, width))
         out: cython.double[:, ::1] = result
         bound: cython.bint = self._prepare(batch)
-        numbers: cython.const[cython.double][:, ::1] = batch.numbers if bound else np.zeros((1, 1))
+        numbers: cython.const[cython.double][:, ::1] = np.zeros((1, 1))
         for i in range(len(tasks)):
+            if bound and i % BLOCK == 0:
+                numbers = batch.block(i, BLOCK)
             if bound:
-                self.reader.read_bound(_row(numbers, i))
+                self.reader.read_bound(_row(numbers, i % BLOCK))
             else:
                 self.reader.read(batch.row(i))
             self.score(tasks[i])

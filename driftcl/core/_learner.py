@@ -7,9 +7,8 @@ from typing import Any, Self
 
 from river import base
 
-from driftcl.core import restore
 from driftcl.core._batch import Batch
-from driftcl.core._state import FORMAT, Part, describe
+from driftcl.core._state import FORMAT, Part, describe, restore
 
 Row = Mapping[Any, Any]
 

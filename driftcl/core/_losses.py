@@ -27,6 +27,11 @@ class Loss:
         """How far one step may move the margin: for regression, just far enough to fit the row."""
         return abs(margin - y)
 
+    def each(self, ys: Any, margins: Any) -> Any:
+        """The values and the slopes of many rows."""
+        pairs = list(zip(ys.tolist(), margins.tolist(), strict=True))
+        return [self.value(y, m) for y, m in pairs], [self.slope(y, m) for y, m in pairs]
+
 
 @cython.cclass
 class Squared(Loss):

@@ -203,12 +203,19 @@ class Reader:
         self.size = size
         return complete
 
-    def dense(self, dtype: Any) -> Any:
-        """The row just read as an array with a place for each feature; missing values are zero."""
-        out = np.zeros(self.n_slots, dtype)
-        values = self.values.array[: self.size, 0]
-        out[self.slots.array[: self.size]] = np.where(values == values, values, 0.0)
-        return out[1:]
+    def dense(self, bound: float) -> Any:
+        """The row just read, with a place for each feature. Missing values are zero."""
+        result = np.zeros(self.n_slots - 1)
+        out: cython.double[::1] = result
+        slots, values = self.slots.data, self.values.data
+        for i in range(self.size):
+            if values[i] == values[i]:
+                out[slots[i] - 1] = min(max(values[i], -bound), bound)
+        return result
+
+    def kind_of(self, key: Any) -> Any:
+        """`float` or `str` for a feature that has a slot, and else None."""
+        return float if key in self.slot_of else str if key in self.levels_of else None
 
     def name(self, slot: Py_ssize_t) -> Any:
         """What users call a slot: the feature's name, or `name=level` for a category."""
@@ -236,7 +243,7 @@ def _name_order(item: Any) -> Any:
     """Whole numbers in their own order, then other names by their text."""
     key = item[0]
     if isinstance(key, str):
-        return (1, key)
+        return (1, key.casefold(), key)
     return (0, key) if isinstance(key, (int, np.integer)) else (2, repr(key))
 
 

@@ -13,7 +13,7 @@ FORMAT = 1
 # All that a snapshot can ask to have built. Classes go by name, so their files are free to move.
 _CLASSES: dict[str, type] = {
     f"river.{name}": getattr(losses, name)
-    for name in ("Squared", "Huber", "Absolute", "Quantile", "Log", "Hinge")
+    for name in ("Squared", "Huber", "Absolute", "Quantile", "Log", "Hinge", "CrossEntropy")
 }
 
 
@@ -56,7 +56,7 @@ def build(description: dict[str, Any]) -> Any:
 
 
 def restore(snapshot: dict[str, Any]) -> Any:
-    """Rebuild a learner from its snapshot."""
+    """Rebuild a learner from its snapshot. Pickles name this function, so it can never move."""
     if snapshot["format"] != FORMAT:
         raise ValueError(
             f"the model was saved in format {snapshot['format']}, and this driftcl reads formats "

@@ -34,13 +34,15 @@ class Judge:
         self._overall = Tally(self.scoring)
         self._window = Tally(self.scoring)
 
-    def test_then_train(self, x: Any, y: Any, task: Hashable, keywords: Mapping[str, Any]) -> None:
+    def test_then_train(
+        self, x: Any, y: Any, task: Hashable, keywords: Mapping[str, Any], is_scored: bool
+    ) -> None:
         given = dict(keywords)
         weight = given.pop("w", None)
         if self.gets_ids and task is not None:
             given["task"] = task
             self.used_task_ids = True
-        if pair := self.scoring.pair(y, self.predict(x, **given)):
+        if is_scored and (pair := self.scoring.pair(y, self.predict(x, **given))):
             self._overall.update(pair)
             self._window.update(pair)
         if weight is not None and self._takes_weight:

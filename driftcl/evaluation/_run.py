@@ -42,6 +42,7 @@ class Evaluation:
         matrix: bool | int = False,
         task_aware: bool = False,
         use_task_ids: bool = True,
+        warm_up: int = 0,
         holdout: float = 0.2,
         max_test_rows: int = 1000,
         seed: int | None = 0,
@@ -50,6 +51,7 @@ class Evaluation:
         self.judges = [Judge(model, metric, use_task_ids, task_aware) for model in models]
         self.step = int(matrix) if isinstance(matrix, bool) else check_count("matrix", matrix, 0)
         self.holdout = Holdout(holdout, max_test_rows, seed)
+        self.warm_up = check_count("warm_up", warm_up, least=0)
         self.source = Source(dataset)
         self.progress = progress
         self.tasks: dict[Hashable, TaskRecord] = {}
@@ -75,7 +77,7 @@ class Evaluation:
                 x, y, record.rows, record.held_out
             ):
                 for judge in self.judges:
-                    judge.test_then_train(x, y, task, keywords)
+                    judge.test_then_train(x, y, task, keywords, self.rows >= self.warm_up)
             record.rows += 1
             self.rows += 1
             if self.rows == window_end:
@@ -171,6 +173,8 @@ def continual_val_score(dataset: Any, model: Any, metric: Any, **options: Any) -
 
         `use_task_ids=True`: `False` withholds the ids from the model.
 
+        `warm_up=0`: leave this many rows at the start out of the test-then-train score.
+
         `holdout=0.2`, `max_test_rows=1000`, `seed=0`: the share of a task that is held out when
         it has no test rows, the most that are kept for each task, and the seed of that choice.
 
@@ -186,7 +190,7 @@ def continual_val_score(dataset: Any, model: Any, metric: Any, **options: Any) -
     >>> round(report.ge, 6), round(report.fe, 6)
     (2.0, 2.0)
     """
-    return _finish(Evaluation(dataset, [model], metric, **options))[0]
+    return finish(Evaluation(dataset, [model], metric, **options))[0]
 
 
 def iter_continual_val_score(
@@ -218,14 +222,14 @@ def compare(
     if not isinstance(models, Mapping) or not models:
         raise TypeError(f"models must be a dict such as {{'name': model}}, not {shown(models)}")
     clones = [model.clone() for model in models.values()]
-    reports = _finish(Evaluation(dataset, clones, metric, **options))
+    reports = finish(Evaluation(dataset, clones, metric, **options))
     comparison = Comparison(dict(zip(models, reports, strict=True)))
     if not quiet:
         print(comparison)
     return comparison
 
 
-def _finish(evaluation: Evaluation) -> list[Report]:
+def finish(evaluation: Evaluation) -> list[Report]:
     for _ in evaluation.run():
         pass
     return [evaluation.report(judge) for judge in evaluation.judges]
