@@ -39,7 +39,7 @@ class Outcome:
         scores[0] = self.margins.data[0]
 
     def reveal(self, target: float) -> float:
-        """Set the row's outcome, given the model's answer in `margins`. Return how credible it is."""
+        """Set the outcome, given the model's answer in `margins`. Return how credible it is."""
         self.target = target
         return 1.0
 

@@ -15,7 +15,7 @@ from driftcl.core._text import text_table
 INTRODUCTION = """\
 How long will a flight from New York be in the air? The answer drifts with the wind.
 Each model sees the flights of 2013 once, in order. Each week is a task, and a fifth
-of its flights are kept back for testing.
+of its flights are kept back for testing. The first 500 flights are a warm-up.
 """
 LEGEND = """
 Errors are in minutes (RMSE), so lower is better.
@@ -50,7 +50,7 @@ def run(options: argparse.Namespace) -> None:
     flights = streams.FlightTimes(every="week")
     reports = {
         name: evaluation.continual_val_score(
-            flights, model, metrics.RMSE(), matrix=4, task_aware=True
+            flights, model, metrics.RMSE(), matrix=4, task_aware=True, warm_up=500
         )
         for name, model in models.items()
     }

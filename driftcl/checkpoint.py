@@ -1,0 +1,181 @@
+"""Save a model to a file that survives a crash, and load it without running code from the file."""
+
+from __future__ import annotations
+
+import contextlib
+import glob
+import hashlib
+import json
+import os
+import shutil
+import struct
+import uuid
+from pathlib import Path
+from typing import Any
+
+from driftcl.core._codec import Decoder, Encoder
+from driftcl.core._state import FORMAT
+
+__all__ = ["CheckpointError", "load", "save"]
+
+_MAGIC = b"\x89DRIFTCL"
+_PREFIX = struct.Struct("<8sIQQ")  # magic, format, the JSON's length, the data's length
+_DIGEST_SIZE = 32
+_MAX_BYTES = 2**32
+
+
+class CheckpointError(ValueError):
+    """A file is not a whole checkpoint that this version can read, or a model cannot be saved."""
+
+
+def save(
+    model: Any,
+    path: str | os.PathLike[str],
+    *,
+    allow_pickle: bool = False,
+    max_bytes: int = _MAX_BYTES,
+) -> None:
+    """Write a model to `path`, atomically and durably. If that fails, the old file stays whole.
+
+    Parameters
+    ----------
+    model
+        A driftcl learner or, with `allow_pickle`, a River model or pipeline that holds one.
+    path
+        The file to write or replace.
+    allow_pickle
+        Allow parts that are not plain data: a River model or detector, a PyTorch module, or a
+        function or class of your own.
+    max_bytes
+        Refuse to write a larger file, since `load` would refuse to read it.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> import driftcl
+    >>> model = driftcl.AdaptiveRegressor()
+    >>> model.learn_one({"x": 1.0}, 5.0)
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     driftcl.save(model, pathlib.Path(folder, "model.driftcl"))
+    ...     loaded = driftcl.load(pathlib.Path(folder, "model.driftcl"))
+    >>> loaded.predict_one({"x": 1.0})
+    5.0
+    """
+    _write(Path(path), _pack(model, None, allow_pickle, max_bytes))
+
+
+def load(
+    path: str | os.PathLike[str], *, allow_pickle: bool = False, max_bytes: int = _MAX_BYTES
+) -> Any:
+    """Read a model that `save` wrote. A cut, altered or newer file raises `CheckpointError`.
+
+    Parameters
+    ----------
+    path
+        The file to read.
+    allow_pickle
+        Also load pickled parts. That can run code from the file, so it must be one that you trust.
+    max_bytes
+        Refuse a larger file without reading it. The default is 4 GiB.
+    """
+    return _read(Path(path), allow_pickle, max_bytes)[0]
+
+
+def _pack(model: Any, extra: Any, allow_pickle: bool, max_bytes: int = _MAX_BYTES) -> list[bytes]:
+    """The pieces of a checkpoint. `extra` is plain data that is saved along with the model."""
+    if not hasattr(model, "learn_one"):
+        raise TypeError(f"expected a model to save, not {type(model).__name__}")
+    encoder = Encoder(allow_pickle)
+    try:
+        tree = {"model": encoder.encode(model), "extra": encoder.encode(extra)}
+    except ValueError as error:
+        raise CheckpointError(str(error)) from None
+    header = json.dumps(tree, separators=(",", ":"), allow_nan=False).encode("ascii")
+    pieces = [_PREFIX.pack(_MAGIC, FORMAT, len(header), encoder.size), header, *encoder.blocks]
+    if (size := sum(map(len, pieces)) + _DIGEST_SIZE) > max_bytes:
+        raise CheckpointError(f"the model takes {size:,} bytes, more than max_bytes={max_bytes:,}")
+    digest = hashlib.sha256()
+    for piece in pieces:
+        digest.update(piece)
+    return [*pieces, digest.digest()]
+
+
+def _header_size(prefix: bytes, size: int, name: object) -> int:
+    """Check a checkpoint's first bytes against its size."""
+    if not prefix or not _MAGIC.startswith(prefix[:8]):
+        raise CheckpointError(
+            f"{name} is not a driftcl checkpoint" + ("" if size else ": it is empty")
+        )
+    if len(prefix) < _PREFIX.size:
+        raise CheckpointError(f"{name} is cut short: it has only {size} bytes")
+    _, version, header_size, data_size = _PREFIX.unpack(prefix)
+    if version > FORMAT:
+        raise CheckpointError(
+            f"{name} has format {version}, newer than this driftcl's {FORMAT}; upgrade driftcl"
+        )
+    if size != (expected := _PREFIX.size + header_size + data_size + _DIGEST_SIZE):
+        problem = "cut short" if size < expected else "too long"
+        raise CheckpointError(f"{name} is {problem} or damaged: {size:,} bytes, not {expected:,}")
+    return header_size
+
+
+def _unpack(content: bytes, allow_pickle: bool, name: object) -> tuple[Any, Any]:
+    header_end = _PREFIX.size + _header_size(content[: _PREFIX.size], len(content), name)
+    body = memoryview(content)[:-_DIGEST_SIZE]
+    if hashlib.sha256(body).digest() != content[-_DIGEST_SIZE:]:
+        raise CheckpointError(f"{name} is damaged: its checksum does not match")
+    try:
+        tree = json.loads(content[_PREFIX.size : header_end])
+        decoder = Decoder(body[header_end:], allow_pickle)
+        model, extra = decoder.decode(tree["model"]), decoder.decode(tree["extra"])
+    except Exception as error:  # the file is whole, so its content is wrong, in any of many ways
+        reason = error if type(error) is ValueError else repr(error)
+        raise CheckpointError(f"{name} cannot be loaded: {reason}") from error
+    if not hasattr(model, "learn_one"):
+        raise CheckpointError(f"{name} holds no model")
+    return model, extra
+
+
+def _read(path: Path, allow_pickle: bool = False, max_bytes: int = _MAX_BYTES) -> tuple[Any, Any]:
+    with path.open("rb") as file:
+        size = os.fstat(file.fileno()).st_size
+        if size > max_bytes:
+            raise CheckpointError(
+                f"{path} is too large: {size:,} bytes, over max_bytes={max_bytes:,}"
+            )
+        _header_size(file.read(_PREFIX.size), size, path)
+        file.seek(0)
+        return _unpack(file.read(size), allow_pickle, path)
+
+
+def _write(path: Path, pieces: list[bytes]) -> None:
+    target = path.resolve()  # a link keeps pointing to the checkpoint
+    if target.exists() and not target.is_file():
+        raise CheckpointError(f"{path} is not a regular file")
+    partial = target.with_name(f".{target.name}.{uuid.uuid4().hex}.partial")
+    try:
+        with partial.open("xb") as file:
+            if target.exists():
+                shutil.copymode(target, partial)
+            file.writelines(pieces)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(partial, target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror or str(error), str(path)) from error
+    finally:
+        partial.unlink(missing_ok=True)
+    # The rename lasts only once the folder is written too. Not every system can be asked to.
+    with contextlib.suppress(OSError):
+        folder = os.open(target.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+
+
+def _remove_partial_files(path: Path) -> None:
+    """Clear up after writers that were killed. Only for a caller that is the sole writer."""
+    target = path.resolve()
+    for partial in target.parent.glob(f".{glob.escape(target.name)}.{'[0-9a-f]' * 32}.partial"):
+        partial.unlink(missing_ok=True)

@@ -1,0 +1,98 @@
+"""`driftcl run`: serve an adaptive learner on a file or a pipe, with checkpoints."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import signal
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from driftcl import checkpoint
+from driftcl.cli._options import add_reading_options, reading_options
+from driftcl.cli._server import Server
+from driftcl.core._checks import check_count, check_positive
+from driftcl.streams._options import FileOptions
+
+DESCRIPTION = """\
+Serve an adaptive learner. For each row of JSON Lines or CSV, write a prediction, and then
+learn the row if it has a target. Each line of output is {"row": N, "prediction": ...}.
+
+The model is saved from time to time, and on SIGTERM, SIGINT, a closed pipe and the end of
+input. Started again on the same file, it goes on where it was saved. On a pipe, it says how
+many rows the checkpoint covers: send the rows after those. After a crash some predictions
+are written again, under the same "row"."""
+EXAMPLES = """\
+examples:
+  driftcl run --target units --task store --checkpoint sales.driftcl sales.csv
+  producer | driftcl run --target clicked --classify --checkpoint clicks.driftcl | consumer
+
+The exit status is 0, 2 for an error, or 128 plus the number of the signal that stopped it."""
+
+
+def add_parser(commands: Any) -> None:
+    parser = commands.add_parser(
+        "run",
+        help="predict and learn on a file or a pipe, with checkpoints",
+        description=DESCRIPTION,
+        epilog=EXAMPLES,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    add = parser.add_argument
+    add("input", nargs="?", default="-", metavar="INPUT", help="a file; by default, standard input")
+    add("--target", required=True, metavar="COL", help="the column to predict")
+    add("--task", metavar="COL", help="the column that names each row's task")
+    add("--classify", action="store_true", help="the target is a label, not a quantity")
+    add("--checkpoint", required=True, type=Path, metavar="FILE", help="where the model is kept")
+    add(
+        "--save-rows",
+        type=int,
+        default=100_000,
+        metavar="N",
+        help="save every N rows (default: %(default)s)",
+    )
+    add(
+        "--save-seconds",
+        type=float,
+        default=30,
+        metavar="S",
+        help="and every S seconds (default: %(default)s)",
+    )
+    add("--strict", action="store_true", help="stop at a bad row, in place of skipping it")
+    add("--from-start", action="store_true", help="learn all of INPUT, even if it was read before")
+    add_reading_options(parser)
+    parser.set_defaults(command=run)
+
+
+def run(options: argparse.Namespace) -> int:
+    check_count("--save-rows", options.save_rows)
+    check_positive("--save-seconds", options.save_seconds)
+    reading = FileOptions(**reading_options(options))
+    with _sole_writer(options.checkpoint):
+        server = Server(options, reading, sys.stdout.buffer)
+        stopping = (signal.SIGINT, signal.SIGTERM)
+        before = [signal.signal(number, server.stop) for number in stopping]
+        try:
+            server.serve(options.input)
+        finally:
+            for number, handler in zip(stopping, before, strict=True):
+                signal.signal(number, handler)
+    return 128 + server.signal if server.signal else 0
+
+
+@contextlib.contextmanager
+def _sole_writer(path: Path) -> Iterator[None]:
+    """The system frees this lock however the process ends."""
+    if not path.resolve().parent.is_dir():
+        raise ValueError(f"the folder of the checkpoint {path} does not exist")
+    try:
+        held = filelock.FileLock(f"{path.resolve()}.lock").acquire(timeout=0)
+    except filelock.Timeout:
+        raise ValueError(f"another process is already using the checkpoint {path}") from None
+    with held:
+        checkpoint._remove_partial_files(path)
+        yield

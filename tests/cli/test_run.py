@@ -1,0 +1,159 @@
+import json
+import os
+import random
+import signal
+import subprocess
+import sys
+
+import pytest
+
+import driftcl
+from driftcl.cli import main
+from tests.helpers import drifting_rows, state, train
+
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
+ROWS = drifting_rows(driftcl.AdaptiveRegressor(), 120, 2)
+
+
+def lines(rows):
+    return "".join(json.dumps(x | {"y": y, "t": task}) + "\n" for x, y, task in rows)
+
+
+def expected(rows):
+    return state(train(driftcl.AdaptiveRegressor(), rows))
+
+
+@pytest.fixture(autouse=True)
+def _in_a_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def run(tmp_path, capfd):
+    def run(content, *flags, name="input", status=0):
+        (tmp_path / name).write_text(content)
+        assert main(["run", "--target", "y", "--checkpoint", "model", name, *flags]) == status
+        captured = capfd.readouterr()
+        return [json.loads(line) for line in captured.out.splitlines()], captured.err
+
+    return run
+
+
+def start(*flags, before=""):
+    script = f"import sys; from driftcl.cli import main; {before}sys.exit(main())"
+    command = [
+        sys.executable,
+        "-c",
+        script,
+        "run",
+        "--target=y",
+        "--task=t",
+        "--checkpoint=model",
+        *flags,
+    ]
+    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+    return subprocess.Popen(command, text=True, **pipes)
+
+
+def test_csv_and_json_lines_are_predicted_and_then_learnt(run):
+    model, predictions = driftcl.AdaptiveRegressor(), []
+    for i, (x, y, task) in enumerate(ROWS):
+        predictions.append({"row": i + 1, "prediction": model.predict_one(x, task)})
+        model.learn_one(x, y, task=task)
+    as_csv = "x0,x1,Y,t\n" + "".join(f"{x['x0']},{x['x1']},{y},{task}\n" for x, y, task in ROWS)
+    for content in (lines(ROWS), as_csv):
+        assert run(content, "--task", "t")[0] == predictions
+        assert state(driftcl.load("model")) == state(model)
+        os.remove("model")
+
+
+def test_a_growing_a_moved_a_new_and_a_changed_file(run):
+    run(lines(ROWS[:50]), "--task", "t")
+    assert run(lines(ROWS[:50]), "--task", "t")[0] == []
+    assert run(lines(ROWS[:70]), "--task", "t")[0][0]["row"] == 51
+    assert run(lines(ROWS[:90]), "--task", "t", name="moved")[0][0]["row"] == 71
+    assert run(lines(ROWS[90:]), "--task", "t", name="new")[0][0]["row"] == 1
+    assert "--from-start" in run(lines(ROWS[1:]), "--task", "t", status=2)[1]
+    assert state(driftcl.load("model")) == expected(ROWS)
+    assert len(run(lines(ROWS[1:]), "--task", "t", "--from-start")[0]) == 119
+
+
+def test_bad_rows_are_named_skipped_and_counted(run):
+    content = '{"x": 1, "y": 1}\n{"x": \n\n{"x": "a", "y": 1}\n{"x": 2, "y": "?!"}\n{"x": NaN}\n'
+    answers, messages = run(content)
+    assert [answer["row"] for answer in answers] == [1, 5]
+    assert all(f"skipped line {line}" in messages for line in (2, 4, 5))
+    assert "1 rows learnt, 1 without a target, 3 bad rows" in messages
+
+
+def test_strict_stops_at_a_bad_row_and_goes_on_once_it_is_mended(run):
+    assert "line 3, column 'x'" in run("x,y\n1,1\nfew,2\n3,3\n", "--strict", status=2)[1]
+    assert [answer["row"] for answer in run("x,y\n1,1\n2,2\n3,3\n", "--strict")[0]] == [2, 3]
+
+
+def test_classes_and_a_checkpoint_of_another_job(run):
+    answers, _ = run("x;y\n" + "0,5;no\n7,5;yes\n" * 30, "--classify", "--decimal", ",")
+    assert (answers[0]["prediction"], answers[-1]["prediction"]) == (None, "yes")
+    assert sum(answers[-1]["probabilities"].values()) == pytest.approx(1)
+    assert "--classify" in run("x,y\n1,1\n", status=2)[1]
+    assert "was made with" in run("x,y\n1,1\n", "--classify", "--task", "x", status=2)[1]
+
+
+@posix_only
+def test_a_pipe_is_answered_at_once_locked_and_saved_on_signals(run):
+    for done, number in [(0, signal.SIGTERM), (3, signal.SIGINT)]:
+        with start() as process:
+            assert f"covers {done} rows" in process.stderr.readline()
+            for i in range(done, done + 3):
+                print(lines([ROWS[i]]), end="", file=process.stdin, flush=True)
+                assert json.loads(process.stdout.readline())["row"] == i + 1
+            assert "another process" in run("", status=2)[1]
+            process.send_signal(number)
+            assert process.wait(60) == 128 + number
+    assert state(driftcl.load("model")) == expected(ROWS[:6])
+
+
+@posix_only
+def test_it_saves_while_idle_and_when_its_reader_goes_away(tmp_path):
+    with start("--save-seconds=0.01") as process:
+        print(lines(ROWS[:1]), end="", file=process.stdin, flush=True)
+        process.stdout.readline()
+        while not (tmp_path / "model").exists():
+            assert process.poll() is None
+        process.stdout.close()
+        print(lines(ROWS[1:2]), end="", file=process.stdin, flush=True)
+        assert process.wait(60) == 0
+    assert state(driftcl.load("model")) == expected(ROWS[:2])
+
+
+@posix_only
+def test_a_failed_write_leaves_the_last_checkpoint_whole(run, tmp_path):
+    run(lines(ROWS[:50]), "--task", "t")
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000)); "
+    with start(before=limit) as process:
+        messages = process.communicate(lines(ROWS[50:]), 60)[1]
+    assert (process.returncode, "model: File too large" in messages) == (2, True)
+    assert state(driftcl.load("model")) == expected(ROWS[:50])
+    assert not list(tmp_path.glob(".*.partial"))
+
+
+@posix_only
+def test_twenty_kills_end_with_the_model_of_an_unbroken_run(tmp_path):
+    rows, moments, answers = (
+        drifting_rows(driftcl.AdaptiveRegressor(), 60_000, 2),
+        random.Random(0),
+        {},
+    )
+    (tmp_path / "input").write_text(lines(rows))
+    for kill in [True] * 20 + [False]:
+        with start("input", "--save-rows=137") as process:
+            seen = [process.stdout.readline() for _ in range(moments.randrange(1, 1000))]
+            if kill:
+                process.kill()
+            seen += process.stdout.readlines()
+            assert process.wait(60) == (-signal.SIGKILL if kill else 0)
+        for answer in (json.loads(line) for line in seen if line.endswith("\n")):
+            assert answers.setdefault(answer["row"], answer) == answer
+    assert sorted(answers) == list(range(1, len(rows) + 1))
+    assert state(driftcl.load("model")) == expected(rows)
+    assert not list(tmp_path.glob(".*.partial"))
