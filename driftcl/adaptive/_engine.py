@@ -44,6 +44,8 @@ class AdaptiveEngine(Engine):
     find_task: Any
     first_rows: list
     is_warm: cython.bint
+    has_margins: cython.bint
+    margins_task: Any
     weight_unit: float
     mean_weight: float
     geometry = cython.declare(Geometry, visibility="readonly")
@@ -72,6 +74,7 @@ class AdaptiveEngine(Engine):
 
     @cython.cfunc
     def _resize(self) -> cython.void:
+        self.has_margins, self.margins_task = False, None
         self.outcome.resize(len(self._label_names))
         self.geometry.grow(self.reader.n_slots)
         self.tracker.resize()
@@ -81,7 +84,10 @@ class AdaptiveEngine(Engine):
     def _forecast(self, task: Any) -> TaskModel | None:
         """Put the answer in the outcome's margins, and return the task's model if it has one."""
         self.geometry.arrange(self.reader)
-        self.tracker.forecast()
+        # A row is usually learnt just after it is predicted, and then its margins are at hand.
+        if not self.geometry.repeats() or not self.has_margins:
+            self.tracker.forecast()
+            self.has_margins, self.margins_task = True, None
         model: TaskModel | None = None
         if task is None or task is SHARED:
             for o in range(self.outcome.n_outputs):
@@ -91,7 +97,10 @@ class AdaptiveEngine(Engine):
                 )
         else:
             model = self.find_task(task)
-            self.tasks.forecast(model)
+            if task is not self.margins_task:
+                self.tasks.forecast(model)
+                self.margins_task = task
+            self.tasks.answer(model)
         return model
 
     @cython.ccall
@@ -132,9 +141,11 @@ class AdaptiveEngine(Engine):
             self._resize()
         while geometry.widened:
             slot, factor = geometry.widened.pop()
+            self.has_margins = False
             tracker.shrink(slot, factor)
             self.tasks.shrink(self.find_task(task), slot, factor)
         model = self._forecast(task)
+        self.has_margins = False
         weight = min(max(weight / self.weight_unit, 1.0 / WEIGHT_RANGE), WEIGHT_RANGE)
         self.mean_weight += (weight - self.mean_weight) / (geometry.rows + 1.0)
         weight *= self.outcome.reveal(target)
@@ -160,6 +171,7 @@ class AdaptiveEngine(Engine):
 
     @cython.cfunc
     def _start(self, rows: list) -> cython.void:
+        self.has_margins = False
         self.weight_unit = statistics.median([row[3] for row in rows])
         if self.labels is None:
             self.tracker.start_at(statistics.median([row[2] for row in rows]))

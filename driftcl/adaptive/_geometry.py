@@ -56,6 +56,7 @@ class Geometry:
         self.slots = Indices(1)
         self.values, self.gain, self.direction, self.pull = Table(1), Table(1), Table(1), Table(1)
         self.stamps = Indices(1)  # scratch: marks the readings that a row has
+        self.last_values, self.last_slots, self.last_size = Table(1), Indices(1), 0  # scratch
         self.widened = []  # type: list[tuple[int, float]]
         self.size = self.n_block = self.stamp = 1
         self.rows = self.information = self.leverage = 0.0
@@ -161,6 +162,24 @@ class Geometry:
                 slot = features.readings.data[i]
                 if self.stamps.data[slot] != self.stamp:
                     self._place(slot, features.usual(slot))
+
+    def repeats(self) -> cython.bint:
+        """Whether u is the same as when this was last asked."""
+        size, is_same = self.size, self.size == self.last_size
+        if size > self.last_values.capacity or size > self.last_slots.capacity:
+            self.last_values.reserve(size)
+            self.last_slots.reserve(size)
+        values, last_values = self.values.data, self.last_values.data
+        slots, last_slots = self.slots.data, self.last_slots.data
+        for i in range(size):
+            if values[i] != last_values[i] or slots[i] != last_slots[i]:
+                is_same = False
+                break
+        if not is_same:
+            self.last_size = size
+            for i in range(size):
+                last_values[i], last_slots[i] = values[i], slots[i]
+        return is_same
 
     def _place(self, slot: Py_ssize_t, value: float) -> cython.void:
         if self.positions.data[slot]:

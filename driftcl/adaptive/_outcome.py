@@ -116,16 +116,19 @@ class Category(Outcome):
 
     chances: Table
     gap: float
+    output_share: float
 
     def __init__(self) -> None:
         Outcome.__init__(self)
         self.chances = Table(2)
-        self.gap = 0.0
+        self.gap = 0.0  # how far the label's score is below the best
+        self.output_share = 1.0
 
     @cython.cfunc
     def resize(self, n_classes: Py_ssize_t) -> cython.void:
         Outcome.resize(self, n_classes)
         self.chances.reserve(self.n_outputs + 1)
+        self.output_share = 1.0 / self.n_outputs
 
     @cython.cfunc
     @cython.exceptval(check=False)
@@ -149,18 +152,26 @@ class Category(Outcome):
     @cython.exceptval(check=False)
     def judge(self) -> cython.void:
         chances, label = self.chances.data, cython.cast(Py_ssize_t, self.target)
-        self.answer(chances)
-        impurity = 1.0 - chances[0] * chances[0]
-        for c in range(1, self.n_outputs + 1):
-            self.residuals.data[c - 1] = (c == label) - chances[c]
-            impurity -= chances[c] * chances[c]
-        self.likelihood = max(chances[label], LEAST_LIKELIHOOD)
+        if self.n_outputs == 1:  # the same numbers as below, with far fewer branches
+            odds_against = (2.0 - 4.0 * label) * self.margins.data[0]
+            chance = 1.0 / (1.0 + exp(min(max(odds_against, -30.0), 30.0)))
+            self.gap = max(odds_against, 0.0)
+            chances[label], chances[1 - label] = chance, 1.0 - chance
+            self.residuals.data[0] = (2.0 * label - 1.0) * (1.0 - chance)
+            impurity = 2.0 * chance * (1.0 - chance)
+        else:
+            self.answer(chances)
+            chance, impurity = chances[label], 1.0 - chances[0] * chances[0]
+            for c in range(1, self.n_outputs + 1):
+                self.residuals.data[c - 1] = (c == label) - chances[c]
+                impurity -= chances[c] * chances[c]
+        self.likelihood = max(chance, LEAST_LIKELIHOOD)
         # Where the answer is confidently wrong the loss is flat, and Newton's step would fly off.
         # The second term is the slope of a chord, which ends the step just past the boundary.
-        chord = 2.0 * (1.0 - chances[label]) / (self.gap + 2.0) if self.gap else 0.0
+        chord = (self.gap > 0) * 2.0 * (1.0 - chance) / (self.gap + 2.0)
         self.curvature = max(impurity, chord)
         # The Hessian's trace is the impurity, and all outputs share one covariance.
-        self.information = max(impurity, LEAST_INFORMATION) / self.n_outputs
+        self.information = max(impurity, LEAST_INFORMATION) * self.output_share
 
     @cython.cfunc
     @cython.exceptval(check=False)

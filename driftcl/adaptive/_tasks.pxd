@@ -34,6 +34,7 @@ cdef class Tasks:
     cdef Py_ssize_t _situation(self, TaskModel model) noexcept
     cdef double _owned(self, TaskModel model) noexcept
     cdef void forecast(self, TaskModel model)
+    cdef void answer(self, TaskModel model) noexcept
     cdef void _combine(self, Stack stack) noexcept
     cdef void learn(self, object task, TaskModel model, double weight, double relative_weight)
     cdef void _learn_stack(self, Stack stack, double weight) noexcept

@@ -152,10 +152,7 @@ class Tasks:
         return evidence / (evidence + self.geometry.n_block)
 
     def forecast(self, model: TaskModel | None) -> cython.void:
-        """After the tracker's forecast, put the task's answer in the outcome's margins.
-
-        `model` is None for a task not seen before.
-        """
+        """After the tracker's forecast, set `margins`. `model` is None for a new task."""
         geometry, tracker, margins = self.geometry, self.tracker, self.margins.data
         fill(margins, 0.0, self.steps.width)
         owned = 0.0
@@ -175,6 +172,9 @@ class Tasks:
             first, shared = o * N_COLUMNS, tracker.margins.data[o * tracker.n_columns]
             margins[first + BASE] += shared - owned * (shared - margins[first + ANCHOR])
             margins[first + ANCHOR] = tracker.present.data[o] - margins[first + BASE]
+
+    def answer(self, model: TaskModel | None) -> cython.void:
+        """After `forecast`, put the task's answer in the outcome's margins."""
         self._combine(self.stacks[self._situation(model)])
 
     def _combine(self, stack: Stack) -> cython.void:

@@ -25,7 +25,8 @@ def extended(array: Any, width: int) -> Any:
 
 def stacked(rows: Sequence[Any], width: int) -> Any:
     """Rows from before and after new features arrived, as one matrix."""
-    return np.array([padded(row, (width,)) for row in rows])
+    whole = [row if len(row) == width else padded(row, (width,)) for row in rows]
+    return np.concatenate(whole).reshape(len(rows), width)
 
 
 def unit(vectors: Any) -> Any:

@@ -125,11 +125,14 @@ class Batch:
 
 
 def _has_huge_values(X: Any) -> bool:
-    if X.dtype.kind != "f" or X.itemsize < 8:
-        return X.dtype.kind == "f" and bool(np.isinf(X).any())
+    if X.dtype.kind != "f":
+        return False
     # One fast pass clears nearly every batch. NaN and overflow fail it too.
     flat = X.ravel(order="K")
-    return not np.vdot(flat, flat) <= LARGEST**2 and bool((np.abs(flat) > LARGEST).any())
+    with np.errstate(over="ignore", invalid="ignore"):
+        if float(np.vdot(flat, flat)) <= LARGEST**2:
+            return False
+    return bool((np.abs(flat) > np.float64(LARGEST)).any())
 
 
 def as_list(values: Any) -> list[Any]:

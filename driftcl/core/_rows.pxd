@@ -6,6 +6,7 @@ cdef class Reader:
     cdef readonly list names, level_names, unknown
     cdef readonly Indices slots
     cdef readonly Table values
+    cdef Table _dense
     cdef object notices
     cdef dict slot_of, levels_of
     cdef list _recent_keys

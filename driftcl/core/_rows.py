@@ -12,9 +12,9 @@ from cython import Py_ssize_t, p_double
 from driftcl.core._checks import LARGEST, as_number, check_key, is_missing, shown
 
 if cython.compiled:
-    from cython.cimports.driftcl.core._vectors import Indices, Table
+    from cython.cimports.driftcl.core._vectors import Indices, Table, fill
 else:
-    from driftcl.core._vectors import Indices, Table
+    from driftcl.core._vectors import Indices, Table, fill
 
 BOUND = cython.declare(cython.double, LARGEST)
 NAN = cython.declare(cython.double, float("nan"))
@@ -50,6 +50,7 @@ class Reader:
         self._recent_slots = Indices(16)
         self._column_slots = Indices(1)
         self._n_columns = 0
+        self._dense = Table(1)
 
     def read(self, x: Any) -> cython.void:
         row: dict = x if type(x) is dict else as_dict(x)
@@ -203,15 +204,16 @@ class Reader:
         self.size = size
         return complete
 
-    def dense(self, bound: float) -> Any:
+    def dense(self, bound: float, single: cython.bint = False) -> Any:
         """The row just read, with a place for each feature. Missing values are zero."""
-        result = np.zeros(self.n_slots - 1)
-        out: cython.double[::1] = result
-        slots, values = self.slots.data, self.values.data
+        self._dense.reserve(self.n_slots)
+        out, slots, values = self._dense.data, self.slots.data, self.values.data
+        fill(out, 0.0, self.n_slots)
         for i in range(self.size):
-            if values[i] == values[i]:
-                out[slots[i] - 1] = min(max(values[i], -bound), bound)
-        return result
+            value = values[i]
+            if value == value:
+                out[slots[i]] = min(max(value, -bound), bound)
+        return self._dense.array[1 : self.n_slots, 0].astype(np.float32 if single else np.float64)
 
     def kind_of(self, key: Any) -> Any:
         """`float` or `str` for a feature that has a slot, and else None."""

@@ -83,6 +83,20 @@ def add_rows(
         totals[:width] += factors[:n] @ table.reshape(-1, width)[np.asarray(rows[:n])]
 
 
+if cython.compiled:
+    from cython.cimports.cpython.buffer import PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
+
+
+@cython.cfunc
+def _address(array: Any) -> cython.p_void:
+    """Where a contiguous array's cells are. A typed memory view would take ten times as long."""
+    view = cython.declare(Py_buffer)  # type: ignore[name-defined]  # noqa: F821
+    PyObject_GetBuffer(array, cython.address(view), PyBUF_WRITABLE)
+    cells: cython.p_void = view.buf
+    PyBuffer_Release(cython.address(view))
+    return cells
+
+
 class Table:
     """Rows of floats, stored one after another in `data`. New cells are zero.
 
@@ -96,8 +110,7 @@ class Table:
         self.array = array
         self.capacity, self.width = array.shape
         if cython.compiled:
-            view: cython.double[:, ::1] = array
-            self.data = cython.address(view[0, 0])
+            self.data = cython.cast(p_double, _address(array))
         else:
             self.data = array.reshape(-1)
 
@@ -138,8 +151,7 @@ class Indices:
         self.array = array
         self.capacity = len(array)
         if cython.compiled:
-            view: cython.Py_ssize_t[::1] = array
-            self.data = cython.address(view[0])
+            self.data = cython.cast(cython.pointer[Py_ssize_t], _address(array))
         else:
             self.data = memoryview(array)  # yields Python integers
 

@@ -197,6 +197,6 @@ class Comparison(Mapping[str, Report]):
 def format_score(score: float | None) -> str:
     if score is None:
         return "n/a"
-    if score == 0 or 1e-3 <= abs(score) < 10:
-        return f"{score:.4f}"
-    return f"{score:,.2f}" if 10 <= abs(score) < 1e9 else f"{score:.3e}"
+    if 1e3 <= abs(score) < 1e9:
+        return f"{score:,.0f}"
+    return f"{score:#.4g}" if abs(score) >= 0.1 or 0 < abs(score) < 1e-4 else f"{score:.4f}"

@@ -91,9 +91,10 @@ class Stores:
 
     def add(self, item: Item, judge: Judge) -> bool:
         """Add a row to the short-term store, and say whether that is now full."""
-        self.long_capacity = min(self.long_capacity, self.budget - len(self.short) - 1)
-        if len(self.long) > self.long_capacity:
-            self.policy._evict(self.long, judge)
+        if self.holds_a_task:
+            self.long_capacity = min(self.long_capacity, self.budget - len(self.short) - 1)
+            if len(self.long) > self.long_capacity:
+                self.policy._evict(self.long, judge)
         self.short.append(item)
         return len(self.short) >= self.short_capacity
 

@@ -84,8 +84,12 @@ class Reservoir(Policy):
 
 def sample(items: Sequence[Item], size: int, random: np.random.Generator) -> list[Item]:
     """Up to `size` of the items, without replacement."""
-    if size == 1 and items:
-        return [items[int(random.random() * len(items))]]
+    if size * size <= len(items):
+        # Repeats are rare enough here that drawing again is the quicker way.
+        while True:
+            places = [int(draw * len(items)) for draw in random.random(size).tolist()]
+            if len(set(places)) == size:
+                return [items[i] for i in places]
     chosen = random.choice(len(items), min(size, len(items)), replace=False)
     return [items[i] for i in chosen.tolist()]
 

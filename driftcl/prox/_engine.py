@@ -177,7 +177,10 @@ class ProxEngine(Engine):
             self.track.step(now, shared, own, replayed, self.rates)
         self.rows += 1
         self.task_rows += 1
-        if self.task_rows % max(256, self.track.n_slots) == 0:
+        if (
+            self.task_rows & 255 == 0
+            and (self.task_rows >> 8) % (self.track.n_slots // 256 + 1) == 0
+        ):
             self.track.current.settle()
             self.track.past.settle()
         self._offer_to_buffer()
@@ -209,7 +212,7 @@ class ProxEngine(Engine):
         decay_rows = self.decay_rows
         if self.decay_follows_features:
             decay_rows = max(600.0, decay_rows * self.track.n_slots)
-        rates.gamma /= 1.0 + self.rows / decay_rows
+        rates.gamma *= decay_rows / (decay_rows + self.rows)
         # σ of Theorem 1: the size of one coordinate of the gradient.
         sigma = sqrt(self.slope_size.mean * row_size / max(self.track.n_slots - 1, 1))
         rates.lambda_unit = sigma * self.rate

@@ -9,6 +9,7 @@ import cython
 from river import base
 
 WINDOW = cython.declare(cython.double, 500.0)
+SHARE = cython.declare(cython.double, 1.0 / WINDOW)
 LARGEST_RATIO = cython.declare(cython.double, 25.0)
 # A cumulative sum tuned for a loss that rises 2.5-fold, if it is a squared Gaussian error.
 SLACK = cython.declare(cython.double, 1.55)
@@ -27,8 +28,11 @@ class Level:
     def update(self, value: float) -> cython.void:
         if self.mean > 0 and self.count >= 10:
             value = min(value, LARGEST_RATIO * self.mean)
-        self.count = min(self.count + 1.0, WINDOW)
-        self.mean += (value - self.mean) / self.count
+        if self.count < WINDOW:
+            self.count += 1.0
+            self.mean += (value - self.mean) / self.count
+        else:
+            self.mean += (value - self.mean) * SHARE
 
     def get_state(self) -> list:
         return [float(self.mean), self.count]

@@ -10,10 +10,10 @@ from driftcl.core._arrays import log_softmax
 
 
 def cross_entropy(outputs: Any, y: Any) -> tuple[Any, Any]:
-    log_chances, rows = log_softmax(outputs), np.arange(len(y))
+    log_chances, labelled = log_softmax(outputs), (np.arange(len(y)), y)
     gradient = np.exp(log_chances)
-    gradient[rows, y] -= 1.0
-    return -log_chances[rows, y], gradient
+    gradient[labelled] -= 1.0
+    return -log_chances[labelled], gradient
 
 
 def of_margin(loss: Any, outputs: Any, y: Any) -> tuple[Any, Any]:

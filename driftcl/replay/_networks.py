@@ -65,7 +65,7 @@ class Layers:
 
     def input_of(self, reader: Reader) -> Any:
         """The row just read, in the form in which it is stored."""
-        return reader.dense(LARGEST_INPUT).astype(self.dtype, copy=False)
+        return reader.dense(LARGEST_INPUT, self.dtype.itemsize == 4)
 
     def batch(self, rows: Sequence[Any]) -> Any:
         return stacked(rows, len(self.weights[0]))
@@ -79,7 +79,8 @@ class Layers:
 
         A new input's weights are zero, and a new output starts from the last one.
         """
-        self._grow(len(row), n_outputs, random)
+        if (len(row), n_outputs) != (len(self.weights[0]), self.n_outputs):
+            self._grow(len(row), n_outputs, random)
 
     def _grow(self, n_inputs: int, n_outputs: int, random: np.random.Generator) -> None:
         is_new = not self.n_outputs
@@ -116,8 +117,10 @@ class Layers:
         """The gradient with respect to each layer's output, before its ReLU."""
         deltas = [d_outputs.astype(self.dtype)]
         for layer in range(len(self.weights) - 1, 0, -1):
-            above = (deltas[0] @ self.weights[layer].T + d_features).astype(self.dtype, copy=False)
-            deltas.insert(0, above * (done.activations[layer] > 0))
+            above = deltas[0] @ self.weights[layer].T
+            above += d_features
+            above *= done.activations[layer] > 0
+            deltas.insert(0, above)
             d_features = 0.0
         return deltas
 
@@ -156,12 +159,8 @@ class Layers:
 
     def descend(self, done: Pass, d_outputs: Any, d_features: Any, size: StepSize) -> None:
         """Do as `apply(gradient(...))`, with two passes fewer over the weights."""
-        deltas, squared_norm = self.deltas(done, d_outputs, d_features), 0.0
-        for given, delta in zip(done.activations, deltas, strict=True):
-            # ‖AᵀD‖² from the rows' own products, which are far fewer than the weights.
-            given, delta = given.astype(np.float64), delta.astype(np.float64)
-            squared_norm += float(np.vdot(given @ given.T + self.has_bias, delta @ delta.T))
-        rate = size.rate(max(squared_norm, 0.0))
+        deltas = self.deltas(done, d_outputs, d_features)
+        rate = self._rate(list(zip(done.activations, deltas, strict=True)), size)
         self._decay(size)
         for layer, (given, delta) in enumerate(zip(done.activations, deltas, strict=True)):
             weights, delta = self.weights[layer], rate * delta
@@ -169,7 +168,18 @@ class Layers:
             rows = max(1, SLICE // weights.shape[1])
             for start in range(0, len(weights), rows):
                 weights[start : start + rows] -= given.T[start : start + rows] @ delta
-            self.biases[layer] -= delta.sum(axis=0) * self.has_bias
+            if self.has_bias:
+                self.biases[layer] -= np.add.reduce(delta)
+
+    def _rate(self, factors: list[tuple[Any, Any]], size: StepSize) -> float:
+        """The rate for a gradient whose layers are AᵀD, without forming those products."""
+        # ‖A‖·‖D‖ is at least ‖AᵀD‖, and mostly shows at once that no limit applies.
+        bound = sum((float(np.vdot(A, A)) + len(A)) * float(np.vdot(D, D)) for A, D in factors)
+        if math.isfinite(bound) and size.rate(bound) == size.lr:
+            return size.lr
+        doubles = ((A.astype(np.float64), D.astype(np.float64)) for A, D in factors)
+        exact = sum(float(np.vdot(A @ A.T + self.has_bias, D @ D.T)) for A, D in doubles)
+        return size.rate(max(exact, 0.0))
 
     def copy(self) -> Self:
         twin = copy.copy(self)

@@ -63,8 +63,9 @@ class Trainer(BufferedEngine):
             if self.labels is not None:
                 classes.add(int(target))
             self.classes_of.put(task, classes)
-        target = min(max(target, -LARGEST_INPUT), LARGEST_INPUT)
-        self.store(self.network.input_of(self.reader), target, min(weight, LARGEST_INPUT), task)
+        if abs(target) > LARGEST_INPUT or weight > LARGEST_INPUT:
+            target, weight = np.clip([target, weight], -LARGEST_INPUT, LARGEST_INPUT)
+        self.store(self.network.input_of(self.reader), target, weight, task)
 
     def _check_row(self, x: Any, first_values: dict[Any, Any]) -> None:
         super()._check_row(x, first_values)

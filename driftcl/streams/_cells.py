@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import re
+import unicodedata
 
 MISSING = frozenset(["", "na", "n/a", "#n/a", "nan", "null", "<na>", "\\n"])
 # These are real categories often enough that they are missing only among numbers.
@@ -27,6 +28,11 @@ def _digits_pattern(decimal: str, thousands: str) -> re.Pattern[str]:
 
 _DIGITS = {".": _digits_pattern(".", ","), ",": _digits_pattern(",", ".")}
 _PLAIN = re.compile(r"-?[0-9]{1,30}\.[0-9]+")
+
+
+def tidied(text: str) -> str:
+    """Text without the differences that cannot be seen: in spaces, and in how accents are coded."""
+    return " ".join(unicodedata.normalize("NFC", text).split())
 
 
 def number(text: str, decimal: str) -> float | None:

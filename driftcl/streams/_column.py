@@ -10,7 +10,7 @@ from collections.abc import Collection
 from typing import Any
 
 from driftcl.core._checks import as_number, is_missing, shown
-from driftcl.streams._cells import IDENTIFIER, MISSING, MISSING_NUMBER, TRUTHS, number
+from driftcl.streams._cells import IDENTIFIER, MISSING, MISSING_NUMBER, TRUTHS, number, tidied
 from driftcl.streams._lines import InputError
 
 MAX_DISTINCT = 1000  # values are counted up to this many
@@ -140,7 +140,7 @@ class Column:
             return None
         if self.kind == "number":
             return number(cell, self.decimal)
-        return TRUTHS.get(cell.casefold()) if self.kind == "truth" else cell
+        return TRUTHS.get(cell.casefold()) if self.kind == "truth" else tidied(cell)
 
     def count_missing(self) -> int:
         return self._counts["missing"] + self._counts["gap"] * (self.kind != "category")

@@ -14,6 +14,7 @@ from river.datasets import base
 
 from driftcl.core._checks import is_missing, shown
 from driftcl.streams._base import TaskRow, TaskStream
+from driftcl.streams._cells import tidied
 from driftcl.streams._column import MAX_DISTINCT, Column
 from driftcl.streams._dates import Dates, period_of
 from driftcl.streams._lines import InputError, Lines
@@ -248,7 +249,7 @@ class FileStream(TaskStream):
         if self._dates:
             return period_of(self._dates.day(line, cell), str(every))
         if self._task_key:
-            return str(cell).strip()
+            return tidied(str(cell))
         return None if every is None else count // int(every) + 1
 
 

@@ -8,7 +8,6 @@ import difflib
 import itertools
 import json
 import re
-import unicodedata
 from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any
@@ -16,6 +15,7 @@ from typing import Any
 import orjson
 
 from driftcl.core._checks import shown
+from driftcl.streams._cells import tidied
 from driftcl.streams._frame import no_such_column
 from driftcl.streams._lines import InputError, Lines
 
@@ -26,7 +26,7 @@ DELIMITERS = ",;\t|"
 
 def folded(name: str) -> str:
     """A column's name without the differences that people do not mean: spaces and letter case."""
-    return " ".join(unicodedata.normalize("NFC", name).split()).casefold()
+    return tidied(name).casefold()
 
 
 class Records:

@@ -72,7 +72,7 @@ class ICaRL(Strategy):
             self._teacher.grow(inputs[0], self._teacher.n_outputs, trainer.random)
             taught = expit(self._teacher.infer(inputs).outputs[:, self._taught])
             is_distilled = (np.arange(len(rows)) >= len(new)) | ~np.isin(y, self._taught)
-            targets[np.ix_(np.flatnonzero(is_distilled), self._taught)] = taught[is_distilled]
+            targets[np.flatnonzero(is_distilled)[:, None], self._taught] = taught[is_distilled]
         trainer.descend(done, *objective(done.outputs, targets, trainer.shares(rows)))
 
     def get_state(self) -> Any:
