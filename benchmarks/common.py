@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import argparse
 import gc
+import inspect
+import itertools
 import math
 import statistics
 import time
@@ -34,13 +36,19 @@ def with_error(values: Sequence[float], digits: int = 3) -> str:
 
 
 def fastest(runs: Mapping[str, Callable[[], Any]], repeats: int) -> dict[str, float]:
-    """Each run's best time in seconds. They take turns, so that all meet the same machine."""
-    best = dict.fromkeys(runs, math.inf)
+    """Each run's best time in seconds. They take turns, so that all meet the same machine.
+
+    A run may yield between stretches of its work. Each stretch then counts with its own best
+    time, which is steadier on a machine that is shared.
+    """
+    times: dict[str, list[list[float]]] = {name: [] for name in runs}
     gc.collect()
     gc.freeze()  # the benchmark's own rows should not slow anyone's garbage collection
     for _ in range(repeats):
         for name, run in runs.items():
-            start = time.perf_counter()
-            run()
-            best[name] = min(best[name], time.perf_counter() - start)
-    return best
+            marks = [time.perf_counter()]
+            if inspect.isgenerator(result := run()):
+                marks += [time.perf_counter() for _ in result]
+            marks.append(time.perf_counter())
+            times[name].append([end - start for start, end in itertools.pairwise(marks)])
+    return {name: sum(map(min, zip(*taken, strict=True))) for name, taken in times.items()}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import importlib.util
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import common
@@ -16,6 +16,7 @@ import driftcl
 from driftcl import streams
 
 TASK_SIZE = 2500
+STRETCH = 500  # rows that are timed together
 Rows = list[tuple[dict[str, float], Any, int]]
 
 
@@ -40,31 +41,37 @@ def sparse_rows(n_features: int, n_tasks: int) -> Rows:
     return rows
 
 
-def run_driftcl(make: Callable[[], Any], rows: Rows) -> None:
+def run_driftcl(make: Callable[[], Any], rows: Rows) -> Iterator[None]:
     model = make()
     predict = model.predict_proba_one if isinstance(model, base.Classifier) else model.predict_one
-    for x, y, task in rows:
-        predict(x, task=task)
-        model.learn_one(x, y, task=task)
+    for start in range(0, len(rows), STRETCH):
+        for x, y, task in rows[start : start + STRETCH]:
+            predict(x, task=task)
+            model.learn_one(x, y, task=task)
+        yield
 
 
-def run_river(make: Callable[[], Any], rows: Rows) -> None:
+def run_river(make: Callable[[], Any], rows: Rows) -> Iterator[None]:
     model = make()
     predict = model.predict_proba_one if isinstance(model, base.Classifier) else model.predict_one
-    for x, y, _ in rows:
-        predict(x)
-        model.learn_one(x, y)
+    for start in range(0, len(rows), STRETCH):
+        for x, y, _ in rows[start : start + STRETCH]:
+            predict(x)
+            model.learn_one(x, y)
+        yield
 
 
-def run_vowpal_wabbit(rows: Rows) -> None:
+def run_vowpal_wabbit(rows: Rows) -> Iterator[None]:
     """Its Python interface takes text, so writing each dict as a line is part of the cost."""
     import vowpalwabbit
 
     model = vowpalwabbit.Workspace("--quiet")
-    for x, y, _ in rows:
-        line = "| " + " ".join([f"{name}:{value:.6g}" for name, value in x.items()])
-        model.predict(line)
-        model.learn(f"{y} {line}")
+    for start in range(0, len(rows), STRETCH):
+        for x, y, _ in rows[start : start + STRETCH]:
+            line = "| " + " ".join([f"{name}:{value:.6g}" for name, value in x.items()])
+            model.predict(line)
+            model.learn(f"{y} {line}")
+        yield
 
 
 def one_at_a_time(name: str, rows: Rows, repeats: int) -> list[str]:
@@ -119,7 +126,7 @@ def in_batches(n_tasks: int, repeats: int) -> None:
 
 def main() -> None:
     quick = common.parser(__doc__).parse_args().quick
-    repeats, n_tasks = (1, 2) if quick else (3, 20)
+    repeats, n_tasks = (1, 2) if quick else (5, 20)
     cases = {
         "10": lambda: dense_rows(10, n_tasks),
         "50": lambda: dense_rows(50, n_tasks),
