@@ -166,4 +166,4 @@ def test_compare_trains_clones_on_the_same_rows_in_one_pass(capsys):
         alone = continual_val_score(list(stream.with_tasks()), model, metrics.MSE())
         assert (comparison[name].ge, comparison[name].fe) == (alone.ge, alone.fe)
     line = capsys.readouterr().out.splitlines()[4].split()
-    assert (line[0], line[2], line[-1]) == ("prox", f"{comparison['prox'].ge:.4f}", "yes")
+    assert (line[0], line[2], line[-1]) == ("prox", f"{comparison['prox'].ge:#.4g}", "yes")

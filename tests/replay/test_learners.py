@@ -113,7 +113,7 @@ def test_ewcs_fisher_squares_each_row_and_its_penalty_changes_the_step():
 
 
 def test_ewc_without_ids_ends_a_task_every_so_many_rows():
-    model = ReplayRegressor(Linear(), replay.EWC(1e9, task_size=200))
+    model = ReplayRegressor(Linear(), replay.EWC(1e9, task_size=200), lr=0.05)
     model.learn_many(np.ones((400, 1)), [1.0] * 200 + [5.0] * 200)
     assert model.predict_one({0: 1.0}) == pytest.approx(1, abs=0.05)
 
