@@ -46,6 +46,7 @@ class AdaptiveEngine(Engine):
     is_warm: cython.bint
     has_margins: cython.bint
     margins_task: Any
+    margins_model: TaskModel | None
     weight_unit: float
     mean_weight: float
     geometry = cython.declare(Geometry, visibility="readonly")
@@ -74,7 +75,7 @@ class AdaptiveEngine(Engine):
 
     @cython.cfunc
     def _resize(self) -> cython.void:
-        self.has_margins, self.margins_task = False, None
+        self.has_margins, self.margins_task, self.margins_model = False, None, None
         self.outcome.resize(len(self._label_names))
         self.geometry.grow(self.reader.n_slots)
         self.tracker.resize()
@@ -96,10 +97,10 @@ class AdaptiveEngine(Engine):
                     self.tracker.present.data[o] if task is None else centre
                 )
         else:
-            model = self.find_task(task)
             if task is not self.margins_task:
-                self.tasks.forecast(model)
-                self.margins_task = task
+                self.margins_task, self.margins_model = task, self.find_task(task)
+                self.tasks.forecast(self.margins_model)
+            model = self.margins_model
             self.tasks.answer(model)
         return model
 

@@ -96,12 +96,13 @@ class Mixture:
         # The mass moves here and not after the update, so that answers use the plain posterior.
         # Even a sliver of weight on a wild expert would spoil a mean.
         moved = SWITCH_RATE * (1.0 - self.share_of_first) / self.size
-        for k in range(self.size):
-            prior = (1.0 - SWITCH_RATE) * weights[k] + moved
-            if k == 0:
-                prior += SWITCH_RATE * self.share_of_first
-            likelihood = likelihoods[k] if weight == 1 else likelihoods[k] ** min(weight, 2.0)
-            weights[k] = prior * likelihood
+        n, kept = self.size, 1.0 - SWITCH_RATE
+        if weight != 1:
+            for k in range(n):
+                likelihoods[k] = likelihoods[k] ** min(weight, 2.0)
+        weights[0] += SWITCH_RATE * self.share_of_first / kept
+        for k in range(n):
+            weights[k] = (kept * weights[k] + moved) * likelihoods[k]
             total += weights[k]
         inverse = 1.0 / total
         for k in range(self.size):

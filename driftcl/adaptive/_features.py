@@ -78,7 +78,8 @@ class Features:
         late_low, late_high = min(record[LATE_LOW], inside), max(record[LATE_HIGH], inside)
         record[COUNT], record[SEEN] = count, seen + 1.0
         if strikes > 1e-3 or inside != value:
-            record[STRIKES] = strikes = 0.9 * strikes + (inside != value)
+            strikes = 0.9 * strikes + (1.0 if inside != value else 0.0)
+            record[STRIKES] = strikes
             if inside != value and strikes < 2.2:  # two are freaks; a third soon after is a change
                 return 1.0
         step, share = inside - mean, 1.0 / min(count, WINDOW)

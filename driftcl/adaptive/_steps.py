@@ -16,12 +16,12 @@ if cython.compiled:
     from cython.cimports.driftcl.adaptive._geometry import Geometry
     from cython.cimports.driftcl.adaptive._outcome import Outcome
     from cython.cimports.driftcl.core._pointers import at
-    from cython.cimports.driftcl.core._vectors import Table, add_scaled, fill
+    from cython.cimports.driftcl.core._vectors import Table, add_scaled
 else:
     from driftcl.adaptive._geometry import Geometry
     from driftcl.adaptive._outcome import Outcome
     from driftcl.core._pointers import at
-    from driftcl.core._vectors import Table, add_scaled, fill
+    from driftcl.core._vectors import Table, add_scaled
 
 RELEVANCE_WINDOW = cython.declare(cython.double, 5000.0)
 
@@ -36,6 +36,13 @@ class Steps:
         self.n_columns = self.width = n_columns
         self.level, self.slopes, self.focused = Table(n_columns), Table(n_columns), Table(n_columns)
         self.centre = Table(n_columns)  # multiples of the centre's own gain
+        # Each column's rates, which the owner sets.
+        self.level_rates, self.slope_rates, self.focus_rates = (
+            Table(n_columns),
+            Table(n_columns),
+            Table(n_columns),
+        )
+        self.sizes = Table(n_columns)
         self.focus = Table(1)
         self.relevance = Table(1)  # for each place in the block: how much its coefficient varies
         self.rate = self.leverage = self.focus_leverage = 0.0
@@ -51,8 +58,6 @@ class Steps:
 
     def begin(self, geometry: Geometry, weight: float) -> cython.void:
         """Start on a row at which `geometry` has been aimed."""
-        fill(self.level.data, 0.0, self.width)
-        fill(self.slopes.data, 0.0, self.width)
         self.rate = weight * geometry.rows / geometry.information
         self.leverage = geometry.leverage
         focus, relevance, moments = self.focus.data, self.relevance.data, geometry.moments.data
@@ -67,17 +72,32 @@ class Steps:
         focus[0] = -offset
         self.focus_leverage = leverage
 
-    def plan(
-        self, column: Py_ssize_t, outcome: Outcome, level: float, slopes: float, focused: float
-    ) -> cython.void:
-        """Plan an implicit step, which cannot overshoot, for the column just judged."""
-        reach = level + slopes * self.leverage + focused * self.focus_leverage
-        size = self.rate / (1.0 + self.rate * outcome.curvature * reach)
+    def plan(self, outcome: Outcome, residuals: p_double, n: Py_ssize_t) -> cython.void:
+        """Plan an implicit step, which cannot overshoot, for the first n columns, just judged."""
+        of_level, of_slopes, of_focus = (
+            self.level_rates.data,
+            self.slope_rates.data,
+            self.focus_rates.data,
+        )
+        rate, leverage, focus_leverage = self.rate, self.leverage, self.focus_leverage
+        sizes, curvatures = self.sizes.data, outcome.curvatures.data
+        for k in range(n):
+            reach = of_level[k] + of_slopes[k] * leverage + of_focus[k] * focus_leverage
+            sizes[k] = rate / (1.0 + rate * curvatures[k] * reach)
         for o in range(outcome.n_outputs):
-            cell, residual = o * self.n_columns + column, size * outcome.residuals.data[o]
-            self.level.data[cell] = level * residual
-            self.slopes.data[cell] = slopes * residual
-            self.focused.data[cell] = focused * residual
+            first = o * self.n_columns
+            level, slopes, focused = (
+                at(self.level.data, first),
+                at(self.slopes.data, first),
+                at(self.focused.data, first),
+            )
+            for k in range(n):
+                step = sizes[k] * residuals[first + k]
+                level[k], slopes[k], focused[k] = (
+                    of_level[k] * step,
+                    of_slopes[k] * step,
+                    of_focus[k] * step,
+                )
 
     def take(
         self,

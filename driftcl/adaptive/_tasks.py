@@ -204,15 +204,18 @@ class Tasks:
             self.latest, model.run = model, 0.0
         self.steps.begin(self.geometry, weight)
         for k in range(ANCHOR):
-            for o in range(outcome.n_outputs):
-                margins = at(self.margins.data, o * N_COLUMNS)
-                outcome.margins.data[o] = margins[BASE] + margins[k]
-            outcome.judge()
             windows = at(self.windows.data, 4 * k)
             grown = min(model.rows, windows[3])
+            self.steps.level_rates.data[k] = 1.0 / (windows[0] + grown)
+            self.steps.slope_rates.data[k] = 1.0 / (windows[1] + grown)
             # The focus shares its step among the features that vary, so it slows down less.
-            level, slopes, focus = windows[0] + grown, windows[1] + grown, windows[2] + 0.3 * grown
-            self.steps.plan(k, outcome, 1.0 / level, 1.0 / slopes, 1.0 / focus)
+            self.steps.focus_rates.data[k] = 1.0 / (windows[2] + 0.3 * grown)
+        for o in range(outcome.n_outputs):
+            margins = at(self.margins.data, o * N_COLUMNS)
+            for k in range(ANCHOR):
+                margins[k] += margins[BASE]
+        outcome.judge_columns(self.margins.data, ANCHOR, N_COLUMNS)
+        self.steps.plan(outcome, self.margins.data, ANCHOR)
         self._move(model, owned)
         model.rows += 1.0
         model.run += 1.0

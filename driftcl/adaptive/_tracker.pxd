@@ -11,7 +11,7 @@ from driftcl.core._vectors cimport Table
 cdef class Tracker:
     cdef Geometry geometry
     cdef Outcome outcome
-    cdef Table weights, margins, blend, rates, centre_residuals, trends, present
+    cdef Table weights, margins, blend, residuals, centre_residuals, trends, present
     cdef Steps steps
     cdef Stack stack
     cdef Mixture mixture
@@ -20,7 +20,6 @@ cdef class Tracker:
     cdef void resize(self)
     cdef void start_at(self, double level) noexcept
     cdef void forecast(self) noexcept
-    cdef void _judge(self, Py_ssize_t column) noexcept
     cdef void aim(self, double weight) noexcept
     cdef void learn(self, double weight, double relative_weight) noexcept
     cdef double _learn_stack(self, double weight) noexcept

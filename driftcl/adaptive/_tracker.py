@@ -66,13 +66,15 @@ class Tracker:
         self.outcome = outcome
         self.first_concept = 1 + len(WINDOWS)
         self.n_columns = (self.first_concept + max_concepts + 7) // 8 * 8
-        self.rates = Table(len(WINDOWS), 3)
-        self.rates.load(1.0 / np.array(WINDOWS), len(WINDOWS))
         self.weights = Table(1, self.n_columns)
         self.margins, self.blend = Table(self.n_columns), Table(self.n_columns)
         self.centre_residuals, self.trends = Table(1), Table(1)
         self.present = Table(1)  # each output's margin for the present
         self.steps = Steps(self.n_columns)
+        rates = (self.steps.level_rates, self.steps.slope_rates, self.steps.focus_rates)
+        for table, windows in zip(rates, np.transpose(WINDOWS), strict=True):
+            table.array[1 : self.first_concept, 0] = 1.0 / windows
+        self.residuals = Table(self.n_columns)
         self.stack = Stack([1.0 / len(WINDOWS)] * len(WINDOWS))
         self.mixture = Mixture(COLUMNS + self.first_concept, 0.5)
         self.concepts = Concepts(max_concepts)
@@ -83,6 +85,7 @@ class Tracker:
         self.weights.widen(n_outputs * self.n_columns)
         self.weights.reserve(self.geometry.features.n_slots)
         self.margins.reserve(self.weights.width)
+        self.residuals.reserve(self.weights.width)
         self.centre_residuals.reserve(n_outputs)
         self.present.reserve(n_outputs)
         self.trends.reserve(n_outputs)
@@ -101,17 +104,11 @@ class Tracker:
             row = at(self.margins.data, o * self.n_columns)
             self.present.data[o] = dot(row, self.blend.data, self.n_columns)
 
-    def _judge(self, column: Py_ssize_t) -> cython.void:
-        is_correction = 0 < column < self.first_concept
-        for o in range(self.outcome.n_outputs):
-            centre = self.margins.data[o * self.n_columns] if is_correction else 0.0
-            self.outcome.margins.data[o] = centre + self.margins.data[o * self.n_columns + column]
-        self.outcome.judge()
-
     def aim(self, weight: float) -> cython.void:
         """Judge the centre on the row just forecast, and aim the geometry accordingly."""
-        self._judge(0)
-        self.mixture.likelihoods.data[COLUMNS] = self.outcome.likelihood
+        for o in range(self.outcome.n_outputs):
+            self.outcome.margins.data[o] = self.margins.data[o * self.n_columns]
+        self.outcome.judge()
         for o in range(self.outcome.n_outputs):
             self.centre_residuals.data[o] = weight * self.outcome.residuals.data[o]
         curvature = max(self.outcome.curvature, self.outcome.information)
@@ -119,26 +116,37 @@ class Tracker:
 
     def learn(self, weight: float, relative_weight: float) -> cython.void:
         outcome, concepts, likelihoods = self.outcome, self.concepts, self.mixture.likelihoods.data
-        self.steps.begin(self.geometry, weight)
-        for column in range(1, self.first_concept):
-            self._judge(column)
-            likelihoods[COLUMNS + column] = outcome.likelihood
-            rates = at(self.rates.data, 3 * (column - 1))
-            self.steps.plan(column, outcome, rates[0], rates[1], rates[2])
+        steps, first_concept, n_values = (
+            self.steps,
+            self.first_concept,
+            cython.cast(float, self.geometry.size),
+        )
+        n = first_concept + concepts.mixture.size
+        for o in range(outcome.n_outputs):
+            margins, whole = (
+                at(self.margins.data, o * self.n_columns),
+                at(self.residuals.data, o * self.n_columns),
+            )
+            centre = margins[0]
+            for k in range(n):
+                whole[k] = margins[k]
+            for k in range(1, first_concept):
+                whole[k] += centre
+        outcome.judge_columns(self.residuals.data, n, self.n_columns)
+        for k in range(first_concept):
+            likelihoods[COLUMNS + k] = outcome.likelihoods.data[k]
+        for k in range(first_concept, n):
+            concepts.mixture.likelihoods.data[k - first_concept] = outcome.likelihoods.data[k]
+            steps.slope_rates.data[k] = 0.0
+        likelihoods[STACK] = self._learn_stack(relative_weight)
+        likelihoods[POOL] = concepts.learn(likelihoods[STACK], relative_weight)
+        steps.slope_rates.data[first_concept + concepts.leader] = concepts.rate(n_values)
+        steps.begin(self.geometry, weight)
+        steps.plan(outcome, self.residuals.data, n)
         for o in range(outcome.n_outputs):
             margins = at(self.margins.data, o * self.n_columns)
             change = outcome.echo(o, margins[0]) - margins[ECHO]
-            self.steps.level.data[o * self.n_columns + ECHO] = min(relative_weight, 1.0) * change
-        likelihoods[STACK] = self._learn_stack(relative_weight)
-        for k in range(concepts.mixture.size):
-            self._judge(self.first_concept + k)
-            concepts.mixture.likelihoods.data[k] = outcome.likelihood
-        likelihoods[POOL] = concepts.learn(likelihoods[STACK], relative_weight)
-        self._judge(self.first_concept + concepts.leader)
-        n_values: float = self.geometry.size
-        self.steps.plan(
-            self.first_concept + concepts.leader, outcome, 0.0, concepts.rate(n_values), 0.0
-        )
+            steps.level.data[o * self.n_columns + ECHO] = min(relative_weight, 1.0) * change
         self.mixture.learn(relative_weight)
         self._move()
         place = concepts.place_to_seed(n_values, self.geometry.features.n_slots)

@@ -31,6 +31,8 @@ def is_missing(value: Any) -> bool:
 
 def as_number(value: Any, role: str) -> float:
     """Read any kind of real number as a float, and a missing value as NaN."""
+    if type(value) is int and value.bit_length() < 64:
+        return float(value)
     if is_missing(value):
         return math.nan
     if not isinstance(value, numbers.Real | decimal.Decimal | np.bool_):

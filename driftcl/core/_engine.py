@@ -60,12 +60,21 @@ class Engine:
     def _learn_row(self, x: Any, y: Any, w: Any, task: Any) -> cython.void:
         target: float = -1.0
         if self.labels is None:
-            target = y if isinstance(y, float) and abs(cython.cast(float, y)) <= BOUND else _y(y)
+            if isinstance(y, float) or (type(y) is int and -(2**29) < y < 2**29):
+                target = y
+            else:
+                target = as_target(y)
+            if not abs(target) <= BOUND:
+                target = as_target(y)
         elif (type(y) is bool or type(y) is int or type(y) is str) and y in self._label_index:
             target = self._label_index[y]
         else:
             self.labels.check(y, {})
-        weight: float = w if type(w) is float and 0.0 <= w <= BOUND else as_weight(w)
+        weight: float = -1.0
+        if type(w) is float:
+            weight = w
+        if not 0.0 <= weight <= BOUND:
+            weight = as_weight(w)
         if task is not None and type(task) is not int and type(task) is not str:
             check_task(task, True)
         self.reader.read(x)
@@ -204,11 +213,6 @@ def _row(numbers: cython.const[cython.double][:, ::1], index: Py_ssize_t) -> cyt
         return cython.cast(cython.p_double, cython.address(numbers[index, 0]))
     else:
         return numbers[index]
-
-
-@cython.cfunc
-def _y(value: Any) -> float:
-    return value if type(value) is int and value.bit_length() < 64 else as_target(value)
 
 
 def _check_rows(values: Any, check: Any, *arguments: Any) -> list:

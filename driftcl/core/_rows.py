@@ -107,7 +107,7 @@ class Reader:
             raise TypeError(f"feature {shown(key)} is the string {shown(value)}, but {advice}")
         if value is None:
             return NAN
-        if type(value) is int and value.bit_length() < 64:
+        if type(value) is int and value.bit_length() < 64:  # spares the wording of the role
             return float(value)
         return as_number(value, f"feature {shown(key)}")
 

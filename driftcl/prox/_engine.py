@@ -128,7 +128,7 @@ class ProxEngine(Engine):
     def score(self, task: Any) -> cython.void:
         self.now.take(self.reader, self.intercept)
         margin = self.now.dot(self.track.centre.data)
-        if task is None or (task is not SHARED and self._is_current(task)):
+        if task is None or task is self.task or (task is not SHARED and self._is_current(task)):
             margin += self.track.current.dot(self.now)
         elif task is not SHARED and task in self.past_tasks.entries:
             margin += self._stored_correction(self.past_tasks.entries[task])
@@ -177,6 +177,7 @@ class ProxEngine(Engine):
             self.track.step(now, shared, own, replayed, self.rates)
         self.rows += 1
         self.task_rows += 1
+        # About once for every so many rows as there are features, which keeps the cost flat.
         if (
             self.task_rows & 255 == 0
             and (self.task_rows >> 8) % (self.track.n_slots // 256 + 1) == 0
