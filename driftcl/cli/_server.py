@@ -171,6 +171,8 @@ class Server:
         if y is None:
             self.unlabelled += 1
         else:
+            if self.options.classify:
+                orjson.dumps(y)  # a label that cannot be written would spoil every later answer
             self.model.learn_one(x, y, 1.0, task)
             self.learnt += 1
         return text

@@ -1,9 +1,8 @@
-"""Algorithms 1 to 3 over a stream: task boundaries, the tuner and the reservoir."""
+"""Algorithms 1 to 3 over a stream: step sizes, task boundaries and the reservoir."""
 
 from __future__ import annotations
 
 import collections
-import itertools
 from typing import Any
 
 import cython
@@ -23,6 +22,7 @@ if cython.compiled:
     from cython.cimports.driftcl.core._vectors import Random, Table, dot
     from cython.cimports.driftcl.prox._monitor import ChangeDetector, Level
     from cython.cimports.driftcl.prox._step import Example, Rates, Track
+    from cython.cimports.driftcl.prox._tuner import Tuner
 else:
     from driftcl.core._engine import Engine
     from driftcl.core._losses import Loss, sigmoid
@@ -30,6 +30,7 @@ else:
     from driftcl.core._vectors import Random, Table, dot
     from driftcl.prox._monitor import ChangeDetector, Level
     from driftcl.prox._step import Example, Rates, Track
+    from driftcl.prox._tuner import Tuner
 
 # The weights of past tasks take at most 256 MB in all.
 MAX_STORED_WEIGHTS = 2**25
@@ -66,8 +67,6 @@ class ProxEngine(Engine):
     decay_rows: float
     decay_follows_features: cython.bint
     intercept: float
-    tuning_balance: float
-    tunes_on_current: cython.bint
     buffer_size: Py_ssize_t
     random: Random
     now: Example
@@ -77,8 +76,7 @@ class ProxEngine(Engine):
     detector: ChangeDetector
     buffer: list
     replay: list
-    candidates: list
-    tuning_rows: Py_ssize_t
+    tuner: Tuner
     rows: Py_ssize_t
     n_tasks: Py_ssize_t
     task_rows: Py_ssize_t
@@ -101,8 +99,6 @@ class ProxEngine(Engine):
         self.shared_lr_follows_rows = settings.shared_lr is None
         self.decay_follows_features = settings.decay_rows is None
         self.intercept = float(settings.fit_intercept)
-        self.tuning_balance = settings.tuning_balance
-        self.tunes_on_current = settings.tune_on == "current"
         self.buffer_size = settings.buffer_size
         self.random = Random(settings.seed)
         self.now = Example()
@@ -112,8 +108,7 @@ class ProxEngine(Engine):
         self.detector = ChangeDetector(settings.drift_detector)
         self.buffer = []
         self.replay = []  # the buffer as it stood when this task began
-        self.candidates = []
-        self.tuning_rows = -1  # rows into the tuning window, or −1 outside it
+        self.tuner = Tuner(settings)
         self.rows = self.n_tasks = self.task_rows = self.stored_weights = 0
         self.rate = 0.0
         middle = float(sorted(settings.lambdas)[(len(settings.lambdas) - 1) // 2])
@@ -171,8 +166,10 @@ class ProxEngine(Engine):
         replayed: Example | None = None
         if self.replay:
             replayed = self.replay[self.random.below(len(self.replay))]
-        if self.tuning_rows >= 0 and replayed is not None:
-            self._tune(replayed)
+        if self.tuner.is_running and replayed is not None:
+            self.track = self.tuner.step(self.track, now, replayed, self.rates)
+            if self.tuner.rows >= self.tuner.window:
+                self._end_tuning()
         else:
             self.track.step(now, shared, own, replayed, self.rates)
         self.rows += 1
@@ -189,10 +186,7 @@ class ProxEngine(Engine):
     @cython.cfunc
     def _grow(self) -> cython.void:
         self.track.grow(self.reader.n_slots)
-        if self.tuning_rows >= 0:
-            candidate: Track
-            for candidate in self.candidates:
-                candidate.grow(self.reader.n_slots)
+        self.tuner.grow(self.reader.n_slots)
         self._set_task_rates()
 
     @cython.cfunc
@@ -232,31 +226,10 @@ class ProxEngine(Engine):
         self.rates.past_share = m / (n + m) if given is None else given
 
     @cython.cfunc
-    def _tune(self, replayed: Example) -> cython.void:
-        """Algorithm 2: score each candidate on the rows, and then let it learn them."""
-        now, loss = self.now, self.rates.loss
-        candidate: Track
-        for candidate in self.candidates:
-            shared, own = now.dot(candidate.centre.data), candidate.current.dot(now)
-            if self.tuning_rows > 0:
-                on_new = loss.value(now.target, shared + own if self.tunes_on_current else shared)
-                on_past = loss.value(replayed.target, replayed.dot(candidate.centre.data))
-                candidate.score += (1.0 - self.tuning_balance) * now.weight * on_new
-                candidate.score += self.tuning_balance * replayed.weight * on_past
-            candidate.step(now, shared, own, replayed, self.rates)
-        for candidate in self.candidates:
-            # A tie that only rounding breaks stays with the leader.
-            if candidate.score < self.track.score * (1.0 - 1e-12):
-                self.track = candidate
-        self.tuning_rows += 1
-        if self.tuning_rows >= self.settings.tuning_window:
-            self._end_tuning()
-
-    @cython.cfunc
     def _end_tuning(self) -> cython.void:
-        if self.tuning_rows > 1:
+        if self.tuner.is_running and self.tuner.rows > 1:
             self.constants = self.last_constants = (self.track.constant, self.track.past_constant)
-        self.tuning_rows = -1
+        self.tuner.is_running = False
 
     @cython.cfunc
     def _open_task(self, task: Any) -> cython.void:
@@ -277,8 +250,8 @@ class ProxEngine(Engine):
             self.track.resume(past.weights, past.size)
         else:
             self.n_tasks += 1
-            if self.replay and self.settings.tuning_window:
-                self._start_tuning()
+            if self.replay and self.tuner.window:
+                self.track = self.tuner.start(self.track, self.last_constants)
         self._set_task_rates()
 
     @cython.cfunc
@@ -291,21 +264,6 @@ class ProxEngine(Engine):
             self.stored_weights -= dropped.size
         while self.stored_weights > MAX_STORED_WEIGHTS:
             self.stored_weights -= self.past_tasks.drop_oldest("past tasks fill 256 MB").size
-
-    @cython.cfunc
-    def _start_tuning(self) -> cython.void:
-        pairs = list(itertools.product(self.settings.lambdas, repeat=2))
-        while len(self.candidates) < len(pairs):
-            self.candidates.append(Track(0.0, 0.0))
-        source = self.track
-        candidate: Track
-        for candidate, pair in zip(self.candidates, pairs, strict=True):
-            candidate.restart(source)
-            candidate.constant, candidate.past_constant = pair
-        # Until there are scores, the pair chosen last leads.
-        known = self.last_constants in pairs
-        self.track = self.candidates[pairs.index(self.last_constants) if known else 0]
-        self.tuning_rows = 0
 
     @cython.cfunc
     def _offer_to_buffer(self) -> cython.void:
@@ -333,12 +291,9 @@ class ProxEngine(Engine):
         return self.now.terms()
 
     def get_state(self) -> dict:
-        tracks = self.candidates if self.tuning_rows >= 0 else [self.track]
         return {
             **Engine.get_state(self),
-            "tracks": [track.get_state() for track in tracks],
-            "leader": tracks.index(self.track),
-            "tuning_rows": self.tuning_rows,
+            "tuner": self.tuner.get_state(self.track),
             "buffer": [example.get_state() for example in self.buffer],
             "replay": [example.get_state() for example in self.replay],
             "random": self.random.state,
@@ -359,14 +314,7 @@ class ProxEngine(Engine):
         n_slots = self.reader.n_slots
         self.buffer = [load_example(example, n_slots) for example in state["buffer"]]
         self.replay = [load_example(example, n_slots) for example in state["replay"]]
-        self.tuning_rows = check_count("tuning_rows", state["tuning_rows"], -1)
-        if self.tuning_rows >= 0 and not self.replay:
-            raise ValueError("the tuner is running without a buffer")
-        tracks = [Track(0.0, 0.0) for _ in state["tracks"]]
-        for track, saved in zip(tracks, state["tracks"], strict=True):
-            track.set_state(saved, n_slots)
-        self.track = tracks[check_count("leader", state["leader"], 0, len(tracks) - 1)]
-        self.candidates = tracks if self.tuning_rows >= 0 else []
+        self.track = self.tuner.set_state(state["tuner"], n_slots)
         self.random.state = state["random"]
         for level, saved in zip(self._levels(), state["levels"], strict=True):
             level.set_state(saved)

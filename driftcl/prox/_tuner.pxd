@@ -1,0 +1,13 @@
+cimport cython
+
+from driftcl.prox._step cimport Example, Rates, Track
+
+@cython.final
+cdef class Tuner:
+    cdef list pairs, candidates
+    cdef Py_ssize_t rows, window
+    cdef double balance
+    cdef bint scores_correction, is_running
+    cdef Track start(self, Track source, object last_pair)
+    cdef void grow(self, Py_ssize_t n_slots)
+    cdef Track step(self, Track leader, Example now, Example replayed, Rates rates)
