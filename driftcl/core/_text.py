@@ -1,9 +1,19 @@
-"""Plain-text tables."""
+"""What is written to a terminal: tables and progress."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
+
+from tqdm import tqdm
+
+
+def with_progress(
+    rows: Iterable[Any], title: str, total: int | None = None, shown: bool | None = None
+) -> Iterable[Any]:
+    """Show a bar once the rows have taken a second: by default, only on a terminal."""
+    hidden = None if shown is None else not shown
+    return tqdm(rows, title, total, unit=" rows", delay=1, leave=False, disable=hidden)
 
 
 def printable(value: Any) -> str:

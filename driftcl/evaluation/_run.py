@@ -6,11 +6,10 @@ import dataclasses
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import Any
 
-from tqdm import tqdm
-
 from driftcl.core._checks import check_count, shown
 from driftcl.core._protocol import flush
 from driftcl.core._tasks import check_task
+from driftcl.core._text import with_progress
 from driftcl.evaluation._judge import Judge
 from driftcl.evaluation._report import Comparison, Report
 from driftcl.evaluation._source import EXPECTED, Holdout, Source
@@ -62,10 +61,8 @@ class Evaluation:
         """Read the stream, pausing whenever every task so far has been scored."""
         current: TaskRecord | None = None
         window_end = self._window()
-        hidden = None if self.progress is None else not self.progress
-        for x, y, task, keywords in tqdm(
-            self.source, total=self.source.size, unit=" rows", delay=1, leave=False, disable=hidden
-        ):
+        rows = with_progress(self.source, "Learning", self.source.size, self.progress)
+        for x, y, task, keywords in rows:
             record = self._record(task)
             if record is not current:
                 if record.rows and not self.first_return:

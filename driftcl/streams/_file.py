@@ -13,6 +13,7 @@ from typing import Any
 from river.datasets import base
 
 from driftcl.core._checks import is_missing, shown
+from driftcl.core._text import with_progress
 from driftcl.streams._base import TaskRow, TaskStream
 from driftcl.streams._cells import tidied
 from driftcl.streams._column import MAX_DISTINCT, Column
@@ -136,7 +137,7 @@ class FileStream(TaskStream):
     def _scan(self) -> None:
         categorical, self._rows_read = set(map(folded, self.options.categorical)), 0
         no_task: int | None = None
-        for line, cells in self._without_total():
+        for line, cells in with_progress(self._without_total(), "Checking the file"):
             self._rows_read += 1
             self.target.observe(line, cells.pop(self._target_key, None))
             task = cells.pop(self._task_key, None) if self._task_key else ""
