@@ -1,4 +1,4 @@
-"""Refuse to test a stale build, which would hide edits to the kernels."""
+"""Settings for all tests, and a refusal to test a stale build, which would hide edits."""
 
 import importlib.machinery
 import os
@@ -6,6 +6,9 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+
+# These have no doctests, and need an extra even to be imported.
+collect_ignore = ["driftcl/spark.py", "driftcl/replay/_torch_layers.py"]
 
 os.environ.setdefault("MPLBACKEND", "agg")
 settings.register_profile("seeded", derandomize=True, max_examples=25, deadline=None, database=None)
