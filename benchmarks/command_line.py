@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import json
 import subprocess
 import sys
@@ -49,19 +48,23 @@ def serve(path: Path) -> None:
 
 
 def main(folder: Path, quick: bool) -> None:
-    rows = 1000 if quick else 200_000
-    path = write(folder / "wide.jsonl", rows, 50)
+    rows = 1000 if quick else 100_000
+    path, empty = write(folder / "wide.jsonl", rows, 50), folder / "empty.jsonl"
+    empty.touch()
     runs = {
         "driftcl run": lambda: serve(path),
-        "River": functools.partial(python, "-c", RIVER_LOOP, path),
+        "River": lambda: python("-c", RIVER_LOOP, path),
+        "driftcl run, idle": lambda: serve(empty),
+        "River, idle": lambda: python("-c", RIVER_LOOP, empty),
     }
     took = common.fastest(runs, 1 if quick else 3)
-    cells = [[name, f"{rows / s:,.0f}", f"{took['River'] / s:.1f}"] for name, s in took.items()]
-    common.table(
-        f"{rows:,} JSON lines of 50 features, start-up included",
-        ["Loop", "Rows a second", "Ratio"],
-        cells,
-    )
+    working = {name: took[name] - took[f"{name}, idle"] for name in ("driftcl run", "River")}
+    cells = [
+        [name, f"{took[name] - s:.1f}", f"{rows / s:,.0f}", f"{working['River'] / s:.1f}"]
+        for name, s in working.items()
+    ]
+    header = ["Loop", "Start-up, seconds", "Rows a second after that", "Ratio"]
+    common.table(f"{rows:,} JSON lines of 50 features", header, cells)
     cells = []
     for size in (rows // 10, rows):
         output = python(
