@@ -24,6 +24,7 @@ class Encoder(torch.nn.Module):
         super().__init__()
         self.tokenizer = AutoTokenizer.from_pretrained(MODEL)
         self.transformer = AutoModel.from_pretrained(MODEL)
+        self.transformer.embeddings.requires_grad_(False)  # half of all the weights
 
     def forward(self, texts):
         tokens = self.tokenizer(
@@ -43,13 +44,13 @@ def docstrings(name):
 
 rows = [({"text": text}, name) for name in MODULES for text in docstrings(name)]
 random.Random(0).shuffle(rows)
-stream = streams.class_incremental(rows[150:], rows[:150])
+stream = streams.class_incremental(rows[100:400], rows[:100])
 network = replay.TorchNetwork(Encoder(), optimizer="adamw", encoder_lr=3e-5)
 settings = {
     "memory": memory.DualMemory(108, 8),
     "batch_size": 8,
-    "epochs": 3,
-    "lr": 0.1,
+    "epochs": 2,
+    "lr": 0.3,
     "l2": 0.01,
 }
 models = {
