@@ -103,7 +103,8 @@ def test_classes_and_a_checkpoint_of_another_job(run):
 def test_a_pipe_is_answered_at_once_locked_and_saved_on_signals(run):
     for done, number in [(0, signal.SIGTERM), (3, signal.SIGINT)]:
         with start() as process:
-            assert f"covers {done} rows" in process.stderr.readline()
+            greeting = next(line for line in process.stderr if line.startswith("driftcl:"))
+            assert f"covers {done} rows" in greeting
             for i in range(done, done + 3):
                 print(lines([ROWS[i]]), end="", file=process.stdin, flush=True)
                 assert json.loads(process.stdout.readline())["row"] == i + 1
