@@ -23,7 +23,7 @@ def _changes(before: ScoreRow, after: ScoreRow) -> list[float]:
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class Scores:
-    """Held-out scores. Below, a[i][j] is the score on task j after learning task i, of T tasks.
+    """Held-out scores. Below, a[i, j] is the score on task j after learning task i, of T tasks.
 
     A score that is undefined is `None`.
 
@@ -32,9 +32,9 @@ class Scores:
     bigger_is_better
         The direction of the metric.
     final
-        a[T][j] for each task j.
+        a[T, j] for each task j.
     diagonal
-        a[j][j] for each task j. Empty if tasks interleave.
+        a[j, j] for each task j. Empty if tasks interleave.
     matrix
         The rows of a, each as long as the tasks learnt by then. `None` unless it was asked for.
     """
@@ -46,22 +46,22 @@ class Scores:
 
     @property
     def ge(self) -> float | None:
-        """Generalization: the mean over j of a[T][j]."""
+        """Generalization: the mean over j of a[T, j]."""
         return _mean(self.final)
 
     @property
     def fe(self) -> float | None:
-        """Forgetting: the mean over j < T of how much worse a[T][j] is than a[j][j]."""
+        """Forgetting: the mean over j < T of how much worse a[T, j] is than a[j, j]."""
         return self._fe(self.final)
 
     @property
     def backward_transfer(self) -> float | None:
-        """The mean over j < T of a[T][j] − a[j][j]."""
+        """The mean over j < T of a[T, j] − a[j, j]."""
         return _mean(_changes(self.diagonal[:-1], self.final))
 
     @property
     def forgetting(self) -> float | None:
-        """The mean over j < T of how much worse a[T][j] is than the best a[l][j], j ≤ l < T.
+        """The mean over j < T of how much worse a[T, j] is than the best a[l, j], j ≤ l < T.
 
         It needs the matrix.
         """
@@ -77,7 +77,7 @@ class Scores:
 
     @property
     def plasticity(self) -> float | None:
-        """The mean over j of a[j][j]."""
+        """The mean over j of a[j, j]."""
         return _mean(self.diagonal)
 
     @property
