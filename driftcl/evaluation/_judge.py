@@ -37,6 +37,7 @@ class Judge:
     def test_then_train(
         self, x: Any, y: Any, task: Hashable, keywords: Mapping[str, Any], is_scored: bool
     ) -> None:
+        """`test` and `train` in one call, which is quicker where labels come at once."""
         given = dict(keywords)
         weight = given.pop("w", None)
         if self.gets_ids and task is not None:
@@ -48,6 +49,36 @@ class Judge:
         if weight is not None and self._takes_weight:
             given["w"] = weight
         self.model.learn_one(x, y, **given)
+
+    def test(
+        self, x: Any, y: Any, task: Hashable, keywords: Mapping[str, Any], is_scored: bool
+    ) -> Pair | None:
+        """Predict a row whose label is late. `train` takes the result when the label comes."""
+        # Even a row in the warm-up is predicted, since a model may measure the delay from that.
+        prediction = self.predict(x, **self._keywords(task, keywords))
+        pair = self.scoring.pair(y, prediction) if is_scored else None
+        if pair:
+            self._window.update(pair)  # now, so that the curve lines up with the tasks
+        return pair
+
+    def train(
+        self, x: Any, y: Any, task: Hashable, keywords: Mapping[str, Any], pair: Pair | None
+    ) -> None:
+        if pair:
+            self._overall.update(pair)  # in the labels' order, as River's rolling metrics see them
+        given = self._keywords(task, keywords)
+        if self._takes_weight and keywords.get("w") is not None:
+            given["w"] = keywords["w"]
+        self.model.learn_one(x, y, **given)
+
+    def _keywords(self, task: Hashable, keywords: Mapping[str, Any]) -> dict[str, Any]:
+        """What a prediction is given besides the features."""
+        given = dict(keywords)
+        given.pop("w", None)
+        if self.gets_ids and task is not None:
+            given["task"] = task
+            self.used_task_ids = True
+        return given
 
     @property
     def prequential(self) -> float | None:

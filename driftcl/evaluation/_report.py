@@ -25,6 +25,7 @@ def _changes(before: ScoreRow, after: ScoreRow) -> list[float]:
 class Scores:
     """Held-out scores. Below, a[i, j] is the score on task j after learning task i, of T tasks.
 
+    With late labels, task i is learnt once every label of the tasks up to i has come.
     A score that is undefined is `None`.
 
     Attributes
@@ -111,7 +112,8 @@ class Report(Scores):
     prequential
         The test-then-train score, over the rows that were learnt.
     curve
-        (rows so far, test-then-train score since the point before).
+        (rows so far, test-then-train score since the point before). A row with a late label
+        counts where it was predicted.
     task_aware
         The `Scores` when the model is told each held-out row's task, if they were asked for.
     tasks

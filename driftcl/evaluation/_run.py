@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import collections
 import dataclasses
+import itertools
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import Any
 
@@ -10,9 +12,11 @@ from driftcl.core._checks import check_count, shown
 from driftcl.core._protocol import flush
 from driftcl.core._tasks import check_task
 from driftcl.core._text import with_progress
+from driftcl.evaluation._clock import Clock, check_moment_option
 from driftcl.evaluation._judge import Judge
 from driftcl.evaluation._report import Comparison, Report
 from driftcl.evaluation._source import EXPECTED, Holdout, Source
+from driftcl.evaluation._waiting import WaitingRow, WaitingRows, copied
 from driftcl.streams._base import Pair
 
 CURVE_POINTS = 200
@@ -25,6 +29,7 @@ class TaskRecord:
     given_test: Iterable[Pair] | None
     held_out: list[Pair] = dataclasses.field(default_factory=list)
     rows: int = 0
+    waiting: int = 0  # its rows whose labels have not come yet
 
     @property
     def test(self) -> Iterable[Pair]:
@@ -46,35 +51,52 @@ class Evaluation:
         max_test_rows: int = 1000,
         seed: int | None = 0,
         progress: bool | None = None,
+        delay: Any = None,
+        moment: Any = None,
     ) -> None:
         self.judges = [Judge(model, metric, use_task_ids, task_aware) for model in models]
         self.step = int(matrix) if isinstance(matrix, bool) else check_count("matrix", matrix, 0)
         self.holdout = Holdout(holdout, max_test_rows, seed)
         self.warm_up = check_count("warm_up", warm_up, least=0)
+        check_moment_option(moment)
+        self.clock = None if delay is None else Clock(moment, delay)
+        self.waiting = WaitingRows(keeps_order=bool(self.clock and self.clock.has_constant_delay))
         self.source = Source(dataset)
         self.progress = progress
         self.tasks: dict[Hashable, TaskRecord] = {}
+        self.ending: collections.deque[TaskRecord] = collections.deque()  # read, not yet scored
+        self.n_ended = 0
+        self.overtaking_labels = 0
         self.rows = 0
         self.first_return: tuple[Hashable, int] | None = None
 
     def run(self) -> Iterator[None]:
-        """Read the stream, pausing whenever every task so far has been scored."""
+        """Read the stream, pausing whenever every task that has ended has been scored."""
         current: TaskRecord | None = None
-        window_end = self._window()
+        clock, window_end = self.clock, self._window()
         rows = with_progress(self.source, "Learning", self.source.size, self.progress)
         for x, y, task, keywords in rows:
             record = self._record(task)
             if record is not current:
                 if record.rows and not self.first_return:
                     self.first_return = (task, self.rows)
-                if current and not self.first_return and self._end_task(current, is_last=False):
-                    yield
+                    self.ending.clear()
+                if current and not self.first_return:
+                    self.ending.append(current)
+                    yield from self._end_learnt_tasks()
                 current = self.tasks[task] = record
+            if clock:
+                x = copied(x)  # a `moment` function may take its column out of the row
+                now, due = clock.read(x, y, self.rows)
+                yield from self._learn(self.waiting.take_due(now))
             if record.given_test is not None or not self.holdout.keeps(
                 x, y, record.rows, record.held_out
             ):
-                for judge in self.judges:
-                    judge.test_then_train(x, y, task, keywords, self.rows >= self.warm_up)
+                if clock:
+                    self.waiting.add(self._predict(x, y, task, keywords), self.rows, due)
+                else:
+                    for judge in self.judges:
+                        judge.test_then_train(x, y, task, keywords, self.rows >= self.warm_up)
             record.rows += 1
             self.rows += 1
             if self.rows == window_end:
@@ -83,8 +105,32 @@ class Evaluation:
         if current is None:
             raise ValueError(f"the dataset is empty; {EXPECTED}")
         self._close_windows()
+        yield from self._learn(self.waiting.take_all())
         self._end_task(current, is_last=True)
         yield
+
+    def _predict(self, x: Any, y: Any, task: Hashable, keywords: Mapping[str, Any]) -> WaitingRow:
+        is_scored = self.rows >= self.warm_up
+        pairs = [judge.test(copied(x), y, task, keywords, is_scored) for judge in self.judges]
+        self.tasks[task].waiting += 1
+        return WaitingRow(x, y, task, keywords, pairs)
+
+    def _learn(self, rows: Iterable[WaitingRow]) -> Iterator[None]:
+        """Learn rows whose labels have come, pausing as `run` does."""
+        for x, y, task, keywords, pairs in rows:
+            for judge, pair in zip(self.judges, pairs, strict=True):
+                judge.train(copied(x), y, task, keywords, pair)
+            record = self.tasks[task]
+            record.waiting -= 1
+            if self.ending:
+                self.overtaking_labels += record is not self.ending[0]
+                yield from self._end_learnt_tasks()
+
+    def _end_learnt_tasks(self) -> Iterator[None]:
+        """Tasks end in order, each as soon as it has no label left to wait for."""
+        while self.ending and not self.ending[0].waiting:
+            if self._end_task(self.ending.popleft(), is_last=False):
+                yield
 
     def _record(self, task: Hashable) -> TaskRecord:
         try:
@@ -104,8 +150,9 @@ class Evaluation:
 
     def _end_task(self, task: TaskRecord, is_last: bool) -> bool:
         in_order = not self.first_return
-        scores_all = is_last or bool(self.step and len(self.tasks) % self.step == 0)
-        tests = [(record.name, record.test) for record in self.tasks.values()] if scores_all else []
+        self.n_ended = len(self.tasks) if is_last else self.n_ended + 1
+        scores_all = is_last or bool(self.step and self.n_ended % self.step == 0)
+        tests = [(record.name, record.test) for record in self._ended()] if scores_all else []
         for judge in self.judges:
             flush(judge.model)
             for sheet in judge.sheets:
@@ -114,6 +161,9 @@ class Evaluation:
                 if scores_all:
                     sheet.add_row(tests, in_order)
         return scores_all
+
+    def _ended(self) -> Iterator[TaskRecord]:
+        return itertools.islice(self.tasks.values(), self.n_ended)
 
     def report(self, judge: Judge) -> Report:
         layout = (not self.first_return, bool(self.step))
@@ -124,8 +174,8 @@ class Evaluation:
             prequential=judge.prequential,
             curve=tuple(judge.curve),
             task_aware=judge.aware.scores(*layout) if judge.aware else None,
-            tasks=tuple(self.tasks),
-            boundaries=tuple(record.start for record in self.tasks.values())[1:],
+            tasks=tuple(record.name for record in self._ended()),
+            boundaries=tuple(record.start for record in self._ended())[1:],
             rows=self.rows,
             held_out=self.holdout.count,
             used_task_ids=judge.used_task_ids,
@@ -141,10 +191,15 @@ class Evaluation:
                 f"There is no FE, because the tasks interleave: {shown(task)} returns at row "
                 f"{row + 1:,}, and FE needs a moment at which each task is finished."
             )
-        elif len(self.tasks) == 1:
+        elif self.n_ended == 1:
             yield "There is no FE, because there is only one task."
+        if (count := self.overtaking_labels) and not self.first_return:
+            yield (
+                f"{count:,} label{'s' * (count > 1)} came before the last label of an earlier "
+                "task, which was thus scored late; FE may understate what was forgotten."
+            )
         if unscored_tasks:
-            yield f"{unscored_tasks:,} of {len(self.tasks):,} tasks have no held-out score."
+            yield f"{unscored_tasks:,} of {self.n_ended:,} tasks have no held-out score."
 
 
 def continual_val_score(dataset: Any, model: Any, metric: Any, **options: Any) -> Report:
@@ -177,6 +232,15 @@ def continual_val_score(dataset: Any, model: Any, metric: Any, **options: Any) -
 
         `progress=None`: show a progress bar; by default, only on a terminal.
 
+        `delay=None`: how long each label takes, as in River's `progressive_val_score`. It is a
+        number, a `timedelta`, a feature's name or a function of `(x, y)`. A row is predicted on
+        arrival, and learnt just before the first row at or past its moment plus its delay, or
+        else when the stream ends. A task ends, and is scored, once its last label is learnt.
+
+        `moment=None`: each row's time, as a feature's name or a function of `x`. By default it
+        is the row's position in the stream, so `delay=N` puts N − 1 other rows between a row's
+        prediction and its label. It is not read without a delay.
+
     Examples
     --------
     >>> from river import dummy, metrics, stats
@@ -186,6 +250,12 @@ def continual_val_score(dataset: Any, model: Any, metric: Any, **options: Any) -
     >>> report = evaluation.continual_val_score(tasks, model, metrics.MAE())
     >>> round(report.ge, 6), round(report.fe, 6)
     (2.0, 2.0)
+
+    Late labels cost the test-then-train score, and here leave the others as they were.
+
+    >>> late = evaluation.continual_val_score(tasks, model.clone(), metrics.MAE(), delay=5)
+    >>> round(report.prequential, 2), round(late.prequential, 2), round(late.fe, 6)
+    (1.44, 1.78, 2.0)
     """
     return finish(Evaluation(dataset, [model], metric, **options))[0]
 
@@ -196,6 +266,8 @@ def iter_continual_val_score(
     """Do as `continual_val_score`, with a `Report` after every `step` tasks and at the end.
 
     Each report scores all tasks so far. Once a task has returned, only the last report follows.
+    With a `delay`, a task's report comes when its last label is learnt, and leaves out the later
+    tasks that have begun by then.
     """
     options["matrix"] = check_count("step", step)
     evaluation = Evaluation(dataset, [model], metric, **options)
