@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import collections
+import contextlib
+import datetime
 import enum
 from collections.abc import Hashable
 from typing import Any
@@ -31,6 +33,26 @@ def check_task(task: Any, learning: bool) -> None:
         check_key(task, "the task id")
 
 
+def _twins(task: Any) -> list[Hashable]:
+    """The text of an id, or the number or date that a text id spells."""
+    twins: list[Hashable] = []
+    if not isinstance(task, str):
+        with contextlib.suppress(ValueError):  # Python will not print the longest integers
+            twins.append(str(task))
+        if isinstance(task, float) and task.is_integer():
+            twins.append(str(int(task)))
+        elif isinstance(task, int):
+            twins += [f"{text}.0" for text in twins]
+    elif task in ("True", "False"):
+        twins.append(task == "True")
+    elif task.removeprefix("-")[:1].isdigit():
+        for parse in (int, float, datetime.date.fromisoformat, datetime.datetime.fromisoformat):
+            with contextlib.suppress(ValueError):
+                if str(value := parse(task)) == task:
+                    return [value]
+    return twins
+
+
 class TaskTable:
     """One entry for each task. Past the limit, the task learnt longest ago is dropped."""
 
@@ -41,11 +63,23 @@ class TaskTable:
 
     def put(self, task: Hashable, entry: Any) -> Any:
         """Make this the latest task. Return the entry that was dropped to make room, if any."""
+        if task not in self.entries:
+            self.warn_of_twin(task)
         self.entries[task] = entry
         self.entries.move_to_end(task)
         if len(self.entries) > self.limit:
             return self.drop_oldest(f"max_tasks={self.limit:,} is reached")
         return None
+
+    def warn_of_twin(self, task: Hashable) -> None:
+        """Say once if a new id is a known one in another type, as when a file gives 1 as "1"."""
+        for twin in _twins(task):
+            if twin in self.entries:
+                self.notices.add(
+                    "twin tasks",
+                    f"the task ids {shown(twin)} and {shown(task)} differ only in type, and are "
+                    "learnt as two tasks; if they are one, convert the ids to one type.",
+                )
 
     def drop_oldest(self, reason: str) -> Any:
         task, entry = self.entries.popitem(last=False)

@@ -240,6 +240,8 @@ class ProxEngine(Engine):
         if self.rows:
             self.boundaries.append(self.rows)
             self._store_task()
+        if past is None and task is not None:  # it joins the table only when it ends
+            self.past_tasks.warn_of_twin(task)
         self.task = task
         self.task_rows = 0
         self.constants = None if past is None else past.constants
