@@ -8,13 +8,21 @@ from typing import Any, Self
 from river import base
 
 from driftcl.core._batch import Batch
-from driftcl.core._state import FORMAT, Part, describe, restore
+from driftcl.core._settings import describe_as_built, overruled, rebuilt, recording
+from driftcl.core._state import FORMAT, Part, restore
 
 Row = Mapping[Any, Any]
 
 
 class Learner(Part):
     """What every driftcl learner does alike."""
+
+    _built_with: Mapping[str, Any] = {}
+
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        super().__init_subclass__(**kwargs)
+        if cls.__init__ is not object.__init__:
+            cls.__init__ = recording(cls.__init__)  # type: ignore[method-assign]
 
     def _start(self, engine: Any) -> None:
         self._engine = engine
@@ -56,13 +64,14 @@ class Learner(Part):
             self._engine.learn_batch(batch, y, w, task)
 
     def _snapshot(self) -> dict[str, Any]:
+        description = describe_as_built(self)
         with self._lock:
-            return {"format": FORMAT, **describe(self), "state": self._engine.get_state()}
+            return {"format": FORMAT, **description, "state": self._engine.get_state()}
 
     def __reduce__(self) -> tuple[Any, ...]:
         snapshot = self._snapshot()
         # Attributes that a user or a subclass added.
-        known = {"_engine", "_lock", *snapshot["params"]}
+        known = {"_engine", "_lock", "_built_with", *snapshot["params"]}
         added = {name: value for name, value in vars(self).items() if name not in known}
         return restore, (snapshot,), added or None
 
@@ -70,9 +79,11 @@ class Learner(Part):
         self, new_params: dict[str, Any] | None = None, include_attributes: bool = False
     ) -> Self:
         """An untrained model with the same settings; `include_attributes` keeps the training."""
-        clone = super().clone(new_params)
-        if include_attributes:
-            clone._engine.set_state(self._snapshot()["state"])
+        if not include_attributes:
+            return super().clone(new_params)
+        as_built = {name: rebuilt(first) for name, first in overruled(self).items()}
+        clone = super().clone(as_built | (new_params or {}))
+        clone._engine.set_state(self._snapshot()["state"])
         return clone
 
 
