@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from driftcl.core._durations import DURATIONS, seconds
+
 # Larger magnitudes are read as this one, so that squares and products stay finite.
 LARGEST = 1e50
 
@@ -30,11 +32,13 @@ def is_missing(value: Any) -> bool:
 
 
 def as_number(value: Any, role: str) -> float:
-    """Read any kind of real number as a float, and a missing value as NaN."""
+    """Read any kind of real number as a float, a duration as seconds, and a gap as NaN."""
     if type(value) is int and value.bit_length() < 64:
         return float(value)
     if is_missing(value):
         return math.nan
+    if isinstance(value, DURATIONS):
+        return seconds(value)
     if not isinstance(value, numbers.Real | decimal.Decimal | np.bool_):
         raise TypeError(f"{role} must be a number, not {type(value).__name__}: {shown(value)}")
     if value in (math.inf, -math.inf):
