@@ -19,15 +19,15 @@ if cython.compiled:
     from cython.cimports.driftcl.adaptive._outcome import Outcome
     from cython.cimports.driftcl.adaptive._tasks import TaskModel, Tasks
     from cython.cimports.driftcl.adaptive._tracker import Tracker
+    from cython.cimports.driftcl.adaptive.inputs._reader import RawReader
     from cython.cimports.driftcl.core._engine import Engine
-    from cython.cimports.driftcl.core._rows import Reader
 else:
     from driftcl.adaptive._geometry import Geometry
     from driftcl.adaptive._outcome import Outcome
     from driftcl.adaptive._tasks import TaskModel, Tasks
     from driftcl.adaptive._tracker import Tracker
+    from driftcl.adaptive.inputs._reader import RawReader
     from driftcl.core._engine import Engine
-    from driftcl.core._rows import Reader
 
 # A row weighs at most this many times the first rows' mean, and at least its inverse.
 WEIGHT_RANGE = cython.declare(cython.double, 1e6)
@@ -54,7 +54,7 @@ class AdaptiveEngine(Engine):
 
     def __init__(self, limits: Any, labels: Any) -> None:
         notices = Notices()
-        Engine.__init__(self, Reader(limits.max_features, notices, True, True), labels, notices)
+        Engine.__init__(self, RawReader(limits.max_features, notices), labels, notices)
         self.limits = limits
         self.first_rows = []
         self.is_warm = False

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -11,13 +12,20 @@ import scipy.sparse
 
 from driftcl.core._checks import LARGEST, shown
 
+# What pandas calls an unnamed index when it hands a frame to Arrow or Parquet.
+_STORED_INDEX = re.compile(r"__index_level_\d+__")
+
 
 class Batch:
-    """Rows, held as a matrix (`numbers`) where possible, and else as mappings."""
+    """Rows, held as a matrix (`numbers`) where possible, and else as mappings.
+
+    `categories` has the path of each column, or field of a struct, that is declared a category.
+    """
 
     def __init__(self, X: Any) -> None:
         self.columns: list[Any] = []
         self.numbers: Any = None
+        self.categories: frozenset[tuple[Any, ...]] = frozenset()
         self._rows: Sequence[Any] = ()
         self._frame: Any = None
         if isinstance(X, np.ndarray):
@@ -37,7 +45,7 @@ class Batch:
         if X.dtype.kind in "biuf":
             self._keep_numbers(X)
         else:
-            self._rows = [dict(enumerate(row)) for row in X.tolist()]
+            self._rows = [dict(enumerate(row)) for row in _cells(X)]
 
     def _read_sparse(self, X: Any) -> None:
         X.sum_duplicates()
@@ -55,16 +63,42 @@ class Batch:
                 "X must be a pandas, Polars or Arrow frame, a 2-D array or a list of rows, "
                 f"not {type(X).__name__}"
             ) from None
-        self.columns = list(frame.columns)
+        self.columns = [name for name in frame.columns if not _STORED_INDEX.fullmatch(str(name))]
+        if not self.columns:
+            self._rows = [{}] * len(frame)
+        elif (numbers := self._frame_as_numbers()) is not None:
+            self._keep_numbers(numbers)
+        else:
+            self._read_columns()
+
+    def _frame_as_numbers(self) -> Any:
+        """The frame as a matrix of floats, or None if it holds anything but numbers."""
+        frame = self._frame
         if frame.implementation.is_pandas_like():
-            if all(dtype.kind in "biuf" for dtype in X.dtypes):
-                return self._keep_numbers(X.to_numpy(dtype=np.float64, na_value=np.nan))
-        elif self.columns and all(t.is_integer() or t.is_float() for t in frame.schema.values()):
-            return self._keep_numbers(frame.select(nw.all().cast(nw.Float64)).to_numpy())
-        columns = [column.to_list() for column in frame.iter_columns()]
-        self._rows = [
-            dict(zip(self.columns, row, strict=True)) for row in zip(*columns, strict=True)
-        ]
+            X = frame.to_native()
+            X = X if len(self.columns) == X.shape[1] else X[self.columns]
+            is_numeric = all(dtype.kind in "biuf" for dtype in X.dtypes)
+            return X.to_numpy(dtype=np.float64, na_value=np.nan) if is_numeric else None
+        frame = frame if len(self.columns) == frame.shape[1] else frame[:, self.columns]
+        if not all(dtype.is_integer() or dtype.is_float() for dtype in frame.schema.values()):
+            return None
+        if frame.implementation.is_pyarrow():  # whose own cast refuses to round large integers
+            return np.array([column.to_numpy() for column in frame.iter_columns()], np.float64).T
+        return frame.select(nw.all().cast(nw.Float64)).to_numpy()
+
+    def _read_columns(self) -> None:
+        columns = {name: self._frame.get_column(name) for name in self.columns}
+        self.categories = frozenset(
+            path for name, column in columns.items() for path in _categories((name,), column.dtype)
+        )
+        cells = [column.to_list() for column in columns.values()]
+        self._rows = [dict(zip(columns, row, strict=True)) for row in zip(*cells, strict=True)]
+
+    def keep_exact(self) -> None:
+        """Give up the matrix of a frame, in which large integers are rounded."""
+        if self._frame is not None and self.numbers is not None:
+            self.numbers = None
+            self._read_columns()
 
     def _keep_numbers(self, X: Any) -> None:
         if X.size and not _has_huge_values(X):
@@ -84,14 +118,7 @@ class Batch:
     def column(self, name: str, values: Any) -> Any:
         """Return `values` as a list or a flat array, with one entry for each row."""
         if not isinstance(values, np.ndarray | list | tuple | range):
-            try:
-                series = nw.from_native(values, series_only=True)
-            except TypeError:
-                raise TypeError(
-                    f"{name} must be a series, an array or a list, not {shown(values)}"
-                ) from None
-            is_floats = series.dtype.is_float() and not series.null_count()
-            values = series.to_numpy() if is_floats else series.to_list()
+            values = _unpacked(name, values)
         if getattr(values, "ndim", 1) != 1 or len(values) != self.size:
             found = getattr(values, "shape", len(values))
             raise ValueError(f"{name} needs one value for each of {self.size} rows, not {found}")
@@ -99,9 +126,13 @@ class Batch:
 
     def each_or_one(self, name: str, values: Any) -> Any:
         """Do as `column`, but return None for a single value. A tuple is a single value."""
-        if isinstance(values, list | range) or nw.dependencies.is_into_series(values):
-            return self.column(name, values)
-        return self.column(name, values) if getattr(values, "ndim", 0) else None
+        is_column = (
+            isinstance(values, list | range)
+            or nw.dependencies.is_into_series(values)
+            or _is_arrow_array(values)
+            or getattr(values, "ndim", 0) > 0
+        )
+        return self.column(name, values) if is_column else None
 
     def series_like(self, values: Any) -> Any:
         if self._frame is None:
@@ -122,6 +153,44 @@ class Batch:
         if (index := nw.maybe_get_index(self._frame)) is not None:
             result.index = index
         return result
+
+
+def _cells(X: Any) -> list[list[Any]]:
+    """Do as `tolist`, which would make integers of the dates and durations of some units."""
+    if X.dtype.kind not in "mM":
+        return X.tolist()
+    X = np.asarray(X)
+    if X.dtype.kind == "M" and np.datetime_data(X.dtype)[0] in ("ns", "ps", "fs", "as"):
+        X = X.astype("M8[us]")
+    return [
+        [X[i, j] if type(cell) is int else cell for j, cell in enumerate(row)]
+        for i, row in enumerate(X.tolist())
+    ]
+
+
+def _categories(path: tuple[Any, ...], dtype: Any) -> Iterator[tuple[Any, ...]]:
+    if isinstance(dtype, nw.Categorical | nw.Enum):
+        yield path
+    elif isinstance(dtype, nw.Struct):
+        for field in dtype.fields:
+            yield from _categories((*path, field.name), field.dtype)
+
+
+def _is_arrow_array(values: Any) -> bool:
+    return hasattr(values, "to_pylist") and hasattr(values, "type")
+
+
+def _unpacked(name: str, values: Any) -> Any:
+    """A series, an index, or a pandas or Arrow array, as a list or a NumPy array."""
+    if nw.dependencies.is_into_series(values):
+        series = nw.from_native(values, series_only=True)
+        is_floats = series.dtype.is_float() and not series.null_count()
+        return series.to_numpy() if is_floats else series.to_list()
+    if _is_arrow_array(values):
+        return values.to_pylist()
+    if getattr(values, "ndim", 0) == 1 and hasattr(values, "tolist"):
+        return values.tolist()
+    raise TypeError(f"{name} must be a series, an array or a list, not {shown(values)}")
 
 
 def _has_huge_values(X: Any) -> bool:

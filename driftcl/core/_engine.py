@@ -9,7 +9,7 @@ import numpy as np
 from cython import Py_ssize_t
 
 from driftcl.core._batch import as_list
-from driftcl.core._checks import LARGEST, as_target, as_weight, shown
+from driftcl.core._checks import LARGEST, as_target, as_weight
 from driftcl.core._tasks import check_task
 
 if cython.compiled:
@@ -145,7 +145,7 @@ class Engine:
             if weights[i] == 0:
                 continue
             if not (bound and self.reader.read_bound(_row(numbers, i % BLOCK))):
-                self.reader.read(batch.row(i))
+                self.reader.read_declared(batch.row(i), batch.categories)
                 self.reader.admit()
                 if bound:
                     self.reader.bind(batch.columns)
@@ -168,7 +168,7 @@ class Engine:
             if bound:
                 self.reader.read_bound(_row(numbers, i % BLOCK))
             else:
-                self.reader.read(batch.row(i))
+                self.reader.read_declared(batch.row(i), batch.categories)
             self.score(tasks[i])
             for j in range(width):
                 out[i, j] = self.scores.data[j]
@@ -178,18 +178,19 @@ class Engine:
         """Check a batch's features, and say whether its matrix can be read directly."""
         if batch.numbers is not None and self.reader.bind(batch.columns):
             return True
-        _check_rows(map(batch.row, range(batch.size)), self._check_row, {})
+        if self.reader.takes_strings:  # a column of numbers may hold the levels of a category
+            batch.keep_exact()
+        self.reader.declared = batch.categories
+        try:
+            _check_rows(map(batch.row, range(batch.size)), self._check_row, {})
+        finally:
+            self.reader.declared = frozenset()
         return False
 
     def _check_row(self, x: Any, first_values: dict) -> None:
         self.reader.read(x)
-        for key, value in self.reader.unknown:
-            first = first_values.setdefault(key, value)
-            if isinstance(first, str) != isinstance(value, str):
-                raise TypeError(
-                    f"feature {shown(key)} mixes numbers and strings: {shown(first)}, then "
-                    f"{shown(value)}"
-                )
+        if self.reader.unknown:
+            self.reader.check_kinds(first_values)
 
     def get_state(self) -> dict:
         return {

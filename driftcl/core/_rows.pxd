@@ -3,17 +3,22 @@ from driftcl.core._vectors cimport Indices, Table
 cdef class Reader:
     cdef readonly Py_ssize_t limit, n_slots, size
     cdef readonly bint keeps_zeros, takes_strings
-    cdef readonly list names, level_names, unknown
+    cdef readonly list names, unknown
+    cdef public frozenset declared
     cdef readonly Indices slots
     cdef readonly Table values
     cdef Table _dense
     cdef object notices
-    cdef dict slot_of, levels_of
+    cdef dict slot_of
     cdef list _recent_keys
     cdef Indices _recent_slots, _column_slots
-    cdef Py_ssize_t _n_columns
+    cdef Py_ssize_t _n_columns, _room
     cpdef void read(self, object x)
-    cdef void _read_other(self, object key, object value, Py_ssize_t room)
-    cdef void _append(self, Py_ssize_t slot, double value, Py_ssize_t room)
+    cdef void read_declared(self, object x, frozenset categories)
+    cdef double number(self, object key, object value) except? -1.0
+    cdef void _read_other(self, object key, object value)
+    cdef void _append(self, Py_ssize_t slot, double value)
+    cdef void _note_limit(self, object name)
+    cdef Py_ssize_t _new_slot(self, object name) except -1
     cpdef void admit(self)
     cdef bint read_bound(self, double* values) noexcept

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,7 +10,8 @@ import cython
 import numpy as np
 from cython import Py_ssize_t, p_double
 
-from driftcl.core._checks import LARGEST, as_number, check_key, is_missing, shown
+from driftcl.core._checks import LARGEST, as_number, check_key, shown
+from driftcl.core._durations import DURATIONS, seconds
 
 if cython.compiled:
     from cython.cimports.driftcl.core._vectors import Indices, Table, fill
@@ -18,15 +20,19 @@ else:
 
 BOUND = cython.declare(cython.double, LARGEST)
 NAN = cython.declare(cython.double, float("nan"))
-# A missing category marks this many of its levels as missing, the earliest ones.
-MISSING_LEVELS = 64
+NOTHING = cython.declare(frozenset, frozenset())
+NOT_NUMBERS = (str, datetime.date)
+SCALARS = cython.declare(
+    frozenset, frozenset(np.dtype(code).type for code in np.typecodes["AllInteger"] + "?efd")
+)
 
 
 class Reader:
-    """Gives each feature, and each level of a category, a slot. Slot 0 is for an intercept.
+    """Gives each numeric feature a slot. Slot 0 is for an intercept.
 
     `read` checks a row and leaves its known features in `slots` and `values` (NaN if missing),
     and changes nothing else. `admit` then gives slots to those that were `unknown`.
+    A subclass that `takes_strings`, or other kinds of value, reads them in `_read_other`.
     """
 
     def __init__(
@@ -37,14 +43,14 @@ class Reader:
         self.keeps_zeros = keeps_zeros  # whether a zero is enough to earn a slot
         self.takes_strings = takes_strings
         self.slot_of = {}  # type: dict[Any, int]
-        self.levels_of = {}  # type: dict[Any, dict[str, int]]
         self.names = [None]  # type: list[Any]
-        self.level_names = [None]  # type: list[str | None]
         self.n_slots = 1
         self.size = 0
         self.slots = Indices(16)
         self.values = Table(16)
-        self.unknown = []  # type: list[tuple[Any, Any]]
+        self.unknown = []  # type: list[Any]
+        self.declared = NOTHING  # the paths of the categories of the frame being read
+        self._room = 0  # the most entries that the loop in `read` may yet write unchecked
         # Rows mostly repeat their keys in order, and an identity test beats a look-up.
         self._recent_keys = []  # type: list[Any]
         self._recent_slots = Indices(16)
@@ -55,6 +61,7 @@ class Reader:
     def read(self, x: Any) -> cython.void:
         row: dict = x if type(x) is dict else as_dict(x)
         room: Py_ssize_t = len(row)
+        self._room = room
         if self.unknown:
             self.unknown = []
         if room > self.slots.capacity or room > self.values.capacity:
@@ -77,7 +84,7 @@ class Reader:
                 found = self.slot_of.get(key)
                 if found is None:
                     self.size = size
-                    self._read_other(key, value, room)
+                    self._read_other(key, value)
                     size, slots, values = self.size, self.slots.data, self.values.data
                     continue
                 slot = found
@@ -97,94 +104,95 @@ class Reader:
             size += 1
         self.size = size
 
+    def read_declared(self, x: Any, categories: frozenset) -> cython.void:
+        """Do as `read` for a row of a frame that declares the features at these paths."""
+        self.declared = categories
+        try:
+            self.read(x)
+        finally:
+            self.declared = NOTHING
+
     def number(self, key: Any, value: Any) -> float:
-        if isinstance(value, str):
+        # The common kinds come first, which spares them the wording of the role.
+        if value is None:
+            return NAN
+        kind = type(value)
+        if kind is float or kind is bool or kind in SCALARS:
+            number: float = float(value)
+            if not abs(number) > BOUND:
+                return number
+        elif kind is int and value.bit_length() < 64:
+            return float(value)
+        elif isinstance(value, DURATIONS):
+            return seconds(value)
+        elif isinstance(value, str):
             advice = (
                 "it has held numbers so far (None marks a missing one)"
                 if self.takes_strings
                 else "encode it first, for example with river.preprocessing.OneHotEncoder"
             )
             raise TypeError(f"feature {shown(key)} is the string {shown(value)}, but {advice}")
-        if value is None:
-            return NAN
-        if type(value) is int and value.bit_length() < 64:  # spares the wording of the role
-            return float(value)
         return as_number(value, f"feature {shown(key)}")
 
-    def _read_other(self, key: Any, value: Any, room: Py_ssize_t) -> cython.void:
-        """Read a category, or a feature that has no slot."""
-        levels = self.levels_of.get(key)
-        if self.takes_strings and isinstance(value, str):
-            found = None if levels is None else levels.get(value)
-            if found is not None:
-                self._append(found, 1.0, room)
-                return
-            value = str(value)
-        elif levels is not None:
-            if not is_missing(value):
-                raise TypeError(
-                    f"feature {shown(key)} is {shown(value)}, but it has held strings so far"
-                )
-            for found, _ in zip(levels.values(), range(MISSING_LEVELS), strict=False):
-                self._append(found, NAN, room)
-            return
-        else:
-            if type(value) is not float or not abs(value) <= BOUND:
-                value = self.number(key, value)
-            if value != value or (value == 0 and not self.keeps_zeros):
-                return
-        if type(key) is not str and type(key) is not int:
-            check_key(key, "a feature's name")
-        self.unknown.append((key, value))
+    def _read_other(self, key: Any, value: Any) -> cython.void:
+        """Read a feature that is not known as a number."""
+        number: float = self.number(key, value)
+        if number == number and (number != 0 or self.keeps_zeros):
+            check_name(key)
+            self.unknown.append((key, number))
 
-    def _append(self, slot: Py_ssize_t, value: float, room: Py_ssize_t) -> cython.void:
-        if self.size + room >= min(self.slots.capacity, self.values.capacity):
-            self.slots.reserve(self.size + room + 1)
-            self.values.reserve(self.size + room + 1)
+    def _append(self, slot: Py_ssize_t, value: float) -> cython.void:
+        needed: Py_ssize_t = self.size + self._room + 1
+        if needed > self.slots.capacity or needed > self.values.capacity:
+            self.slots.reserve(needed)
+            self.values.reserve(needed)
         self.slots.data[self.size] = slot
         self.values.data[self.size] = value
         self.size += 1
 
+    def check_kinds(self, first_values: dict) -> None:
+        """Refuse a row whose `unknown` features had another kind earlier in the same batch."""
+        for key, value in self.unknown:
+            first = first_values.setdefault(key, value)
+            if isinstance(first, NOT_NUMBERS) != isinstance(value, NOT_NUMBERS):
+                raise TypeError(
+                    f"feature {shown(key)} mixes numbers and strings or dates: {shown(first)}, "
+                    f"then {shown(value)}"
+                )
+
     def admit(self) -> cython.void:
         # Sorted, so that the order of a row's keys cannot change the model.
-        self.unknown.sort(key=_name_order)
+        self.unknown.sort(key=_first_in_order)
         for key, value in self.unknown:
             if self.n_slots > self.limit:
-                self.notices.add(
-                    "features",
-                    f"max_features={self.limit:,} is reached: from now on new features and new "
-                    f"categories are ignored, starting with {shown(key)}.",
-                )
+                self._note_limit(key)
                 break
-            level = value if isinstance(value, str) else None
-            self._append(self.n_slots, value if level is None else 1.0, 0)
-            self.register(key, level)
-            if level is not None and _reads_as_number(level):
-                self.notices.add(
-                    "numeric string",
-                    f"feature {shown(key)} is the string {shown(level)}, which is learnt as a "
-                    "category; convert it with float() if it is a quantity.",
-                )
+            self.slot_of[key] = self.n_slots
+            self._append(self._new_slot(key), value)
         self.unknown = []
 
-    def register(self, key: Any, level: Any) -> None:
-        if level is None:
-            self.slot_of[key] = self.n_slots
-        else:
-            self.levels_of.setdefault(key, {})[level] = self.n_slots
-        self.names.append(key)
-        self.level_names.append(level)
+    def _note_limit(self, name: Any) -> cython.void:
+        if "features" not in self.notices.given:  # a full model gets here on every row
+            self.notices.add(
+                "features",
+                f"max_features={self.limit:,} is reached: from now on new features and new "
+                f"categories are ignored, starting with {shown(name)}.",
+            )
+
+    def _new_slot(self, name: Any) -> Py_ssize_t:
+        self.names.append(name)
         self.n_slots += 1
+        return self.n_slots - 1
 
     def bind(self, columns: list) -> bool:
-        """Prepare `read_bound` for numeric columns. False if one is known to hold strings."""
+        """Prepare `read_bound` for numeric columns. False if they must be read by row."""
         self._n_columns = len(columns)
         self._column_slots.reserve(self._n_columns)
         self.slots.reserve(self._n_columns)
         self.values.reserve(self._n_columns)
         for position in range(self._n_columns):
             self._column_slots.data[position] = self.slot_of.get(columns[position], 0)
-        return self.levels_of.keys().isdisjoint(columns)
+        return True
 
     def read_bound(self, values: p_double) -> cython.bint:
         """Do as `read` for a row of the bound columns. False if `admit` would have work to do."""
@@ -216,20 +224,19 @@ class Reader:
         return self._dense.array[1 : self.n_slots, 0].astype(np.float32 if single else np.float64)
 
     def kind_of(self, key: Any) -> Any:
-        """`float` or `str` for a feature that has a slot, and else None."""
-        return float if key in self.slot_of else str if key in self.levels_of else None
+        """`float` for a feature that has a slot, and else None."""
+        return float if key in self.slot_of else None
 
     def name(self, slot: Py_ssize_t) -> Any:
-        """What users call a slot: the feature's name, or `name=level` for a category."""
-        level = self.level_names[slot]
-        return self.names[slot] if level is None else f"{self.names[slot]}={level}"
+        """What users call a slot."""
+        return self.names[slot]
 
     def get_state(self) -> dict:
-        return {"names": self.names[1:], "levels": self.level_names[1:]}
+        return {"names": self.names[1:], "levels": [None] * (self.n_slots - 1)}
 
     def set_state(self, state: dict) -> None:
-        for key, level in zip(state["names"], state["levels"], strict=True):
-            self.register(key, level)
+        for key in state["names"]:
+            self.slot_of[key] = self._new_slot(key)
 
 
 def as_dict(x: Any) -> dict:
@@ -241,16 +248,17 @@ def as_dict(x: Any) -> dict:
     return dict(x.items())
 
 
-def _name_order(item: Any) -> Any:
+def check_name(key: Any) -> None:
+    if type(key) is not str and type(key) is not int:
+        check_key(key, "a feature's name")
+
+
+def name_order(key: Any) -> tuple:
     """Whole numbers in their own order, then other names by their text."""
-    key = item[0]
     if isinstance(key, str):
         return (1, key.casefold(), key)
     return (0, key) if isinstance(key, (int, np.integer)) else (2, repr(key))
 
 
-def _reads_as_number(text: str) -> bool:
-    try:
-        return bool(np.isfinite(float(text)))
-    except ValueError:
-        return False
+def _first_in_order(item: Any) -> tuple:
+    return name_order(item[0])

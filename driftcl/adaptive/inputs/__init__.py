@@ -1,0 +1,1 @@
+"""From a raw row to the numbers that the adaptive learners weigh."""

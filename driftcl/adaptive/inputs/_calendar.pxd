@@ -1,0 +1,1 @@
+cdef bint find_cells(object value, Py_ssize_t* cells) except -1

@@ -1,0 +1,397 @@
+"""Turn a raw row into slots: numbers, categories, tags, dates and nested mappings."""
+
+from __future__ import annotations
+
+import datetime
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import cython
+import numpy as np
+from cython import Py_ssize_t
+
+from driftcl.adaptive.inputs import _levels
+from driftcl.adaptive.inputs._calendar import CELLS, MOMENTS, is_week_hour
+from driftcl.adaptive.inputs._names import Names
+from driftcl.adaptive.inputs._paths import KIND_NAMES, arrival_order, dotted
+from driftcl.core._checks import check_count, is_missing, shown
+from driftcl.core._rows import check_name
+
+if cython.compiled:
+    from cython.cimports.driftcl.adaptive.inputs._calendar import find_cells
+    from cython.cimports.driftcl.adaptive.inputs._paths import Arrival, Node
+    from cython.cimports.driftcl.adaptive.inputs._sightings import Sightings
+    from cython.cimports.driftcl.core._rows import Reader
+    from cython.cimports.driftcl.core._vectors import Indices
+else:
+    from driftcl.adaptive.inputs._calendar import find_cells
+    from driftcl.adaptive.inputs._paths import Arrival, Node
+    from driftcl.adaptive.inputs._sightings import Sightings
+    from driftcl.core._rows import Reader
+    from driftcl.core._vectors import Indices
+
+NAN = cython.declare(cython.double, math.nan)
+DATE = cython.declare(object, datetime.datetime)
+LONGEST = cython.declare(Py_ssize_t, _levels.LONGEST)
+COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
+STRUCTURED = (*MOMENTS, Mapping)
+MAX_DEPTH = cython.declare(Py_ssize_t, 8)  # the keys in a path
+TRUSTED_LEVELS = cython.declare(Py_ssize_t, 256)  # a feature's later levels must be seen twice
+# A missing category, or mapping, marks this many of its slots as missing: the earliest ones.
+MISSING_LEVELS = cython.declare(Py_ssize_t, 64)
+MISSING_LEAVES = cython.declare(Py_ssize_t, 1024)
+
+
+class RawReader(Reader):
+    """A feature's first value that earns a slot fixes its kind.
+
+    Numbers at the top of the row are left to `Reader`. All other features are `Node`s, and
+    `unknown` holds `Arrival`s. `level_names` is None for a number's slot, and text for a flag's.
+    """
+
+    def __init__(self, limit: Py_ssize_t, notices: Any) -> None:
+        Reader.__init__(self, limit, notices, True, True)
+        self.level_names = [None]  # type: list[Any]
+        self._top = {}  # type: dict[Any, Node]
+        self._node_of = [None]  # type: list[Any]
+        self._minor = bytearray(1)
+        self._cell_of = {}  # type: dict[int, int]
+        self._flags = {}  # type: dict[tuple[int, float], int]
+        self._sightings = Sightings()
+        self._cells = Indices(4)
+        self._names = Names()  # filled on demand
+
+    def _read_other(self, key: Any, value: Any) -> cython.void:
+        node: Node | None = self._top.get(key)
+        if node is None:
+            self._read_new((key,), value)
+        else:
+            self._read_known(node, value)
+
+    def _read_new(self, path: tuple, value: Any) -> cython.void:
+        key = path[len(path) - 1]
+        if value is None:
+            return
+        if isinstance(value, (str, COLLECTIONS)) or (self.declared and path in self.declared):
+            if not isinstance(value, str):
+                if is_missing(value):
+                    return
+                self.unknown.append(Arrival(path, str, None, value))  # a list may be empty
+            self._read_category(None, path, value)
+        elif type(value) is float or type(value) is int or not isinstance(value, STRUCTURED):
+            try:
+                number: float = self.number(key if len(path) == 1 else dotted(path), value)
+            except TypeError:
+                raise TypeError(
+                    f"feature {shown(dotted(path))} must be a number, a string, a date, a list of "
+                    f"strings or a mapping, not {type(value).__name__}: {shown(value)}"
+                ) from None
+            if number != number:
+                return
+            self.unknown.append(Arrival(path, float, number, value))
+        elif isinstance(value, Mapping):
+            self.unknown.append(Arrival(path, dict, None, value))
+            self._read_mapping(None, path, value)
+        elif not self._read_moment(None, path, value):
+            return
+        if type(key) is not str and type(key) is not int:
+            check_name(key)
+
+    def _read_known(self, node: Node, value: Any) -> cython.void:
+        kind = node.kind
+        if kind is float:
+            self._append(node.slot, self.number(node.name, value))
+        elif kind is str and isinstance(value, str):
+            self._read_category(node, node.path, value)
+        elif kind is DATE and (type(value) is DATE or isinstance(value, MOMENTS)):
+            if not self._read_moment(node, node.path, value):
+                self._read_missing(node)
+        elif kind is dict and (type(value) is dict or isinstance(value, Mapping)):
+            self._read_mapping(node, node.path, value)
+        elif kind is str and isinstance(value, COLLECTIONS):
+            self._read_category(node, node.path, value)
+        elif value is None or (type(value) is not int and is_missing(value)):
+            self._read_missing(node)
+        elif kind is str and (node.is_declared or node.path in self.declared):
+            if not node.is_declared:
+                self.unknown.append(Arrival(node.path, str, None, value, True))
+            self._read_category(node, node.path, value)
+        else:
+            raise TypeError(
+                f"feature {shown(node.name)} is {shown(value)}, but it has held "
+                f"{KIND_NAMES[kind]} so far"
+            )
+
+    def _read_category(self, node: Node | None, path: tuple, value: Any) -> cython.void:
+        if type(value) is str and len(value) <= LONGEST:
+            self._read_level(node, path, value, value, False)
+        elif isinstance(value, str):
+            self._read_level(node, path, _levels.shortened(value), value, False)
+        elif type(value) is int and value.bit_length() < 64:
+            self._read_level(node, path, str(value), value, True)
+        elif isinstance(value, COLLECTIONS):
+            for tag in _tags_of(path, value):
+                self._read_level(node, path, tag, value, False)
+        else:
+            self._read_level(node, path, _levels.level_of(dotted(path), value), value, True)
+
+    def _read_level(
+        self, node: Node | None, path: tuple, level: str, value: Any, is_declared: cython.bint
+    ) -> cython.void:
+        slot = None if node is None else node.members.get(level)
+        if slot is not None:
+            self._append(slot, 1.0)
+            return
+        # Polars has only strings for levels, so there the level 2 is "2".
+        if not is_declared and self.declared and path in self.declared:
+            is_declared = _levels.reads_as_number(level)
+        self.unknown.append(Arrival(path, str, level, value, is_declared))
+
+    def _read_moment(self, node: Node | None, path: tuple, value: Any) -> cython.bint:
+        """False if the moment is NaT."""
+        cells = self._cells.data
+        if not find_cells(value, cells):
+            return False
+        for i in range(4):
+            cell: Py_ssize_t = cells[i]
+            if cell < 0:
+                continue
+            if node is not None and node.cells.data[cell]:
+                self._append(node.cells.data[cell], 1.0)
+            else:
+                self.unknown.append(Arrival(path, DATE, cell, value))
+        return True
+
+    def _read_mapping(self, node: Node | None, path: tuple, value: Any) -> cython.void:
+        if len(path) >= MAX_DEPTH:
+            raise ValueError(
+                f"feature {shown(path[0])} is nested more than {MAX_DEPTH} deep, or holds itself: "
+                f"{shown(dotted(path))} is {shown(value)}"
+            )
+        leaves: dict = value if type(value) is dict else dict(value.items())
+        for key, leaf in leaves.items():
+            member: Node | None = None if node is None else node.members.get(key)
+            if member is None:
+                self._read_new((*path, key), leaf)
+            else:
+                self._read_known(member, leaf)
+
+    def _read_missing(self, node: Node) -> cython.void:
+        for slot in node.when_missing:
+            self._append(slot, NAN)
+
+    def check_kinds(self, first_values: dict) -> None:
+        arrival: Arrival
+        for arrival in self.unknown:
+            first: Arrival = first_values.setdefault(arrival.path, arrival)
+            if first.kind is not arrival.kind:
+                raise TypeError(
+                    f"feature {shown(dotted(first.path))} mixes {KIND_NAMES[first.kind]} and "
+                    f"{KIND_NAMES[arrival.kind]}: {shown(first.value)}, then {shown(arrival.value)}"
+                )
+
+    def admit(self) -> cython.void:
+        # Sorted, so that the order of a row's keys cannot change the model.
+        if len(self.unknown) > 1:
+            self.unknown.sort(key=arrival_order)
+        arrival: Arrival
+        for arrival in self.unknown:
+            if arrival.level is None:
+                if arrival.is_declared:
+                    self._find(arrival.path).is_declared = True
+            elif self.n_slots > self.limit:
+                self._note_limit(dotted(arrival.path))
+            elif arrival.kind is str:
+                self._admit_level(arrival)
+            elif arrival.kind is float:
+                self._append(self._register(arrival.path, float, None), arrival.level)
+            else:
+                self._append(self._register(arrival.path, DATE, arrival.level), 1.0)
+        self.unknown.clear()
+
+    def _admit_level(self, arrival: Arrival) -> cython.void:
+        node: Node = self._find(arrival.path)
+        name = dotted(arrival.path) if node is None else node.name
+        has_many = node is not None and len(node.members) >= TRUSTED_LEVELS
+        is_crowded = has_many or 2 * (self.n_slots - 1) >= self.limit
+        # Ids never come again, and would take the room of features that do.
+        if is_crowded and not self._sightings.recurs(_levels.shortened(str(name)), arrival.level):
+            return
+        slot = self._register(arrival.path, str, arrival.level)
+        self._append(slot, 1.0)
+        node = self._node_of[slot]
+        node.is_declared = node.is_declared or arrival.is_declared
+        if (
+            not node.is_declared
+            and isinstance(arrival.value, str)
+            and _levels.reads_as_number(arrival.level)
+        ):
+            self.notices.add(
+                "numeric string",
+                f"feature {shown(name)} is the string {shown(arrival.level)}, which is learnt as "
+                "a category; convert it with float() if it is a quantity.",
+            )
+
+    def _find(self, path: tuple) -> Node:
+        members: dict = self._top
+        node: Node | None = None
+        for key in path:
+            node = members.get(key)
+            if node is None:
+                break
+            members = node.members
+        return node  # type: ignore[return-value]
+
+    def _register(self, path: tuple, kind: Any, level: Any) -> Py_ssize_t:
+        """Give a slot to a number, to a category's level, or to a date's cell."""
+        slot: Py_ssize_t = self.n_slots
+        if kind is float and len(path) == 1:
+            self.slot_of[path[0]] = slot
+            return self._add_slot(None, path[0], None, False)
+        nodes = self._branch(path, kind)
+        node: Node = nodes[len(nodes) - 1]
+        if kind is float:
+            node.slot = self._add_slot(node, node.name, None, False)
+        elif kind is str:
+            # Older models kept long levels whole. They keep their names.
+            node.members[_levels.shortened(level)] = self._add_slot(node, node.name, level, False)
+        else:
+            part, text = CELLS[level]
+            node.cells.data[level], self._cell_of[slot] = slot, level
+            self._add_slot(node, f"{node.name}.{part}", text, is_week_hour(level))
+        if not self._minor[slot] and len(node.when_missing) < MISSING_LEVELS:
+            for node in nodes:
+                if len(node.when_missing) < MISSING_LEAVES:
+                    node.when_missing.append(slot)
+        return slot
+
+    def _branch(self, path: tuple, kind: Any) -> list:
+        """The nodes from the top of the row down to a feature, made where they are new."""
+        nodes, members = [], self._top
+        for depth, key in enumerate(path, 1):
+            wanted = kind if depth == len(path) else dict
+            if key not in members:
+                members[key] = Node(path[:depth], wanted)
+            node: Node = members[key]
+            if node.kind is not wanted:
+                raise ValueError(f"the stored feature {shown(node.name)} has two kinds")
+            nodes.append(node)
+            members = node.members
+        return nodes
+
+    def _add_slot(
+        self, node: Node | None, name: Any, level: Any, is_minor: cython.bint
+    ) -> Py_ssize_t:
+        self._node_of.append(node)
+        self.level_names.append(level)
+        self._minor.append(1 if is_minor else 0)
+        return self._new_slot(name)
+
+    def is_minor(self, slot: Py_ssize_t) -> cython.bint:
+        """Whether the slot is an hour of the week, which refines the hour and the weekday."""
+        return 0 <= slot < self.n_slots and self._minor[slot] != 0
+
+    def add_flag(self, slot: Py_ssize_t, value: float) -> Py_ssize_t:
+        """The slot for "the number at `slot` had this value", or 0 if there is no room for it.
+
+        `read` never gives this slot: it is for the caller to put in the row.
+        """
+        known = self._flags.get((slot, value))
+        if known is not None:
+            return known
+        if self.n_slots > self.limit:
+            self._check_flag(slot, value)
+            self._note_limit(self.names[slot])
+            return 0
+        return self._register_flag(slot, value)
+
+    def _check_flag(self, slot: Py_ssize_t, value: float) -> None:
+        if not (0 < slot < self.n_slots and self.level_names[slot] is None and value == value):
+            raise ValueError(f"a flag needs a number and its slot, not {value} and slot {slot}")
+
+    def _register_flag(self, slot: Py_ssize_t, value: float) -> Py_ssize_t:
+        self._check_flag(slot, value)
+        code = float(value)
+        self._flags[slot, code] = self.n_slots
+        text = _levels.number_text(code)
+        return self._add_slot(self._node_of[slot], self.names[slot], text, False)
+
+    def bind(self, columns: list) -> bool:
+        return self._top.keys().isdisjoint(columns) and Reader.bind(self, columns)
+
+    def kind_of(self, key: Any) -> Any:
+        """`float`, `str` (tags too), `datetime` or `dict` for a known key, and else None."""
+        return self._top[key].kind if key in self._top else Reader.kind_of(self, key)
+
+    def name(self, slot: Py_ssize_t) -> Any:
+        """What users call a slot: the feature's name, or `name=level` for a flag."""
+        if not 0 <= slot < self.n_slots:
+            raise IndexError(f"there is no slot {slot}")
+        for unnamed in range(len(self._names.given), slot + 1):
+            path = self._path_of(unnamed)
+            if unnamed in self._cell_of:
+                path = (*path, CELLS[self._cell_of[unnamed]][0])
+            self._names.add(self.names[unnamed], path, self.level_names[unnamed])
+        return self._names.given[slot]
+
+    def _path_of(self, slot: Py_ssize_t) -> tuple:
+        node: Node | None = self._node_of[slot]
+        return (self.names[slot],) if node is None else node.path
+
+    def get_state(self) -> dict:
+        """`names` and `levels` have an entry for each slot, and the rest only where needed."""
+        paths, declared = [], []
+        for slot in range(1, self.n_slots):
+            node: Node | None = self._node_of[slot]
+            if node is not None and (len(node.path) > 1 or node.kind is DATE):
+                paths.append([slot, list(node.path)])
+            if node is not None and node.is_declared and slot == node.when_missing[0]:
+                declared.append(slot)
+        return {
+            "names": self.names[1:],
+            "levels": self.level_names[1:],
+            "paths": paths,
+            "cells": [[slot, cell] for slot, cell in self._cell_of.items()],
+            "flags": [[slot, *code] for code, slot in self._flags.items()],
+            "declared": declared,
+            "sightings": self._sightings.get_state(),
+        }
+
+    def set_state(self, state: dict) -> None:
+        # Models of the first release have only `names` and `levels`.
+        paths, cells = dict(state.get("paths", ())), dict(state.get("cells", ()))
+        flags = {slot: (source, value) for slot, source, value in state.get("flags", ())}
+        for name, level in zip(state["names"], state["levels"], strict=True):
+            slot: Py_ssize_t = self.n_slots
+            path = tuple(paths.get(slot, [name]))
+            check_count("the length of a feature's path", len(path), 1, MAX_DEPTH)
+            if slot in flags:
+                self._register_flag(*flags[slot])
+            elif slot in cells:
+                self._register(path, DATE, check_count("a cell", cells[slot], 0, len(CELLS) - 1))
+            else:
+                self._register(path, float if level is None else str, level)
+        for first in state.get("declared", ()):
+            node: Node | None = self._node_of[check_count("a slot", first, 1, self.n_slots - 1)]
+            if node is None or node.kind is not str:
+                raise ValueError("a stored feature is declared a category, and is not one")
+            node.is_declared = True
+        self._sightings.set_state(state.get("sightings"))
+
+
+@cython.cfunc
+def _tags_of(path: tuple, values: Any) -> list:
+    """The distinct strings in one of `COLLECTIONS`, sorted so that its order cannot matter."""
+    items = values
+    if type(values) is not list and isinstance(values, np.ndarray):
+        items = values.tolist() if values.ndim == 1 else [None]
+    tags = set()
+    for item in items:
+        if not isinstance(item, str):
+            raise TypeError(
+                f"feature {shown(dotted(path))} is {shown(values)}, but a list must hold only "
+                "strings; give numbers a feature each, or put them in a dict"
+            )
+        tags.add(item if type(item) is str and len(item) <= LONGEST else _levels.shortened(item))
+    return sorted(tags)
