@@ -1,6 +1,7 @@
 """Compile the kernels: all of them or none, because a half-compiled package crashes."""
 
 import os
+import re
 import sys
 from pathlib import Path
 
@@ -24,6 +25,8 @@ DIRECTIVES = {
 }
 # These let the compiler vectorise sums. None of them assumes that numbers are finite.
 FLAGS = ["-O3", "-g0", "-fassociative-math", "-fno-signed-zeros", "-fno-trapping-math"]
+# These kernels loop mostly over one output, where setting up a vector costs more than it saves.
+SHORT_LOOPS = re.compile(r"driftcl\.adaptive\.(_|families|mixing|tasks|trackers\._(?!focus))")
 
 
 class BuildAllOrNone(build_ext):
@@ -35,6 +38,8 @@ class BuildAllOrNone(build_ext):
         if self.compiler.compiler_type != "msvc":
             for extension in self.extensions:
                 extension.extra_compile_args = [*FLAGS, "-fno-math-errno", "-fno-wrapv"]
+                if SHORT_LOOPS.match(extension.name):
+                    extension.extra_compile_args.append("-fno-tree-vectorize")
         super().build_extensions()
 
     def run(self) -> None:

@@ -55,7 +55,9 @@ def test_files_of_every_format_still_open_and_go_on(file):
     for model in (load(file), pickle.loads(file.with_suffix(".pickle").read_bytes())):
         assert probe(model) == pytest.approx(expected["saved"], rel=1e-4, abs=1e-6)
         train(model, rows_for(model)[-12:])
-        assert probe(model) == pytest.approx(expected["continued"], rel=1e-3, abs=1e-4)
+        # Format 1's adaptive learners go on with today's stages: see test_released_models.py.
+        if file.parent.name != "format-1" or not file.stem.startswith(("adaptive", "rehearsal")):
+            assert probe(model) == pytest.approx(expected["continued"], rel=1e-3, abs=1e-4)
 
 
 def test_every_learner_has_a_fixture():
@@ -127,18 +129,18 @@ def test_newer_and_oversized_files_say_so(model, path):
     save(model, path)
     with pytest.raises(CheckpointError, match="too large"):
         load(path, max_bytes=100)
-    path.write_bytes(path.read_bytes()[:8] + struct.pack("<I", 2) + path.read_bytes()[12:])
-    with pytest.raises(CheckpointError, match=r"format 2.*upgrade"):
+    path.write_bytes(path.read_bytes()[:8] + struct.pack("<I", 99) + path.read_bytes()[12:])
+    with pytest.raises(CheckpointError, match=r"format 99.*upgrade"):
         load(path)
-    with pytest.raises(ValueError, match=r"format 2.*upgrade"):
-        restore(model._snapshot() | {"format": 2})
+    with pytest.raises(ValueError, match=r"format 99.*upgrade"):
+        restore(model._snapshot() | {"format": 99})
 
 
 def write_as_documented(path, snapshot):
     encoder = Encoder(allow_pickle=False)
     header = json.dumps({"model": {"learner": encoder.encode(snapshot)}, "extra": None}).encode()
     data = b"".join(encoder.blocks)
-    body = b"\x89DRIFTCL" + struct.pack("<IQQ", 1, len(header), len(data)) + header + data
+    body = b"\x89DRIFTCL" + struct.pack("<IQQ", 2, len(header), len(data)) + header + data
     path.write_bytes(body + hashlib.sha256(body).digest())
 
 

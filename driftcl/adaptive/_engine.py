@@ -1,4 +1,4 @@
-"""The adaptive learner's path of a row, and its second look at the first rows."""
+"""Serve the model to a learner: the first rows, the delay, and margins turned into answers."""
 
 from __future__ import annotations
 
@@ -6,223 +6,205 @@ import statistics
 from typing import Any
 
 import cython
+import numpy as np
 from cython import Py_ssize_t
 
-from driftcl.adaptive._outcome import Category, Quantity
-from driftcl.adaptive._warm_up import WARM_UP_ROWS, screened
-from driftcl.core._checks import check_count, check_positive
+from driftcl.adaptive._format_1 import migrated
+from driftcl.adaptive._warm_up import WARM_UP_ROWS, FirstRow, middle, screened
+from driftcl.core._checks import check_count
 from driftcl.core._notices import Notices
-from driftcl.core._tasks import SHARED, TaskTable
+from driftcl.core._tasks import SHARED
 
 if cython.compiled:
-    from cython.cimports.driftcl.adaptive._geometry import Geometry
-    from cython.cimports.driftcl.adaptive._outcome import Outcome
-    from cython.cimports.driftcl.adaptive._tasks import TaskModel, Tasks
-    from cython.cimports.driftcl.adaptive._tracker import Tracker
+    from cython.cimports.driftcl.adaptive._model import Model
     from cython.cimports.driftcl.adaptive.inputs._reader import RawReader
+    from cython.cimports.driftcl.adaptive.mixing._delay import DelayMeter
+    from cython.cimports.driftcl.adaptive.tasks._task import Task
     from cython.cimports.driftcl.core._engine import Engine
 else:
-    from driftcl.adaptive._geometry import Geometry
-    from driftcl.adaptive._outcome import Outcome
-    from driftcl.adaptive._tasks import TaskModel, Tasks
-    from driftcl.adaptive._tracker import Tracker
+    from driftcl.adaptive._model import Model
     from driftcl.adaptive.inputs._reader import RawReader
+    from driftcl.adaptive.mixing._delay import DelayMeter
+    from driftcl.adaptive.tasks._task import Task
     from driftcl.core._engine import Engine
 
-# A row weighs at most this many times the first rows' mean, and at least its inverse.
-WEIGHT_RANGE = cython.declare(cython.double, 1e6)
-REGRESSION_PRIOR = 1.0
-CLASSIFICATION_PRIOR = 0.25
+# A feature's coefficient is read off the answer for this one value, which drowns the intercept.
+PROBE = 2.0**400
 
 
 @cython.final
 @cython.cclass
 class AdaptiveEngine(Engine):
+    """At a delay of zero the meter only watches, to warn once. It is then no part of the state."""
+
     limits: Any
-    outcome: Outcome
-    tracker: Tracker
-    find_task: Any
+    model = cython.declare(Model, visibility="readonly")
     first_rows: list
     is_warm: cython.bint
-    has_margins: cython.bint
-    margins_task: Any
-    margins_model: TaskModel | None
-    weight_unit: float
-    mean_weight: float
-    geometry = cython.declare(Geometry, visibility="readonly")
-    tasks = cython.declare(Tasks, visibility="readonly")
+    least_target: float
+    meter: DelayMeter
+    is_watching: cython.bint
+    is_auto = cython.declare(cython.bint, visibility="readonly")
+    told_delay: float
 
     def __init__(self, limits: Any, labels: Any) -> None:
         notices = Notices()
         Engine.__init__(self, RawReader(limits.max_features, notices), labels, notices)
-        self.limits = limits
-        self.first_rows = []
-        self.is_warm = False
-        self.weight_unit = 1.0
+        self.limits, self.first_rows, self.least_target = limits, [], np.inf
+        self.is_warm = self.is_auto = False
+        self.set_delay(0)
         self._forget()
+
+    def set_delay(self, delay: Any) -> None:
+        if not (self.is_auto and delay == "auto"):
+            self.is_auto, self.told_delay = delay == "auto", 0.0 if delay == "auto" else delay
+            self.meter, self.is_watching = DelayMeter(), delay == 0
+
+    @cython.ccall
+    def delay(self) -> float:
+        return self.meter.delay if self.is_auto else self.told_delay
 
     @cython.cfunc
     def _forget(self) -> cython.void:
-        is_regression = self.labels is None
-        prior = REGRESSION_PRIOR if is_regression else CLASSIFICATION_PRIOR
-        self.outcome = Quantity() if is_regression else Category()
-        self.geometry = Geometry(self.limits.max_dense, prior, self.reader.n_slots)
-        self.tracker = Tracker(self.geometry, self.outcome, self.limits.max_concepts)
-        self.tasks = Tasks(self.tracker, TaskTable(self.limits.max_tasks, self.notices))
-        self.find_task = self.tasks.table.entries.get
-        self.mean_weight = 1.0
-        self._resize()
+        self.model = Model(self.reader, self.notices, self.limits, self.labels is not None)
+        self.model.resize(self.reader.n_slots, len(self._label_names))
 
     @cython.cfunc
-    def _resize(self) -> cython.void:
-        self.has_margins, self.margins_task, self.margins_model = False, None, None
-        self.outcome.resize(len(self._label_names))
-        self.geometry.grow(self.reader.n_slots)
-        self.tracker.resize()
-        self.tasks.resize()
+    @cython.inline
+    def _find(self, name: Any) -> Task | None:
+        return None if name is None or name is SHARED else self.model.roster.find(name)
 
     @cython.cfunc
-    def _forecast(self, task: Any) -> TaskModel | None:
-        """Put the answer in the outcome's margins, and return the task's model if it has one."""
-        self.geometry.arrange(self.reader)
-        # A row is usually learnt just after it is predicted, and then its margins are at hand.
-        if not self.geometry.repeats() or not self.has_margins:
-            self.tracker.forecast()
-            self.has_margins, self.margins_task = True, None
-        model: TaskModel | None = None
-        if task is None or task is SHARED:
-            for o in range(self.outcome.n_outputs):
-                centre = self.tracker.margins.data[o * self.tracker.n_columns]
-                self.outcome.margins.data[o] = (
-                    self.tracker.present.data[o] if task is None else centre
-                )
-        else:
-            if task is not self.margins_task:
-                self.margins_task, self.margins_model = task, self.find_task(task)
-                self.tasks.forecast(self.margins_model)
-            model = self.margins_model
-            self.tasks.answer(model)
-        return model
+    @cython.inline
+    @cython.exceptval(check=False)
+    def _is_metering(self) -> cython.bint:
+        """A meter that only watches can rest while labels are plainly prompt."""
+        return self.is_auto or (self.is_watching and not self.model.was_predicted)
 
     @cython.ccall
-    def score(self, task: Any) -> cython.void:
-        self._forecast(task)
-        self.outcome.answer(self.scores.data)
+    def score(self, name: Any) -> cython.void:
+        model, task, scores = self.model, self._find(name), self.scores.data
+        model.arrange(task)
+        model.family.answer(model.margins(task, name is SHARED).data, scores)
         if len(self._label_names) == 1:
-            self.scores.data[0] = 1.0
+            scores[0] = 1.0
+        elif scores[0] < 0 and self.has_floor():
+            scores[0] = 0.0
+        if self._is_metering() and name is not SHARED:
+            key = self.meter.key(self.reader, model.n_slots)
+            self.meter.predicted(key, 0.0 if task is None else task.number)
 
     @cython.ccall
-    def step(self, target: float, weight: float, task: Any) -> cython.void:
-        reader = self.reader
-        if len(self._label_names) > self.outcome.n_outputs + 1:
-            self._resize()
-        if not self.is_warm:
-            slots, values = reader.slots.dump(reader.size), reader.values.dump(reader.size)
-            order = slots.argsort()  # so that the order of the row's keys cannot matter
-            self.first_rows.append(
-                (slots[order], values[order], float(target), float(weight), task)
-            )
-            if len(self.first_rows) == WARM_UP_ROWS:
-                self._learn_afresh()
-                return
-            self._recall(self.first_rows[len(self.first_rows) - 1])
-            if len(self.first_rows) == 1:
-                self._start(self.first_rows)
-        self._learn(target, weight, task)
+    def has_floor(self) -> cython.bint:
+        """Whether a quantity has had enough targets, none negative, to be held at zero or above."""
+        return self.labels is None and self.is_warm and self.least_target >= 0
 
-    @cython.cfunc
-    def _learn(self, target: float, weight: float, task: Any) -> cython.void:
-        geometry, tracker = self.geometry, self.tracker
-        n_block = geometry.n_block
-        if geometry.features.n_slots < self.reader.n_slots:
-            geometry.grow(self.reader.n_slots)
-            tracker.weights.reserve(self.reader.n_slots)
-        geometry.observe(self.reader, True)
-        if geometry.n_block > n_block:
-            self._resize()
-        while geometry.widened:
-            slot, factor = geometry.widened.pop()
-            self.has_margins = False
-            tracker.shrink(slot, factor)
-            self.tasks.shrink(self.find_task(task), slot, factor)
-        model = self._forecast(task)
-        self.has_margins = False
-        weight = min(max(weight / self.weight_unit, 1.0 / WEIGHT_RANGE), WEIGHT_RANGE)
-        self.mean_weight += (weight - self.mean_weight) / (geometry.rows + 1.0)
-        weight *= self.outcome.reveal(target)
-        tracker.aim(weight)
-        if task is None:
-            self.tasks.latest = None
+    @cython.ccall
+    def step(self, target: float, weight: float, name: Any) -> cython.void:
+        model = self.model
+        if len(self._label_names) > model.family.n_outputs + 1:
+            model.resize(model.n_slots, len(self._label_names))
+        task = self._find(name)
+        if self._is_metering():
+            key = self.meter.key(self.reader, model.n_slots)
+            self.meter.learnt(key, 0.0 if task is None else task.number)
+        self.least_target = min(self.least_target, target)
+        if self.is_warm:
+            model.learn(target, weight, name, task, self.delay())
         else:
-            self.tasks.learn(task, model, weight, weight / self.mean_weight)
-        tracker.learn(weight, weight / self.mean_weight)
+            self._warm_up(target, weight, name)
+        if self.is_watching and self.meter.is_measured and self.meter.delay >= 1:
+            self._warn_of_late_labels()
+
+    def _warn_of_late_labels(self) -> None:
+        # Not through `notices.add`, which would make the saved state depend on predictions.
+        rows, self.is_watching = round(self.meter.delay), False
+        self.notices.waiting.append(
+            f"labels come about {rows:,} row{'s' * (rows > 1)} after their predictions, but "
+            "delay=0 makes the model count on having each one at once, which can make it far "
+            f"worse. Set delay={rows} or delay='auto'."
+        )
 
     @cython.cfunc
-    def _learn_afresh(self) -> cython.void:
-        rows = screened(self.first_rows, self.labels is None)
-        self.first_rows, self.is_warm = [], True
+    def _warm_up(self, target: float, weight: float, name: Any) -> cython.void:
+        slots = self.reader.slots.dump(self.reader.size)
+        values = self.reader.values.dump(self.reader.size)
+        order = slots.argsort()  # so that the order of the row's keys cannot matter
+        rows = self.first_rows
+        rows.append(FirstRow(slots[order], values[order], float(target), float(weight), name))
+        if len(rows) == 1:
+            self.model.start(target, weight)
+        if len(rows) < WARM_UP_ROWS:
+            self._learn_again(rows[len(rows) - 1])
+        else:
+            self.first_rows, self.is_warm = [], True
+            self._learn_afresh(screened(rows))
+
+    def _learn_afresh(self, rows: list) -> None:
         self._forget()
-        self._start(rows)
+        model, targets = self.model, [row.target for row in rows]
+        model.start(statistics.median(targets), statistics.median([row.weight for row in rows]))
+        if model.guard is not None:
+            low, high = middle(targets)
+            model.guard.prime(high - low or abs(high))
         for row in rows:
             self._recall(row)
-            self.geometry.observe(self.reader, False)
+            model.designer.survey()
+        model.designer.end_survey()
         for row in rows:
-            self._recall(row)
-            self._learn(row[2], row[3], row[4])
+            self._learn_again(row)
 
     @cython.cfunc
-    def _start(self, rows: list) -> cython.void:
-        self.has_margins = False
-        self.weight_unit = statistics.median([row[3] for row in rows])
-        if self.labels is None:
-            self.tracker.start_at(statistics.median([row[2] for row in rows]))
+    def _learn_again(self, row: Any) -> cython.void:
+        self._recall(row)
+        self.model.learn(row.target, row.weight, row.task, self._find(row.task), self.delay())
 
     @cython.cfunc
     def _recall(self, row: Any) -> cython.void:
-        size: Py_ssize_t = len(row[0])
-        self.reader.slots.load(row[0], size, self.reader.n_slots)
-        self.reader.values.load(row[1], size)
+        size: Py_ssize_t = len(row.slots)
+        self.reader.slots.load(row.slots, size, self.reader.n_slots)
+        self.reader.values.load(row.values, size)
         self.reader.size = size
 
-    def weights(self, task: Any) -> Any:
-        """The weights that a prediction for `task` uses, as an array of [slot, output]."""
-        centre, present = self.tracker.centre_and_present()
-        if task is None or task is SHARED:
-            return present if task is None else centre
-        return self.tasks.weights(task, centre, present)
+    def weights(self, name: Any) -> Any:
+        """The weights that a prediction for this task uses, as an array of [slot, output]."""
+        model, task = self.model, self._find(name)
+        weights = np.zeros((model.n_slots, model.family.n_outputs))
+        for slot in range(model.n_slots):
+            model.probe(slot, PROBE)
+            weights[slot] = model.margins(task, name is SHARED).array[:, 0]
+        weights[1:] = (weights[1:] - weights[0]) / PROBE
+        return weights
 
-    def terms(self, x: Any) -> list:
+    def terms(self, x: Any, name: Any) -> list:
         """The non-zero (slot, value) pairs that a prediction uses."""
         self.reader.read(x)
-        self.geometry.arrange(self.reader)
-        slots = self.geometry.slots.dump(self.geometry.size).tolist()
-        values = self.geometry.values.dump(self.geometry.size)[:, 0].tolist()
-        return [(slot, value) for slot, value in zip(slots, values, strict=True) if value]
+        self.model.arrange(self._find(name))
+        design = self.model.design
+        slots, values = design.slots.dump(design.size), design.values.dump(design.size)[:, 0]
+        return list(zip(slots[values != 0].tolist(), values[values != 0].tolist(), strict=True))
 
     def get_state(self) -> dict:
         return {
             **Engine.get_state(self),
-            "first_rows": None if self.is_warm else list(self.first_rows),
-            "weighting": [self.weight_unit, float(self.mean_weight)],
-            "outcome": self.outcome.get_state(),
-            "geometry": self.geometry.get_state(),
-            "tracker": self.tracker.get_state(),
-            "tasks": self.tasks.get_state(),
+            "first_rows": None if self.is_warm else list(map(tuple, self.first_rows)),
+            "least_target": float(self.least_target),
+            "meter": self.meter.get_state() if self.is_auto else None,
+            "model": self.model.get_state(),
         }
 
     def set_state(self, state: dict) -> None:
         Engine.set_state(self, state)
-        self.is_warm = state["first_rows"] is None
-        self.first_rows = list(state["first_rows"] or ())
+        self._forget()
+        if "geometry" in state:
+            state = migrated(state, self.model)
+        self.is_warm, self.least_target = state["first_rows"] is None, state["least_target"]
+        self.first_rows = [FirstRow(*row) for row in state["first_rows"] or ()]
         check_count("the number of first rows", len(self.first_rows), 0, WARM_UP_ROWS - 1)
         for row in self.first_rows:
             self._recall(row)
-            if self.labels is not None and not 0 <= row[2] < len(self._label_names):
+            if self.labels is not None and row.target not in range(len(self._label_names)):
                 raise ValueError("a stored row has a label that the model does not know")
-        unit, self.mean_weight = state["weighting"]
-        self.weight_unit = check_positive("the unit of weight", unit)
-        self.outcome.set_state(state["outcome"])
-        self.geometry.set_state(state["geometry"], self.reader.n_slots)
-        self._resize()
-        self.tracker.set_state(state["tracker"])
-        self.tasks.set_state(state["tasks"])
+        if self.is_auto and state["meter"] is not None:
+            self.meter.set_state(state["meter"])
+        self.model.set_state(state["model"])

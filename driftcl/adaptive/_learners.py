@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import dataclasses
+import datetime
 import types
+import warnings
 from collections.abc import Hashable
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -15,6 +17,24 @@ from driftcl.core._labels import Labels
 from driftcl.core._learner import Classifier, Learner, Regressor, Row
 from driftcl.core._tasks import SHARED, check_task
 from driftcl.core._text import explanation
+
+Delay = int | Literal["auto"]
+
+
+def _is_duration(value: Any) -> bool:
+    return isinstance(value, datetime.timedelta | np.timedelta64)
+
+
+def check_delay(delay: Any) -> float | str:
+    if isinstance(delay, str) and delay == "auto":
+        return delay
+    if isinstance(delay, bool) or not isinstance(delay, int | np.integer) or _is_duration(delay):
+        advice = ""
+        if _is_duration(delay):
+            advice = "; for a time, use 'auto' or the number of rows that come in that time"
+        kind = ValueError if isinstance(delay, str) else TypeError
+        raise kind(f"delay must be a whole number of rows or 'auto', not {shown(delay)}{advice}")
+    return float(check_count("delay", delay, 0, 10**15))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -38,18 +58,39 @@ class Drift:
 
 
 class AdaptiveLearner(Learner):
-    def _set_up(self, labels: Labels | None, **limits: int) -> None:
+    def _set_up(self, labels: Labels | None, delay: Delay, **limits: int) -> None:
         self.max_features = check_count("max_features", limits["max_features"])
         self.max_tasks = check_count("max_tasks", limits["max_tasks"])
         self.max_dense = check_count("max_dense", limits["max_dense"], 0, 4096)
         self.max_concepts = check_count("max_concepts", limits["max_concepts"], 1, 256)
         self._start(AdaptiveEngine(types.SimpleNamespace(**limits), labels))
+        self.delay = delay
+
+    @property
+    def _mutable_attributes(self) -> set[str]:
+        return {"delay"}
+
+    @property
+    def delay(self) -> Delay:
+        """The setting. It may be changed at any time, also on a model that has been trained."""
+        return "auto" if self._engine.is_auto else int(self._engine.delay())
+
+    @delay.setter
+    def delay(self, delay: Delay) -> None:
+        with self._lock:
+            self._engine.set_delay(check_delay(delay))
+
+    @property
+    def current_delay(self) -> int:
+        """The delay that the model works with, in rows: as set, or as measured for `"auto"`."""
+        with self._lock:
+            return round(self._engine.delay())
 
     @property
     def tasks(self) -> list[Hashable]:
         """The task ids that the model remembers, the one learnt last at the end."""
         with self._lock:
-            return list(self._engine.tasks.table.entries)
+            return list(self._engine.model.roster.table.entries)
 
     def _weights(self, task: Hashable, label: Any) -> Any:
         check_task(task, learning=False)
@@ -73,16 +114,16 @@ class AdaptiveLearner(Learner):
 
     def _drift(self, task: Hashable, label: Any = None) -> Drift:
         with self._lock:
-            geometry = self._engine.geometry
+            designer, centre = self._engine.model.designer, self._engine.model.centre
             change = self._weights(task, label) - self._weights(SHARED, label)
-            means, variances = geometry.features.moments()
+            means, variances = designer.features.moments()
             effects = change * np.sqrt(variances)
             # The block's covariance allows for correlated features. The tail has none.
-            block = geometry.slots.dump(geometry.n_block)
+            block = designer.block.dump(designer.n_block)
             tail = np.setdiff1d(np.arange(len(change)), block)
             in_block = change[block]
             in_block[0] += change[tail] @ means[tail]
-            square = geometry.covariance.information(in_block) / (geometry.information or 1.0)
+            square = centre.covariance.information(in_block) / (centre.information or 1.0)
             features = sorted(self._by_name(effects).items(), key=lambda item: -abs(item[1]))
         distance = np.sqrt(square + effects[tail] @ effects[tail])
         return Drift(float(distance), float(change[0] + change @ means), dict(features))
@@ -94,7 +135,7 @@ class AdaptiveLearner(Learner):
             return explanation(
                 [
                     (name(slot) if slot else "Intercept", value, shared[slot], own[slot])
-                    for slot, value in self._engine.terms(x)
+                    for slot, value in self._engine.terms(x, task)
                 ]
             )
 
@@ -103,10 +144,11 @@ class AdaptiveRegressor(AdaptiveLearner, Regressor):
     """A linear model for drifting streams that takes raw rows and has nothing to tune.
 
     Numbers may have any scale, strings are categories, and `None` and NaN are missing values.
+    Dates are read as their calendar, lists of strings as flags, and nested mappings by path.
     It keeps a shared centre, corrections with memories from one row to thousands, corrections for
     each task, and a pool of past concepts, and it learns how far to trust each.
 
-    The parameters only bound its memory and time.
+    If labels come late, say so with `delay`. The other parameters only bound its memory and time.
 
     Parameters
     ----------
@@ -120,6 +162,11 @@ class AdaptiveRegressor(AdaptiveLearner, Regressor):
         number: frequent ones, and the first 64 to arrive unless the rows are wide.
     max_concepts
         The past concepts kept for streams without ids. The one used longest ago gives way.
+    delay
+        About how many rows are predicted before a row's label is learnt. A factor of three either
+        way hardly matters. It works through `learn_one` and `learn_many` alone, so a model trained
+        on history is ready for live use. `"auto"` measures it from the calls instead. At 0, a model
+        that sees labels come late warns once.
 
     Examples
     --------
@@ -149,9 +196,11 @@ class AdaptiveRegressor(AdaptiveLearner, Regressor):
         max_tasks: int = 10_000,
         max_dense: int = 256,
         max_concepts: int = 8,
+        delay: Delay = 0,
     ) -> None:
         self._set_up(
             None,
+            delay,
             max_features=max_features,
             max_tasks=max_tasks,
             max_dense=max_dense,
@@ -175,7 +224,11 @@ class AdaptiveRegressor(AdaptiveLearner, Regressor):
 
     def debug_one(self, x: Row, task: Hashable = None) -> str:
         """A table of what each feature adds to the prediction, with the value that was used."""
-        return self._explain(x, task)
+        with self._lock:
+            table = self._explain(x, task)
+            if self._engine.has_floor() and float(table.split()[-1]) < 0:
+                table += "\nNo target has been negative, so the prediction is held at 0"
+            return table
 
 
 class AdaptiveClassifier(AdaptiveLearner, Classifier):
@@ -188,7 +241,7 @@ class AdaptiveClassifier(AdaptiveLearner, Classifier):
     ----------
     max_classes
         A row that would bring one class more than this is refused.
-    max_features, max_tasks, max_dense, max_concepts
+    max_features, max_tasks, max_dense, max_concepts, delay
         As for `AdaptiveRegressor`.
 
     Examples
@@ -215,10 +268,12 @@ class AdaptiveClassifier(AdaptiveLearner, Classifier):
         max_dense: int = 256,
         max_concepts: int = 8,
         max_classes: int = 256,
+        delay: Delay = 0,
     ) -> None:
         self.max_classes = check_count("max_classes", max_classes, least=2)
         self._set_up(
             Labels(self.max_classes),
+            delay,
             max_features=max_features,
             max_tasks=max_tasks,
             max_dense=max_dense,
@@ -228,6 +283,21 @@ class AdaptiveClassifier(AdaptiveLearner, Classifier):
     @property
     def _multiclass(self) -> bool:
         return True
+
+    def learn_many(self, X: Any, y: Any, w: Any = 1.0, task: Any = None) -> None:
+        """As for any learner. A first batch that is sorted by class gets a warning."""
+        with self._lock:
+            was_new = not self.classes
+            super().learn_many(X, y, w, task)
+            is_sorted = was_new and task is None and self._engine.model.centre.is_sorted()
+        if is_sorted:
+            warnings.warn(
+                "the rows are sorted by class, which looks like drift, so the answer for the "
+                "present will favour the last class. Shuffle them, or predict with "
+                "task=driftcl.SHARED.",
+                UserWarning,
+                stacklevel=2,
+            )
 
     def _output_factors(self, label: Any) -> Any:
         index = self._engine.labels.index

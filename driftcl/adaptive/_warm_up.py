@@ -1,38 +1,51 @@
-"""Screen the first rows for freak values, which no fence could yet have caught."""
+"""The first rows are learnt twice: on arrival, and afresh once freak values can be told."""
 
 from __future__ import annotations
 
 import collections
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-# The first rows are learnt twice: on arrival, and afresh once the features' scales are known.
 WARM_UP_ROWS = 32
+ENOUGH_VALUES = 8  # to tell which are in the middle
 
 
-def screened(rows: list[Any], is_regression: bool) -> list[Any]:
-    """In (slots, values, target, weight, task) rows, drop freak targets and blank freak values."""
-    if is_regression:
-        low, high = _fence([target for _, _, target, _, _ in rows])
-        rows = [row for row in rows if low <= row[2] <= high]
+class FirstRow(NamedTuple):
+    slots: Any
+    values: Any
+    target: float
+    weight: float
+    task: Any
+
+
+def screened(rows: list[FirstRow]) -> list[FirstRow]:
+    """Blank the values that lie far from their feature's others, which no fence could yet catch."""
     by_slot = collections.defaultdict(list)
-    for slots, values, *_ in rows:
-        for slot, value in zip(slots.tolist(), values[:, 0].tolist(), strict=True):
+    for row in rows:
+        for slot, value in zip(row.slots.tolist(), row.values[:, 0].tolist(), strict=True):
             if abs(value) > 0:
                 by_slot[slot].append(value)
-    fences = {slot: _fence(values) for slot, values in by_slot.items() if len(values) >= 8}
+    fences = {slot: _fence(seen) for slot, seen in by_slot.items() if len(seen) >= ENOUGH_VALUES}
     result = []
-    for slots, values, *rest in rows:
-        bounds = np.reshape([fences.get(s, (-np.inf, np.inf)) for s in slots.tolist()], (-1, 2))
-        is_freak = (values != 0) & ((values < bounds[:, :1]) | (values > bounds[:, 1:]))
-        result.append((slots, np.where(is_freak, np.nan, values), *rest))
+    for row in rows:
+        bounds = np.reshape([fences.get(s, (-np.inf, np.inf)) for s in row.slots.tolist()], (-1, 2))
+        is_freak = (row.values < bounds[:, :1]) | (row.values > bounds[:, 1:])
+        result.append(
+            row._replace(values=np.where(is_freak & (row.values != 0), np.nan, row.values))
+        )
     return result
 
 
+def middle(values: list[float]) -> tuple[float, float]:
+    """The range without the outer eighths. A code counts once, however often it comes."""
+    distinct = set(values)
+    ordered = sorted(distinct if len(distinct) >= ENOUGH_VALUES else values)
+    cut = len(ordered) // 8
+    return ordered[cut], ordered[-1 - cut]
+
+
 def _fence(values: list[float]) -> tuple[float, float]:
-    """Ten times the span of the middle values beyond them."""
-    ordered, cut = sorted(values), len(values) // 8
-    low, high = ordered[cut], ordered[-1 - cut]
+    low, high = middle(values)
     reach = 10 * (high - low) or 100 * abs(high) or np.inf
     return low - reach, high + reach

@@ -8,7 +8,7 @@ from typing import Any
 from river import base
 from river.optim import losses
 
-FORMAT = 1
+FORMAT = 2
 
 # All that a snapshot can ask to have built. Classes go by name, so their files are free to move.
 _CLASSES: dict[str, type] = {
@@ -57,7 +57,7 @@ def build(description: dict[str, Any]) -> Any:
 
 def restore(snapshot: dict[str, Any]) -> Any:
     """Rebuild a learner from its snapshot. Pickles name this function, so it can never move."""
-    if snapshot["format"] != FORMAT:
+    if snapshot["format"] not in range(1, FORMAT + 1):
         raise ValueError(
             f"the model was saved in format {snapshot['format']}, and this driftcl reads formats "
             f"up to {FORMAT}; upgrade driftcl"

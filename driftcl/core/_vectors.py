@@ -42,45 +42,105 @@ def fill(target: p_double, value: float, n: Py_ssize_t) -> cython.void:
         target[:n] = value
 
 
-def add_rows(
+def sum_rows(
     totals: p_double,
+    n_columns: Py_ssize_t,
     table: p_double,
     width: Py_ssize_t,
     rows: cython.pointer[Py_ssize_t],
     factors: p_double,
     n: Py_ssize_t,
 ) -> cython.void:
-    """totals += Σ factors[i] × (row `rows[i]` of the table)."""
-    if cython.compiled:
-        # Eight columns at a time, so that their sums stay in registers.
-        for block in range(width // 8):
-            a = b = c = d = e = f = g = h = 0.0
-            for i in range(n):
-                factor, cells = factors[i], table + rows[i] * width + 8 * block
-                a += factor * cells[0]
-                b += factor * cells[1]
-                c += factor * cells[2]
-                d += factor * cells[3]
-                e += factor * cells[4]
-                f += factor * cells[5]
-                g += factor * cells[6]
-                h += factor * cells[7]
-            cells = totals + 8 * block
-            cells[0] += a
-            cells[1] += b
-            cells[2] += c
-            cells[3] += d
-            cells[4] += e
-            cells[5] += f
-            cells[6] += g
-            cells[7] += h
-        for column in range(width - width % 8, width):
-            a = 0.0
-            for i in range(n):
-                a += factors[i] * table[rows[i] * width + column]
-            totals[column] += a
-    else:
-        totals[:width] += factors[:n] @ table.reshape(-1, width)[np.asarray(rows[:n])]
+    """totals = Σ factors[i] × (the first `n_columns` of the table's row `rows[i]`)."""
+    if not cython.compiled:
+        cells = np.add.outer(np.asarray(rows[:n]) * width, np.arange(n_columns))
+        totals[:n_columns] = factors[:n] @ table[cells]
+        return
+    # Several columns at a time, so that their sums stay in registers.
+    first: Py_ssize_t = 0
+    while first + 6 <= n_columns:
+        _sum_columns(totals + first, 6, table + first, width, rows, factors, n)
+        first += 6
+    if first + 4 <= n_columns:
+        _sum_columns(totals + first, 4, table + first, width, rows, factors, n)
+        first += 4
+    if first + 2 <= n_columns:
+        _sum_columns(totals + first, 2, table + first, width, rows, factors, n)
+        first += 2
+    if first < n_columns:
+        _sum_columns(totals + first, 1, table + first, width, rows, factors, n)
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _sum_columns(
+    totals: p_double,
+    n_columns: Py_ssize_t,
+    table: p_double,
+    width: Py_ssize_t,
+    rows: cython.pointer[Py_ssize_t],
+    factors: p_double,
+    n: Py_ssize_t,
+) -> cython.void:
+    sums = cython.declare(cython.double[6])
+    for c in range(n_columns):
+        sums[c] = 0.0
+    for i in range(n):
+        factor, cells = factors[i], table + rows[i] * width
+        for c in range(n_columns):
+            sums[c] += factor * cells[c]
+    for c in range(n_columns):
+        totals[c] = sums[c]
+
+
+def move_rows(
+    steps: p_double,
+    n_columns: Py_ssize_t,
+    table: p_double,
+    width: Py_ssize_t,
+    rows: cython.pointer[Py_ssize_t],
+    factors: p_double,
+    n: Py_ssize_t,
+) -> cython.void:
+    """(The first `n_columns` of the table's row `rows[i]`) += factors[i] × steps, for each i."""
+    if not cython.compiled:
+        cells = np.add.outer(np.asarray(rows[:n]) * width, np.arange(n_columns))
+        table[cells] += np.outer(factors[:n], steps[:n_columns])
+        return
+    first: Py_ssize_t = 0
+    while first + 6 <= n_columns:
+        _move_columns(steps + first, 6, table + first, width, rows, factors, n)
+        first += 6
+    if first + 4 <= n_columns:
+        _move_columns(steps + first, 4, table + first, width, rows, factors, n)
+        first += 4
+    if first + 2 <= n_columns:
+        _move_columns(steps + first, 2, table + first, width, rows, factors, n)
+        first += 2
+    if first < n_columns:
+        _move_columns(steps + first, 1, table + first, width, rows, factors, n)
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _move_columns(
+    steps: p_double,
+    n_columns: Py_ssize_t,
+    table: p_double,
+    width: Py_ssize_t,
+    rows: cython.pointer[Py_ssize_t],
+    factors: p_double,
+    n: Py_ssize_t,
+) -> cython.void:
+    held = cython.declare(cython.double[6])
+    for c in range(n_columns):
+        held[c] = steps[c]
+    for i in range(n):
+        factor, cells = factors[i], table + rows[i] * width
+        for c in range(n_columns):
+            cells[c] += factor * held[c]
 
 
 if cython.compiled:

@@ -5,6 +5,7 @@ from driftcl.core._vectors cimport Indices
 
 cdef class RawReader(Reader):
     cdef readonly list level_names
+    cdef readonly Py_ssize_t n_minor
     cdef dict _top, _cell_of, _flags
     cdef list _node_of
     cdef bytearray _minor

@@ -55,7 +55,7 @@ class RawReader(Reader):
         self.level_names = [None]  # type: list[Any]
         self._top = {}  # type: dict[Any, Node]
         self._node_of = [None]  # type: list[Any]
-        self._minor = bytearray(1)
+        self._minor, self.n_minor = bytearray(1), 0
         self._cell_of = {}  # type: dict[int, int]
         self._flags = {}  # type: dict[tuple[int, float], int]
         self._sightings = Sightings()
@@ -286,6 +286,7 @@ class RawReader(Reader):
         self._node_of.append(node)
         self.level_names.append(level)
         self._minor.append(1 if is_minor else 0)
+        self.n_minor += is_minor
         return self._new_slot(name)
 
     def is_minor(self, slot: Py_ssize_t) -> cython.bint:

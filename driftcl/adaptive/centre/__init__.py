@@ -1,0 +1,1 @@
+"""What holds across all rows: the weights θ and their covariance."""

@@ -1,0 +1,258 @@
+"""The centre θ: recursive least squares over all rows, or its Newton form for classes."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import cython
+from cython import Py_ssize_t
+
+from driftcl.adaptive._aged import Aged
+from driftcl.adaptive.centre._covariance import Covariance
+from driftcl.adaptive.centre._replay import KeptRow, Replay
+from driftcl.adaptive.centre._shares import Shares
+from driftcl.adaptive.families._family import Family, Truth, Verdict
+from driftcl.adaptive.inputs._design import Design, Direction
+from driftcl.adaptive.inputs._designer import Designer
+from driftcl.core._vectors import Table
+
+if not cython.compiled:
+    from driftcl.core._vectors import move_rows, sum_rows
+
+# A weight's prior variance for each squared unit of its feature's spread: in noise variances for a
+# quantity, and in squared scores for classes.
+QUANTITY_PRIOR, CLASS_PRIOR = 1.0, 0.25
+# The intercept's is this many times that. Among many words it is the commonest of all, and as
+# little to be trusted.
+INTERCEPT_PRIOR, WIDE_INTERCEPT_PRIOR = 10.0, 0.04
+# In a row with more values than this, they share out this much prior variance. Classes in a narrow
+# stream get more, since correlated features may separate them only with large weights.
+PRIOR_BUDGET = cython.declare(cython.double, 20.0)
+CLASS_BUDGET = cython.declare(cython.double, 96.0)
+# uᵀd averages the size of the block. One odd row is not let past this multiple of it.
+LEVERAGE_CAP = cython.declare(cython.double, 4.0)
+# See `_share_kept`: a half on shuffled rows, and a tenth on sorted ones.
+SHARE_KEPT = cython.declare(cython.double, 0.5)
+RUNS_DISCOUNT = cython.declare(cython.double, 4.0)
+
+
+class Centre:
+    """The block's weights share a full covariance. The tail's have a variance each."""
+
+    def __init__(self, designer: Designer, has_classes: cython.bint) -> None:
+        self._designer, self._features = designer, designer.features
+        self._prior = CLASS_PRIOR if has_classes else QUANTITY_PRIOR
+        self.weights, self._tail_variances = Aged(1), Table(1)
+        self.covariance = Covariance()
+        intercept_prior = WIDE_INTERCEPT_PRIOR if designer.is_wide() else INTERCEPT_PRIOR
+        self.covariance.append(self._prior * intercept_prior, 0.0)
+        self.weight = self.information = 0.0  # of all rows so far
+        self._shares = Shares()
+        self._replay: Any = Replay() if has_classes else None
+        self._old_design, self._old_margins, self._old_direction = Design(), Table(1), Direction()
+        self._verdict = Verdict(1)
+        self._gain, self._offsets = Table(1), Table(1)  # scratch, for each entry of u
+
+    def resize(self, n_slots: Py_ssize_t, n_outputs: Py_ssize_t) -> cython.void:
+        self.weights.reserve(n_slots)
+        self._tail_variances.reserve(n_slots)
+        if n_outputs > self.weights.width:
+            self.weights.widen(n_outputs)
+            self._verdict = Verdict(n_outputs)
+            self._shares.resize(n_outputs)
+            self._replay.resize(n_outputs + 1)
+            self._old_margins = Table(n_outputs)
+
+    def _prior_for(self, design: Design) -> float:
+        n_values = 0.0
+        for i in range(1, design.size):
+            n_values += design.values.data[i] != 0
+        budget = PRIOR_BUDGET if self._replay is None or self._designer.is_wide() else CLASS_BUDGET
+        return self._prior * budget / max(n_values, budget)
+
+    def admit(self, design: Design) -> cython.void:
+        """Give the features that have just joined the block a place in the covariance."""
+        for position in range(self.covariance.size, design.n_block):
+            slot = design.slots.data[position]
+            variance = self._tail_variances.data[slot] or self._prior_for(design)
+            if self._designer.is_wide():
+                variance *= self._features.rarity(slot)
+            spread, pivot = self._features.spread(slot), self._features.pivot(slot)
+            self.covariance.append(variance / spread, pivot)
+
+    def loosen(self, design: Design, slot: Py_ssize_t) -> cython.void:
+        """Be as unsure of a feature's weight as of a new one's."""
+        position, prior = self._designer.positions.data[slot], self._prior_for(design)
+        if position:
+            spread, pivot = self._features.spread(slot), self._features.pivot(slot)
+            self.covariance.loosen(position, prior / spread, pivot)
+        else:
+            self._tail_variances.data[slot] = prior
+
+    def tighten(self, design: Design, slot: Py_ssize_t, factor: float) -> cython.void:
+        """Keep a prior in step with its feature's scale, which has grown by 1 / `factor`.
+
+        Rows that are safely classified carry no information, so the prior may be all that holds a
+        weight. One that was set on the first rows' narrow range would let a wider row wreck it.
+        """
+        position, n_block = self._designer.positions.data[slot], design.n_block
+        if self._replay is None or not position:
+            return
+        # The extra precision enters as a measurement that the weight is zero.
+        growth = self._designer.spreads.data[position] * (1.0 - factor * factor)
+        noise, unit, width = self._prior_for(design) / growth, Table(n_block), self.weights.width
+        unit.data[position] = 1.0
+        doubt, step = self.covariance.project(unit.data), Table(width)
+        self.covariance.observe(noise)
+        for o in range(width):
+            step.data[o] = -self.weights.row(slot)[o] / (noise + doubt)
+        slots, gain = design.slots.data, self.covariance.gain.data
+        move_rows(step.data, width, self.weights.data, width, slots, gain, n_block)
+
+    def is_sorted(self) -> bool:
+        """Whether the rows so far have had their classes in one long run each."""
+        return self._replay is not None and self._replay.is_sorted()
+
+    def pace(self) -> float:
+        """A mean row's information beside a fair coin's, and at most one."""
+        if self._replay is None or self.weight == 0:
+            return 1.0
+        return min(2.0 * self.weights.width * self.information / self.weight, 1.0)
+
+    def forecast(self, design: Design, epoch: float, margins: Table) -> cython.void:
+        slots, width = design.slots.data, self.weights.width
+        weights = self.weights.as_of(epoch, slots, design.size)
+        sum_rows(margins.data, width, weights, width, slots, design.values.data, design.size)
+
+    def learn(
+        self,
+        design: Design,
+        margins: Table,
+        truth: Truth,
+        weight: float,
+        arrears: float,
+        direction: Direction,
+    ) -> cython.void:
+        """Learn the row that gave these margins, and set the direction for the trackers.
+
+        `weight` is on one scale for all time, unlike the truth's. `arrears` is added to the target.
+        """
+        self._reserve(design, direction)
+        self._step(design, margins, truth.family, truth.target + arrears, weight, direction)
+        if self._replay is not None:
+            self._replay.offer(design, cython.cast(Py_ssize_t, truth.target), weight)
+            for _ in range(self._replay.n_rehearsals()):
+                self._rehearse(self._replay.draw(), truth.family)
+
+    def _reserve(self, design: Design, direction: Direction) -> cython.void:
+        if design.size > self._gain.capacity or design.size > direction.steps.capacity:
+            self._gain.reserve(design.size)
+            self._offsets.reserve(self._gain.capacity)
+            direction.steps.reserve(design.size)
+
+    def _rehearse(self, row: KeptRow | None, family: Family) -> cython.void:
+        if row is not None:
+            design, margins, direction = self._old_design, self._old_margins, self._old_direction
+            self._designer.arrange_again(row.slots, row.values, row.size, design)
+            self._reserve(design, direction)
+            self.forecast(design, 0.0, margins)
+            self._step(design, margins, family, row.label, self._replay.weight_of(row), direction)
+
+    def _step(
+        self,
+        design: Design,
+        margins: Table,
+        family: Family,
+        target: float,
+        weight: float,
+        direction: Direction,
+    ) -> cython.void:
+        verdict, width = self._verdict, self.weights.width
+        family.judge(margins.data, target, verdict)
+        kept = weight if width == 1 else weight * self._share_kept()
+        information = kept * verdict.information
+        doubt = self._aim(design, information, direction)
+        self.weight += kept
+        direction.rate = self.weight / self.information
+        step, slots, curvature = verdict.residuals.data, design.slots.data, verdict.curvature
+        if width > 1:
+            self._shares.count(verdict, weight)
+            curvature *= self._shares.scale(step)
+        # An implicit step: it allows for the residual's fall along the way.
+        size = weight / (1.0 + max(weight * curvature, information) * doubt)
+        for o in range(width):
+            step[o] *= size
+        move_rows(step, width, self.weights.data, width, slots, self._gain.data, design.size)
+
+    def _share_kept(self) -> float:
+        """With three classes or more, the share of a row's information that the covariance takes.
+
+        A row tells about two or three classes, but one covariance makes it bind them all. That is
+        worst where classes come in runs, and the margins must still move far.
+        """
+        return SHARE_KEPT / (1.0 + RUNS_DISCOUNT * max(self._replay.clumping(), 0.0))
+
+    def _aim(self, design: Design, information: float, direction: Direction) -> float:
+        """Take in a row with this much information. Set the gain Pu, and return uᵀPu."""
+        gain, steps, covariance = self._gain.data, direction.steps.data, self.covariance
+        self.information += information
+        in_tail = self._aim_tail(design, direction)
+        in_block = covariance.project(design.values.data)
+        covariance.observe(1.0 / information + in_tail)
+        kept = 1.0 / (1.0 + information * (in_block + in_tail))
+        # d = H·P·u with P already updated, where H is the information so far.
+        stretch = self.information * kept
+        if stretch * in_block > LEVERAGE_CAP * design.n_block:
+            stretch = LEVERAGE_CAP * design.n_block / in_block
+        direction.leverage = stretch * in_block + direction.tail_leverage
+        in_covariance = covariance.gain.data
+        gain[0] += in_covariance[0]
+        steps[0] = direction.tail_shift + stretch * in_covariance[0]
+        for i in range(1, design.n_block):
+            gain[i], steps[i] = in_covariance[i], stretch * in_covariance[i]
+        for i in range(design.n_block, design.size):
+            explained = information * kept * gain[i] * self._offsets.data[i]
+            self._tail_variances.data[design.slots.data[i]] *= max(1.0 - explained, 1e-6)
+        return in_block + in_tail
+
+    def _aim_tail(self, design: Design, direction: Direction) -> float:
+        """Set the tail's gains and steps, and return its part of uᵀPu."""
+        features, gain, steps = self._features, self._gain.data, direction.steps.data
+        variances, doubt, prior = self._tail_variances.data, 0.0, 0.0
+        gain[0] = direction.tail_leverage = direction.tail_shift = 0.0
+        for i in range(design.n_block, design.size):
+            slot = design.slots.data[i]
+            if variances[slot] == 0:
+                prior = variances[slot] = prior or self._prior_for(design)
+            pivot = features.pivot(slot)
+            offset = design.values.data[i] - pivot if features.has_varied(slot) else 0.0
+            self._offsets.data[i] = offset
+            steps[i] = offset / features.spread(slot)
+            gain[i] = variances[slot] * features.rarity(slot) * steps[i]
+            # The intercept makes up for the step at the pivot.
+            direction.tail_shift -= pivot * steps[i]
+            gain[0] -= pivot * gain[i]
+            direction.tail_leverage += offset * steps[i]
+            doubt += offset * gain[i]
+        return doubt
+
+    def get_state(self) -> dict:
+        n_slots = self._features.n_slots
+        return {
+            "weights": self.weights.get_state(n_slots),
+            "covariance": self.covariance.get_state(),
+            "tail_variances": self._tail_variances.dump(n_slots),
+            "totals": [float(self.weight), float(self.information)],
+            "shares": self._shares.get_state(),
+            "replay": None if self._replay is None else self._replay.get_state(),
+        }
+
+    def set_state(self, state: dict) -> None:
+        n_slots = self._features.n_slots
+        self.weights.set_state(state["weights"], n_slots)
+        self.covariance.set_state(state["covariance"], self._designer.n_block)
+        self._tail_variances.load(state["tail_variances"], n_slots)
+        self.weight, self.information = state["totals"]
+        self._shares.set_state(state["shares"])
+        if self._replay is not None:
+            self._replay.set_state(state["replay"], n_slots)

@@ -1,0 +1,135 @@
+"""Keep the centre from forgetting a class while others have long runs, by replaying its rows.
+
+One pass of Newton's method replaces each row's loss by a parabola about the margins of its day.
+With classes in runs the margins then move far, and the parabola of a row that was once safely right
+does not notice that it has become wrong. On shuffled rows the parabolas hold: nothing is replayed.
+"""
+
+from __future__ import annotations
+
+import cython
+import numpy as np
+from cython import Py_ssize_t
+
+from driftcl.adaptive.inputs._design import Design
+from driftcl.core._checks import check_count, check_positive, checked_array
+from driftcl.core._vectors import Indices, Random, Table
+
+MAX_ROWS = cython.declare(Py_ssize_t, 4096)
+ROWS_OF_A_CLASS = cython.declare(Py_ssize_t, 256)
+# Two classes are not replayed. A few of their rows are kept in case a third arrives.
+ROWS_OF_EACH_OF_TWO = cython.declare(Py_ssize_t, 64)
+MAX_VALUES = cython.declare(Py_ssize_t, 2**20)  # of all rows, so that wide rows take at most 16 MB
+LEAST_CLUMPING = cython.declare(cython.double, 0.1)
+# For each row learnt, one is replayed for every so many classes. Each counts as several rows.
+CLASSES_A_REHEARSAL = cython.declare(Py_ssize_t, 4)
+MAX_REHEARSALS = cython.declare(Py_ssize_t, 8)
+REHEARSAL_WEIGHT = cython.declare(cython.double, 3.0)
+
+
+class KeptRow:
+    """A design's non-zero entries, without the intercept."""
+
+    def __init__(self, room: Py_ssize_t, label: Py_ssize_t) -> None:
+        self.slots, self.values = Indices(room), Table(room)
+        self.size, self.label, self.weight = 0, label, 1.0
+
+    def copy(self, design: Design, weight: float) -> cython.void:
+        self.slots.reserve(design.size)
+        self.values.reserve(design.size)
+        self.size, self.weight = 0, weight
+        for i in range(1, design.size):
+            if design.values.data[i] != 0:
+                self.slots.data[self.size] = design.slots.data[i]
+                self.values.data[self.size] = design.values.data[i]
+                self.size += 1
+
+
+class Replay:
+    """`kept` has a reservoir for each class."""
+
+    def __init__(self) -> None:
+        self.kept = [[], []]  # type: list[list[KeptRow]]
+        self._random, self._seen, self._last_label = Random(0), Table(2), -1
+        # Of labels that equal the one before, and that would do so by chance.
+        self._rows = self._repeats = self._pairs = 0.0
+
+    def resize(self, n_classes: Py_ssize_t) -> None:
+        self._seen.reserve(n_classes)
+        while len(self.kept) < n_classes:
+            self.kept.append([])
+        for rows in self.kept:
+            del rows[max(MAX_ROWS // n_classes, 1) :]
+
+    def offer(self, design: Design, label: Py_ssize_t, weight: float) -> cython.void:
+        """Count a row that has been learnt, and perhaps keep it."""
+        rows: list = self.kept[label]
+        n_classes: Py_ssize_t = len(self.kept)
+        self._rows += 1.0
+        self._repeats += label == self._last_label
+        self._pairs += 2.0 * self._seen.data[label] + 1.0
+        self._seen.data[label] += 1.0
+        self._last_label = label
+        place: Py_ssize_t = len(rows)
+        most = ROWS_OF_A_CLASS if n_classes > 2 else ROWS_OF_EACH_OF_TWO
+        if place >= min(most, max(min(MAX_ROWS, MAX_VALUES // design.size) // n_classes, 1)):
+            place = self._random.below(cython.cast(Py_ssize_t, self._seen.data[label]))
+            if place >= len(rows):
+                return
+        else:
+            rows.append(KeptRow(design.size, label))
+        row: KeptRow = rows[place]
+        row.copy(design, weight)
+
+    def clumping(self) -> float:
+        """Cohen's κ between each label and the one before: 0 if shuffled, 1 if sorted."""
+        rows = max(self._rows, 1.0)
+        by_chance = self._pairs / (rows * rows)
+        return (self._repeats / rows - by_chance) / max(1.0 - by_chance, 1e-9)
+
+    def is_sorted(self) -> bool:
+        n_runs = self._rows - self._repeats
+        return n_runs == len(self.kept) and self._rows >= 10 * n_runs
+
+    def n_rehearsals(self) -> Py_ssize_t:
+        if len(self.kept) < 3 or self.clumping() < LEAST_CLUMPING:
+            return 0
+        return min(1 + (len(self.kept) - 1) // CLASSES_A_REHEARSAL, MAX_REHEARSALS)
+
+    def draw(self) -> KeptRow | None:
+        rows: list = self.kept[self._random.below(len(self.kept))]
+        return rows[self._random.below(len(rows))] if rows else None
+
+    def weight_of(self, row: KeptRow) -> float:
+        """Classes are drawn evenly, so weights restore their shares of the stream."""
+        share = len(self.kept) * self._seen.data[row.label] / self._rows
+        return REHEARSAL_WEIGHT * self.clumping() * share * row.weight
+
+    def get_state(self) -> dict:
+        rows = [row for rows in self.kept for row in rows]
+        return {
+            "rows": [[row.label, row.size, row.weight] for row in rows],
+            "slots": np.concatenate([np.zeros(0, np.int64), *[r.slots.dump(r.size) for r in rows]]),
+            "values": np.concatenate([np.zeros((0, 1)), *[r.values.dump(r.size) for r in rows]]),
+            "seen": self._seen.dump(len(self.kept)),
+            "counts": [self._last_label, float(self._repeats), self._random.state],
+        }
+
+    def set_state(self, state: dict, n_slots: Py_ssize_t) -> None:
+        seen = checked_array(state["seen"], (len(self.kept), 1))
+        if not ((seen >= 0) & (seen < 2.0**53)).all():
+            raise ValueError("a stored count of a class's rows is not a count")
+        self._seen.load(seen, len(self.kept))
+        self._rows, self._pairs = float(seen.sum()), float((seen * seen).sum())
+        self._last_label, self._repeats, self._random.state = state["counts"]
+        total = sum([check_count("a row's size", row[1], 0) for row in state["rows"]])
+        slots = checked_array(state["slots"], (total,), np.int64)
+        values, start = checked_array(state["values"], (total, 1)), 0
+        for label, size, weight in state["rows"]:
+            check_count("a kept row's class", label, 0, len(self.kept) - 1)
+            row, end = KeptRow(size, label), start + size
+            row.size, row.weight = size, check_positive("a kept row's weight", weight)
+            row.slots.load(slots[start:end], size, n_slots)
+            row.values.load(values[start:end], size)
+            self.kept[label].append(row)
+            start = end

@@ -1,0 +1,1 @@
+"""Losses and links: all that differs between regression and classification."""

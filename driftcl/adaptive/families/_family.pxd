@@ -1,0 +1,27 @@
+cimport cython
+
+from driftcl.core._vectors cimport Table
+
+@cython.final
+cdef class Verdict:
+    cdef readonly Table residuals
+    cdef readonly double curvature, information
+
+@cython.final
+cdef class Contrast:
+    cdef readonly Table direction
+    cdef readonly double surprise, noise
+
+cdef class Family:
+    cdef readonly Py_ssize_t n_outputs
+    cdef void answer(self, double* margins, double* scores) noexcept
+    cdef double observed(self, double target, Py_ssize_t output) noexcept
+    cdef void link(self, double* means, double* margins) noexcept
+    cdef void judge(self, double* margins, double target, Verdict verdict) noexcept
+    cdef void contrast(self, double* margins, Truth truth, Contrast contrast) noexcept
+    cdef double likelihood(self, double* margins, Truth truth) noexcept
+
+@cython.final
+cdef class Truth:
+    cdef public Family family
+    cdef public double target, weight, variance, pace

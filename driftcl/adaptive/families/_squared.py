@@ -1,0 +1,49 @@
+"""Squared error, for a quantity."""
+
+from __future__ import annotations
+
+import cython
+from cython import Py_ssize_t, p_double
+
+if cython.compiled:
+    from cython.cimports.driftcl.adaptive.families._family import Contrast, Family, Truth, Verdict
+else:
+    from driftcl.adaptive.families._family import Contrast, Family, Truth, Verdict
+
+
+@cython.final
+@cython.cclass
+class Squared(Family):
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def answer(self, margins: p_double, scores: p_double) -> cython.void:
+        scores[0] = margins[0]
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def observed(self, target: float, output: Py_ssize_t) -> float:
+        return target
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def link(self, means: p_double, margins: p_double) -> cython.void:
+        margins[0] = means[0]
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def judge(self, margins: p_double, target: float, verdict: Verdict) -> cython.void:
+        verdict.residuals.data[0] = target - margins[0]
+        verdict.curvature = verdict.information = 1.0
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def contrast(self, margins: p_double, truth: Truth, contrast: Contrast) -> cython.void:
+        contrast.surprise, contrast.noise = truth.target - margins[0], truth.variance
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def likelihood(self, margins: p_double, truth: Truth) -> float:
+        # Student's t with 7 degrees of freedom, whose tails still rank forecasts after a shock.
+        error, spread = min(abs(truth.target - margins[0]), 1e150), 7.0 * truth.variance
+        root = max(spread / (spread + error * error), 1e-25)
+        return root * root * root * root

@@ -1,0 +1,61 @@
+"""Tell a freak target, which must do no harm, from a large one that keeps coming, which is real."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import cython
+
+# An error is suspect if it is this many times the largest of late.
+REACH = cython.declare(cython.double, 6.0)
+YOUNG = cython.declare(cython.double, 8.0)  # rows before which nothing is known of the errors
+ALIKE = 100.0  # suspects within this factor of each other are of one kind
+# Nothing that real streams measure is this many times the limit, unless the level itself has moved.
+ABSURD = 1e5
+
+
+class Guard:
+    """Two suspects hardly count. The third of their kind is believed, and makes up for them."""
+
+    def __init__(self) -> None:
+        self.arrears = 0.0  # after `credence`: what is owed to the mean for earlier suspects
+        self._rows = self._largest = 0.0
+        self._suspects = []  # type: list[list[float]]
+
+    def prime(self, largest: float) -> cython.void:
+        """Start from a known size of error."""
+        self._rows, self._largest = YOUNG, largest
+
+    def credence(self, target: float, forecast: float) -> float:
+        """Take in a row, and return the share of its weight that it should get."""
+        error, limit = target - forecast, REACH * self._largest
+        self._rows += 1.0
+        self.arrears = 0.0
+        # A forecast that has been exact so far gives no scale to judge by.
+        if abs(error) > limit > 1e-9 * abs(forecast) and self._rows > YOUNG:
+            credence = self._doubt(error, limit)
+            if credence < 1:
+                return credence
+        # The largest fades with the stream's length, so that a rare event is known when it recurs.
+        self._largest = max(abs(error), self._largest * (1.0 - 1.0 / (self._rows + 30.0)))
+        return 1.0
+
+    def _doubt(self, error: float, limit: float) -> float:
+        is_absurd = abs(error) > ABSURD * limit
+        alike = []
+        for earlier, row in self._suspects:
+            is_near = abs(earlier) < ALIKE * abs(error) and abs(error) < ALIKE * abs(earlier)
+            if is_near and not (is_absurd and self._rows - row > YOUNG):
+                alike.append(earlier)
+        if len(alike) == 2:
+            self.arrears, self._suspects = sum(alike), []
+            return 1.0
+        self._suspects = [[float(error), self._rows], *self._suspects[:1]]
+        return max((limit / error) * (limit / error), 1e-120)
+
+    def get_state(self) -> list:
+        return [self._rows, float(self._largest), [list(suspect) for suspect in self._suspects]]
+
+    def set_state(self, state: Any) -> None:
+        self._rows, self._largest, suspects = state
+        self._suspects = [[float(error), float(row)] for error, row in suspects[:2]]

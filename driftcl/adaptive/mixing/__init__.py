@@ -1,0 +1,1 @@
+"""How far to trust each forecast, learnt from forecasts as they were issued."""

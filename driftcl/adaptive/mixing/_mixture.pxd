@@ -1,0 +1,16 @@
+cimport cython
+
+from driftcl.adaptive._aged cimport Aged
+from driftcl.adaptive.families._family cimport Truth
+from driftcl.core._pointers cimport at
+from driftcl.core._vectors cimport Table
+
+@cython.final
+cdef class Mixture:
+    cdef public Py_ssize_t size
+    cdef readonly Aged weights
+    cdef Table _likelihoods
+    cdef double _share_of_first
+    cdef void combine(self, Table experts, double epoch, double* margins)
+    cpdef double learn(self, Table experts, Truth truth, double temper) noexcept
+    cpdef Py_ssize_t leader(self) noexcept

@@ -1,0 +1,66 @@
+"""The variance against which the mixers judge a quantity's errors."""
+
+from __future__ import annotations
+
+import statistics
+from typing import Any
+
+import cython
+
+RECENT_WINDOW = cython.declare(cython.double, 25.0)  # short, so that a shock soon fades
+LASTING_SHARE = cython.declare(cython.double, 0.7)
+N_BLOCKS, FIRST_BLOCK, LONGEST_BLOCK = 8, 64.0, 8192.0
+
+
+class Noise:
+    """The recent mean squared error, but never much less than the lasting one.
+
+    Between rare large targets the recent error is tiny, and a forecast that ignores them would look
+    best. The lasting error is the median over blocks of rows, which double in length as the stream
+    grows: errors that keep coming are in most blocks, and a single shock is in one.
+    """
+
+    def __init__(self) -> None:
+        self._rows = self._recent = self._lasting = self._block_sum = self._block_rows = 0.0
+        self._block_size = FIRST_BLOCK
+        self._blocks = []  # type: list[float]
+
+    def update(self, error: float, credence: float) -> float:
+        """Take in an error that is believed this far, and return the variance."""
+        size = min(abs(error), 1e100)
+        square = credence * size * size
+        self._rows += 1.0
+        self._recent += (square - self._recent) / min(self._rows, RECENT_WINDOW)
+        self._recent = max(self._recent, 1e-150)
+        self._block_sum += square
+        self._block_rows += 1.0
+        if self._block_rows >= self._block_size:
+            self._close_block()
+        return max(self._recent, LASTING_SHARE * self._lasting)
+
+    def _close_block(self) -> cython.void:
+        blocks = [*self._blocks, float(self._block_sum / self._block_rows)]
+        self._block_sum = self._block_rows = 0.0
+        if len(blocks) == N_BLOCKS:
+            if self._block_size < LONGEST_BLOCK:
+                blocks = [0.5 * (blocks[i] + blocks[i + 1]) for i in range(0, N_BLOCKS, 2)]
+                self._block_size *= 2.0
+            else:
+                del blocks[0]
+        self._blocks = blocks
+        self._lasting = statistics.median_low(blocks) if len(blocks) > 2 else 0.0
+
+    def get_state(self) -> list:
+        totals = (self._rows, self._recent, self._lasting, self._block_sum, self._block_rows)
+        return [
+            *map(float, totals),
+            self._block_size,
+            [*self._blocks, *[-1.0] * N_BLOCKS][:N_BLOCKS],
+        ]
+
+    def set_state(self, state: Any) -> None:
+        self._rows, self._recent, self._lasting, self._block_sum, self._block_rows = state[:5]
+        self._block_size, self._blocks = (
+            state[5],
+            [float(mean) for mean in state[6][: N_BLOCKS - 1] if mean >= 0],
+        )

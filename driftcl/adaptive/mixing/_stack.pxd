@@ -1,0 +1,20 @@
+cimport cython
+
+from driftcl.adaptive._aged cimport Aged
+from driftcl.adaptive.families._family cimport Contrast, Truth
+from driftcl.core._vectors cimport Indices, Table, move_rows, sum_rows
+
+cdef class Candidates:
+    cdef readonly Table base, corrections
+    cdef readonly Py_ssize_t n_outputs
+
+@cython.final
+cdef class Stack:
+    cdef readonly Py_ssize_t size
+    cdef readonly Aged weights
+    cdef readonly Contrast contrast
+    cdef Table _covariance, _inputs, _gain, _margins
+    cdef Indices _rows
+    cdef double _drift
+    cdef void combine(self, Candidates candidates, double epoch, double* margins)
+    cpdef void learn(self, Candidates candidates, Truth truth, double temper)

@@ -1,0 +1,1 @@
+"""Corrections to a base forecast, each with a memory of its own length."""
