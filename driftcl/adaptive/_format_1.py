@@ -41,7 +41,8 @@ def migrated(old: dict[str, Any], model: Any) -> dict[str, Any]:
     _carry_present(state["present"], tracker, weights, geometry)
     _carry_tasks(state, old["tasks"], geometry["block"], n_outputs, model.roster.blank)
     if old["outcome"]:
-        state["guard"][:2] = old["outcome"][0], old["outcome"][2]
+        n_rows, variance, largest = old["outcome"]
+        state["guard"][:3] = n_rows, largest, variance**0.5
     first_rows = old["first_rows"]
     # Whether the targets of an older model were ever negative is not known, so it has no floor.
     least = -np.inf if first_rows is None else min([row[2] for row in first_rows], default=np.inf)
@@ -82,7 +83,7 @@ def _carry_present(
     sloped = [name for name, tracker in trackers.items() if tracker.has_slopes]
     slopes = np.stack([present if name == "trend" else present - centre for name in sloped], axis=2)
     state["trackers"][0] = [slopes.reshape(len(weights), -1)]
-    state["stack"][0][0][0, : len(sloped)] = 1 / len(sloped)
+    state["stack"][0][0][0] = [(name in sloped) / len(sloped) for name in trackers]
     pool_trust = np.pad(concept_trust.T, ((0, 0), (0, len(records) - len(concept_trust))))
     state["pool"] = {
         "weights": [concepts.reshape(len(weights), -1).copy()],

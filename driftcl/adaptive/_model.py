@@ -152,14 +152,18 @@ class Model:
             if task is not None:
                 self._forecast_for(task, epoch, issued)
 
-        weight, truth, arrears = self._weighting.scaled(weight), self._truth, 0.0
+        weight, truth = self._weighting.scaled(weight), self._truth
         relative = self._weighting.relative(weight)
-        own_weight = credence * relative
-        if self.guard is not None:
+        own_weight, arrears, truth.target = credence * relative, 0.0, target
+        if self.guard is None:
+            truth.pace = self.centre.pace()
+        else:
             credence *= self.guard.credence(target, latest.present.margins.data[0])
-            arrears = self.guard.arrears
-            truth.variance = self._noise.update(target - issued.present.margins.data[0], credence)
-        truth.target, truth.weight, truth.pace = target, credence * relative, self.centre.pace()
+            arrears, error = self.guard.arrears, target - issued.present.margins.data[0]
+            truth.variance, truth.pace = self._noise.update(error, credence), self._noise.pace()
+            self.present.balance.learn(error + arrears, credence * relative, truth.pace)
+        truth.weight = credence * relative
+        truth.pace /= max(self._weighting.unevenness, 1.0)
         self.present.weigh(issued.present, truth, self.timeline.lag)
 
         # The candidates themselves learn from every label as soon as it comes.

@@ -3,6 +3,7 @@ cimport cython
 from driftcl.adaptive._aged cimport Aged
 from driftcl.adaptive.families._family cimport Family, Truth
 from driftcl.adaptive.inputs._design cimport Design, Direction
+from driftcl.adaptive.mixing._balance cimport Balance
 from driftcl.adaptive.mixing._mixture cimport Mixture
 from driftcl.adaptive.mixing._stack cimport Candidates, Stack
 from driftcl.adaptive.trackers._bank cimport Bank, Memory
@@ -20,6 +21,7 @@ cdef class Present:
     cdef readonly Pool pool
     cdef readonly Stack stack
     cdef readonly Mixture mixture
+    cdef readonly Balance balance
     cdef Aged _centre
     cdef Indices _soloists
     cdef Py_ssize_t _n_slots

@@ -10,6 +10,7 @@ from driftcl.adaptive._aged import Aged
 from driftcl.adaptive.families._family import Family, Truth
 from driftcl.adaptive.inputs._design import Design, Direction
 from driftcl.adaptive.inputs._moments import Moments
+from driftcl.adaptive.mixing._balance import Balance
 from driftcl.adaptive.mixing._mixture import Mixture
 from driftcl.adaptive.mixing._stack import Candidates, Stack
 from driftcl.adaptive.trackers._averages import RecentError, RecentTarget
@@ -36,7 +37,7 @@ TRACKERS = {
 # These may also take over alone, while the stack is still learning that the world has changed. The
 # first is the pool's rival, and seeds its concepts.
 SOLOISTS = ("after a break", "of the moment", "trend", "last target")
-STACK_DRIFT = 1e-6
+STACK_PRIOR, STACK_DRIFT = 0.2, 1e-6
 # With labels N rows late, a row counts as 1 / (1 + N) to these powers. Late errors come in runs, so
 # N rows hold less than N rows of evidence. The mixture bets on who is best now, and is hit harder.
 STACK_TEMPERING = cython.declare(cython.double, 0.5)
@@ -64,8 +65,9 @@ class Present:
         self._centre, self._n_slots = centre, 1
         self.bank, self.pool = Bank(list(TRACKERS.values()), moments), Pool(max_concepts)
         self.memory = self.bank.new_memory()
-        self.stack = Stack([0.0] * len(TRACKERS), STACK_DRIFT)
+        self.stack = Stack([0.0] * len(TRACKERS), STACK_PRIOR, STACK_DRIFT)
         self.mixture = Mixture(FIRST_SOLOIST + len(SOLOISTS), 0.5)
+        self.balance = Balance()  # of a quantity
         self._soloists = Indices(len(SOLOISTS))
         self._soloists.array[:] = [list(TRACKERS).index(name) for name in SOLOISTS]
 
@@ -98,6 +100,7 @@ class Present:
                     base.data[o] + forecast.corrections.data[first + o]
                 )
         self.mixture.combine(experts, epoch, forecast.margins.data)
+        forecast.margins.data[0] += self.balance.shift
 
     def weigh(self, issued: PresentForecast, truth: Truth, lag: float) -> cython.void:
         """Learn whom to trust, from a forecast as it was issued `lag` rows ago."""
@@ -129,6 +132,7 @@ class Present:
             "focus": self.bank.focus.get_state(),
             "pool": self.pool.get_state(self._n_slots),
             "stack": self.stack.get_state(),
+            "balance": self.balance.get_state(),
             "mixture": self.mixture.weights.get_state(1),
         }
 
@@ -136,5 +140,6 @@ class Present:
         self.memory.set_state(state["trackers"], self._n_slots)
         self.bank.focus.set_state(state["focus"], n_block)
         self.pool.set_state(state["pool"], self._n_slots)
+        self.balance.set_state(state["balance"])
         self.stack.set_state(state["stack"])
         self.mixture.weights.set_state(state["mixture"], 1)

@@ -98,7 +98,8 @@ def test_a_sentinel_is_read_as_missing_with_a_flag(codes, share):
         found = prequential(model, X, np.where(is_code, 12 + 7, y))
     assert len(caught) == 1
     assert np.sqrt(np.mean((found - y)[~is_code][2000:] ** 2)) < 0.12
-    assert model.coefficients(SHARED)["0=-999"] == pytest.approx(7, abs=0.3)
+    assert "0=-999" in model.coefficients()
+    assert model.predict_one({0: -999}, SHARED) == pytest.approx(19, abs=0.4)
 
 
 def test_an_outage_leaves_the_slope_alone():

@@ -6,6 +6,7 @@ from typing import Any
 
 import cython
 from cython import Py_ssize_t
+from cython.cimports.libc.math import sqrt
 
 from driftcl.adaptive._aged import Aged
 from driftcl.adaptive.centre._covariance import Covariance
@@ -31,6 +32,9 @@ PRIOR_BUDGET = cython.declare(cython.double, 20.0)
 CLASS_BUDGET = cython.declare(cython.double, 96.0)
 # uᵀd averages the size of the block. One odd row is not let past this multiple of it.
 LEVERAGE_CAP = cython.declare(cython.double, 4.0)
+LEAST_PACE = cython.declare(cython.double, 1e-4)  # so that a first change of class is followed
+# A feature in one row of n needs n times the step to keep up. Past this it would starve the others.
+SPARSE_BOOST = cython.declare(cython.double, 6.0)
 # See `_share_kept`: a half on shuffled rows, and a tenth on sorted ones.
 SHARE_KEPT = cython.declare(cython.double, 0.5)
 RUNS_DISCOUNT = cython.declare(cython.double, 4.0)
@@ -114,10 +118,9 @@ class Centre:
         return self._replay is not None and self._replay.is_sorted()
 
     def pace(self) -> float:
-        """A mean row's information beside a fair coin's, and at most one."""
-        if self._replay is None or self.weight == 0:
-            return 1.0
-        return min(2.0 * self.weights.width * self.information / self.weight, 1.0)
+        """For classes, the `Truth.pace`: one if they are even, and far less if one is rare."""
+        evenness = min(2.0 * self._replay.impurity(), 1.0)
+        return max(evenness * sqrt(evenness), LEAST_PACE)
 
     def forecast(self, design: Design, epoch: float, margins: Table) -> cython.void:
         slots, width = design.slots.data, self.weights.width
@@ -229,6 +232,7 @@ class Centre:
             self._offsets.data[i] = offset
             steps[i] = offset / features.spread(slot)
             gain[i] = variances[slot] * features.rarity(slot) * steps[i]
+            steps[i] *= min(features.gap(slot), SPARSE_BOOST)
             # The intercept makes up for the step at the pivot.
             direction.tail_shift -= pivot * steps[i]
             gain[0] -= pivot * gain[i]

@@ -19,6 +19,7 @@ cdef class Replay:
     cdef Py_ssize_t _last_label
     cdef double _rows, _repeats, _pairs
     cpdef void offer(self, Design design, Py_ssize_t label, double weight)
+    cpdef double impurity(self) noexcept
     cpdef double clumping(self) noexcept
     cpdef Py_ssize_t n_rehearsals(self) noexcept
     cpdef KeptRow draw(self)

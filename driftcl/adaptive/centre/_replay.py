@@ -81,11 +81,14 @@ class Replay:
         row: KeptRow = rows[place]
         row.copy(design, weight)
 
+    def impurity(self) -> float:
+        """The chance that two rows drawn at random have different classes."""
+        return 1.0 - self._pairs / (self._rows * self._rows) if self._rows else 1.0
+
     def clumping(self) -> float:
         """Cohen's κ between each label and the one before: 0 if shuffled, 1 if sorted."""
-        rows = max(self._rows, 1.0)
-        by_chance = self._pairs / (rows * rows)
-        return (self._repeats / rows - by_chance) / max(1.0 - by_chance, 1e-9)
+        changes = 1.0 - self._repeats / max(self._rows, 1.0)
+        return 1.0 - changes / max(self.impurity(), 1e-9)
 
     def is_sorted(self) -> bool:
         n_runs = self._rows - self._repeats

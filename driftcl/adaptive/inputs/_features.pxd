@@ -30,5 +30,6 @@ cdef class Features:
     cpdef double usual(self, Py_ssize_t slot) noexcept
     cpdef double pivot(self, Py_ssize_t slot) noexcept
     cpdef double spread(self, Py_ssize_t slot) noexcept
+    cdef double gap(self, Py_ssize_t slot) noexcept
     cdef double rarity(self, Py_ssize_t slot) noexcept
     cdef double _likely_square(self, double* record, double square) noexcept

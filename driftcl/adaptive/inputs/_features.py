@@ -250,6 +250,10 @@ class Features:
         square += (self._likely_square(record, square) - square) / (record[COUNT] + 1.0)
         return max(square, LEAST_SQUARE)
 
+    def gap(self, slot: Py_ssize_t) -> float:
+        """The mean number of rows from one of its values to the next."""
+        return self.rows / max(at(self.records.data, slot * FIELDS)[SEEN], 1.0)
+
     def rarity(self, slot: Py_ssize_t) -> float:
         """A factor on the prior of a sparse count, such as a word's: a common one says little.
 

@@ -3,7 +3,7 @@ cimport cython
 @cython.final
 cdef class Guard:
     cdef readonly double arrears
-    cdef double _rows, _largest
+    cdef double _rows, _largest, _typical
     cdef list _suspects
     cpdef void prime(self, double largest) noexcept
     cpdef double credence(self, double target, double forecast) except -1

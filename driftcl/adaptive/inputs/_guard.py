@@ -6,8 +6,11 @@ from typing import Any
 
 import cython
 
-# An error is suspect if it is this many times the largest of late.
+# An error is suspect if it is this many times the largest of late. Where that is itself many times the
+# typical error the tail is heavy, and the same multiple applies, up to a limit.
 REACH = cython.declare(cython.double, 6.0)
+LONGEST_REACH = cython.declare(cython.double, 100.0)
+TYPICAL_WINDOW = cython.declare(cython.double, 1000.0)
 YOUNG = cython.declare(cython.double, 8.0)  # rows before which nothing is known of the errors
 ALIKE = 100.0  # suspects within this factor of each other are of one kind
 # Nothing that real streams measure is this many times the limit, unless the level itself has moved.
@@ -19,16 +22,18 @@ class Guard:
 
     def __init__(self) -> None:
         self.arrears = 0.0  # after `credence`: what is owed to the mean for earlier suspects
-        self._rows = self._largest = 0.0
+        self._rows = self._largest = self._typical = 0.0
         self._suspects = []  # type: list[list[float]]
 
     def prime(self, largest: float) -> cython.void:
         """Start from a known size of error."""
-        self._rows, self._largest = YOUNG, largest
+        self._rows, self._largest, self._typical = YOUNG, largest, largest
 
     def credence(self, target: float, forecast: float) -> float:
         """Take in a row, and return the share of its weight that it should get."""
         error, limit = target - forecast, REACH * self._largest
+        if abs(error) > limit and self._largest > REACH * self._typical:
+            limit = self._largest * min(self._largest / (self._typical + 1e-300), LONGEST_REACH)
         self._rows += 1.0
         self.arrears = 0.0
         # A forecast that has been exact so far gives no scale to judge by.
@@ -38,6 +43,7 @@ class Guard:
                 return credence
         # The largest fades with the stream's length, so that a rare event is known when it recurs.
         self._largest = max(abs(error), self._largest * (1.0 - 1.0 / (self._rows + 30.0)))
+        self._typical += (abs(error) - self._typical) / min(self._rows, TYPICAL_WINDOW)
         return 1.0
 
     def _doubt(self, error: float, limit: float) -> float:
@@ -54,8 +60,9 @@ class Guard:
         return max((limit / error) * (limit / error), 1e-120)
 
     def get_state(self) -> list:
-        return [self._rows, float(self._largest), [list(suspect) for suspect in self._suspects]]
+        suspects = [list(suspect) for suspect in self._suspects]
+        return [self._rows, float(self._largest), float(self._typical), suspects]
 
     def set_state(self, state: Any) -> None:
-        self._rows, self._largest, suspects = state
+        self._rows, self._largest, self._typical, suspects = state
         self._suspects = [[float(error), float(row)] for error, row in suspects[:2]]

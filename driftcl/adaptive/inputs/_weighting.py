@@ -17,7 +17,7 @@ class Weighting:
     """`unit` is the first rows' median weight."""
 
     def __init__(self) -> None:
-        self.unit = self._mean = self._unevenness = 1.0
+        self.unit = self._mean = self.unevenness = 1.0
         self._rows = 0.0
 
     def scaled(self, weight: float) -> float:
@@ -31,17 +31,17 @@ class Weighting:
         face value, a run of light rows would swing every quick forecast just before each heavy one.
         """
         self._rows += 1.0
-        if scaled == self._mean and self._unevenness == 1:
+        if scaled == self._mean and self.unevenness == 1:
             return 1.0
         self._mean += (scaled - self._mean) / self._rows
         ratio = scaled / self._mean
         square = min(ratio, HEAVIEST) * min(ratio, HEAVIEST)
-        self._unevenness += (square - self._unevenness) / min(self._rows, WINDOW)
-        return ratio / max(self._unevenness, 1.0)
+        self.unevenness += (square - self.unevenness) / min(self._rows, WINDOW)
+        return ratio / max(self.unevenness, 1.0)
 
     def get_state(self) -> list:
-        return [self.unit, float(self._mean), self._rows, float(self._unevenness)]
+        return [self.unit, float(self._mean), self._rows, float(self.unevenness)]
 
     def set_state(self, state: Any) -> None:
-        unit, self._mean, self._rows, self._unevenness = state
+        unit, self._mean, self._rows, self.unevenness = state
         self.unit = check_positive("the unit of weight", unit)

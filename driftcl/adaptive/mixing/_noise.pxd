@@ -2,7 +2,8 @@ cimport cython
 
 @cython.final
 cdef class Noise:
-    cdef double _rows, _recent, _lasting, _block_sum, _block_rows, _block_size
+    cdef double _rows, _recent, _typical, _lasting, _block_sum, _block_rows, _block_size
     cdef list _blocks
     cpdef double update(self, double error, double credence) except -1
+    cpdef double pace(self) noexcept
     cdef void _close_block(self)

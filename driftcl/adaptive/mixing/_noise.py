@@ -6,9 +6,12 @@ import statistics
 from typing import Any
 
 import cython
+from cython.cimports.libc.math import sqrt
 
 RECENT_WINDOW = cython.declare(cython.double, 25.0)  # short, so that a shock soon fades
 LASTING_SHARE = cython.declare(cython.double, 0.7)
+TYPICAL_WINDOW = cython.declare(cython.double, 2000.0)  # of the mean absolute error
+LEAST_PACE = cython.declare(cython.double, 1e-4)
 N_BLOCKS, FIRST_BLOCK, LONGEST_BLOCK = 8, 64.0, 8192.0
 
 
@@ -22,7 +25,7 @@ class Noise:
 
     def __init__(self) -> None:
         self._rows = self._recent = self._lasting = self._block_sum = self._block_rows = 0.0
-        self._block_size = FIRST_BLOCK
+        self._typical, self._block_size = 0.0, FIRST_BLOCK
         self._blocks = []  # type: list[float]
 
     def update(self, error: float, credence: float) -> float:
@@ -32,11 +35,20 @@ class Noise:
         self._rows += 1.0
         self._recent += (square - self._recent) / min(self._rows, RECENT_WINDOW)
         self._recent = max(self._recent, 1e-150)
+        self._typical += (credence * size - self._typical) / min(self._rows, TYPICAL_WINDOW)
         self._block_sum += square
         self._block_rows += 1.0
         if self._block_rows >= self._block_size:
             self._close_block()
-        return max(self._recent, LASTING_SHARE * self._lasting)
+        # Nor may a rare large error set its own variance, and so count for little.
+        return max(self.pace() * self._recent, LASTING_SHARE * self._lasting)
+
+    def pace(self) -> float:
+        """The `Truth.pace`: less than one if fewer than a tenth of the rows hold all the error."""
+        if 10.0 * self._typical * self._typical >= self._lasting:
+            return 1.0
+        share = 10.0 * self._typical * self._typical / self._lasting
+        return max(share * sqrt(share), LEAST_PACE)
 
     def _close_block(self) -> cython.void:
         blocks = [*self._blocks, float(self._block_sum / self._block_rows)]
@@ -50,17 +62,14 @@ class Noise:
         self._blocks = blocks
         self._lasting = statistics.median_low(blocks) if len(blocks) > 2 else 0.0
 
-    def get_state(self) -> list:
-        totals = (self._rows, self._recent, self._lasting, self._block_sum, self._block_rows)
-        return [
-            *map(float, totals),
-            self._block_size,
-            [*self._blocks, *[-1.0] * N_BLOCKS][:N_BLOCKS],
-        ]
+    def get_state(self) -> dict:
+        return {
+            "errors": [self._rows, float(self._recent), float(self._typical), self._lasting],
+            "block": [float(self._block_sum), self._block_rows, self._block_size],
+            "blocks": [*self._blocks, *[-1.0] * N_BLOCKS][:N_BLOCKS],  # of one size throughout
+        }
 
     def set_state(self, state: Any) -> None:
-        self._rows, self._recent, self._lasting, self._block_sum, self._block_rows = state[:5]
-        self._block_size, self._blocks = (
-            state[5],
-            [float(mean) for mean in state[6][: N_BLOCKS - 1] if mean >= 0],
-        )
+        self._rows, self._recent, self._typical, self._lasting = state["errors"]
+        self._block_sum, self._block_rows, self._block_size = state["block"]
+        self._blocks = [float(mean) for mean in state["blocks"][: N_BLOCKS - 1] if mean >= 0]

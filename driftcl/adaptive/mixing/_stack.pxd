@@ -15,6 +15,6 @@ cdef class Stack:
     cdef readonly Contrast contrast
     cdef Table _covariance, _inputs, _gain, _margins
     cdef Indices _rows
-    cdef double _drift
+    cdef double _prior, _drift
     cdef void combine(self, Candidates candidates, double epoch, double* margins)
     cpdef void learn(self, Candidates candidates, Truth truth, double temper)

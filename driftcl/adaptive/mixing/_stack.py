@@ -16,7 +16,6 @@ from driftcl.core._vectors import Indices, Table
 if not cython.compiled:
     from driftcl.core._vectors import move_rows, sum_rows
 
-PRIOR = cython.declare(cython.double, 0.2)  # a weight's first variance, and its largest
 # No row may settle a weight more finely than this variance, however large the correction.
 FINEST = cython.declare(cython.double, 1e-8)
 
@@ -33,14 +32,15 @@ class Stack:
     """margins = base + Σ weight × correction. Weights may be negative, and need not sum to one.
 
     They are a Kalman filter's state, which takes a random step of variance `drift` in each row.
+    `prior` is a weight's first variance, and its largest.
     """
 
-    def __init__(self, first_weights: Any, drift: float) -> None:
-        self.size, self._drift = len(first_weights), drift
+    def __init__(self, first_weights: Any, prior: float, drift: float) -> None:
+        self.size, self._prior, self._drift = len(first_weights), prior, drift
         self.weights = Aged(1, self.size)
         self.weights.array[0] = first_weights
         self._covariance = Table(self.size, self.size)  # the drift keeps this plain form positive
-        self._covariance.array[:] = PRIOR * np.eye(self.size)
+        self._covariance.array[:] = prior * np.eye(self.size)
         self._inputs, self._gain = Table(self.size), Table(self.size)
         self._rows = Indices(self.size)
         self._rows.array[:] = range(self.size)
@@ -86,7 +86,7 @@ class Stack:
         move_rows(inputs, n, covariance, n, self._rows.data, gain, n)
         drift = self._drift * truth.pace
         for k in range(n):
-            if covariance[k * n + k] < PRIOR:
+            if covariance[k * n + k] < self._prior:
                 covariance[k * n + k] += drift
 
     def get_state(self) -> list:

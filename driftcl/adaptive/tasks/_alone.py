@@ -27,7 +27,7 @@ TRACKERS = {
     "under a moving level": Slopes(level=0.01, slopes=0.5),
     "last target": RecentTarget(1),
 }
-STACK_DRIFT = 3e-8
+STACK_PRIOR, STACK_DRIFT = 0.05, 3e-8
 # It answers if the pooled answer's squared error is LEAD times its own, and beyond chance: over n
 # rows, a ratio of DOUBT^(1/n) comes about once in √DOUBT tasks.
 LEAD = cython.declare(cython.double, 1.2)
@@ -71,7 +71,7 @@ class AloneForecast(Candidates):
 class Alone:
     def __init__(self, moments: Moments) -> None:
         self._moments, self.bank = moments, Bank(list(TRACKERS.values()), moments)
-        self.stack = Stack([0.0] * (len(TRACKERS) - 1), STACK_DRIFT)
+        self.stack = Stack([0.0] * (len(TRACKERS) - 1), STACK_PRIOR, STACK_DRIFT)
         self._direction, self._truth = Direction(), Truth(Squared())
 
     def forecast(

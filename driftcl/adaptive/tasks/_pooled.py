@@ -28,7 +28,7 @@ NEW = cython.declare(Py_ssize_t, 0)
 RUNNING = cython.declare(Py_ssize_t, 1)
 RETURNING = cython.declare(Py_ssize_t, 2)
 FIRST_WEIGHTS = ([0, 0, 0, 0, 0], [0.06, 0.06, 0.06, 0.06, 0.75], [0, 0.3, 0.7, 0, 0])
-STACK_DRIFT = 3e-8
+STACK_PRIOR, STACK_DRIFT = 0.05, 3e-8
 REHEARSE_EVERY = cython.declare(cython.longlong, 4)  # rows, which is plenty; a power of two
 # A task that comes back is running again after this many rows, or as many as it had before.
 SETTLING_ROWS = cython.declare(cython.double, 200.0)
@@ -54,7 +54,7 @@ class Pooled:
     def __init__(self, centre: Aged, moments: Moments) -> None:
         self._moments = moments
         self._centre, self.bank = centre, Bank(list(TRACKERS.values()), moments)
-        self.stacks = [Stack(weights, STACK_DRIFT) for weights in FIRST_WEIGHTS]
+        self.stacks = [Stack(weights, STACK_PRIOR, STACK_DRIFT) for weights in FIRST_WEIGHTS]
         self._running = Aged(1)  # the number of the task that had the last row, or 0
         self.variety = self._rows = 0.0
         self.resize(1)

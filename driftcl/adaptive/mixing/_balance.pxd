@@ -1,0 +1,7 @@
+cimport cython
+
+@cython.final
+cdef class Balance:
+    cdef readonly double shift
+    cdef double _owed, _rows
+    cpdef void learn(self, double error, double weight, double pace) noexcept
