@@ -5,7 +5,7 @@ from driftcl.core._vectors cimport Indices, Table
 @cython.final
 cdef class Timeline:
     cdef readonly double rows, epoch, lag
-    cdef double _rows_in_epoch
+    cdef double _rows_in_epoch, _first_growth, _last_growth
     cpdef double tick(self, double delay) noexcept
 
 cdef class Aged(Table):

@@ -15,32 +15,49 @@ from cython import Py_ssize_t, p_double
 
 from driftcl.core._vectors import Table
 
+ROWS_OF_GROWTH, LONGEST_PAUSE = 10, 4  # a fence doubles with each value that is beyond it
+
 
 class Timeline:
     """Counts the rows learnt, and the epochs. `lag` is the age that is aimed at."""
 
     def __init__(self) -> None:
         self.rows = self.epoch = self.lag = self._rows_in_epoch = 0.0
+        self._first_growth = self._last_growth = 0.0
 
     def tick(self, delay: float) -> float:
         """Move on by a row. Return the epoch to ask for, or zero if labels are prompt."""
         self.rows += 1.0
-        was_prompt = self.lag == 0
+        is_fresh = self.lag == 0
         # An untrained model's forecasts would teach nothing, so a long delay is approached.
         self.lag = min(delay, 0.5 * (self.rows + 1.0))
         if self.lag == 0:
             return 0.0
         self._rows_in_epoch += 1.0
-        if was_prompt or 3.0 * self._rows_in_epoch >= 2.0 * self.lag:
-            self.epoch += 2.0 if was_prompt else 1.0  # a gap discards the old copies
+        if is_fresh or 3.0 * self._rows_in_epoch >= 2.0 * self.lag:
+            self.epoch += 2.0 if is_fresh else 1.0  # a gap discards the old copies
             self._rows_in_epoch = 0.0
         return self.epoch
 
+    def note_growth(self) -> None:
+        """Hear that a feature's scale has grown in the row that is about to be learnt.
+
+        If that goes on for some rows its unit has changed. The copies' slopes would then give wild
+        forecasts for values that, as issued, were fenced. So they start afresh.
+        """
+        if self.rows > self._last_growth + LONGEST_PAUSE:
+            self._first_growth = self.rows
+        self._last_growth = self.rows
+        if self.rows - self._first_growth >= ROWS_OF_GROWTH:
+            self.lag = 0.0
+
     def get_state(self) -> list:
-        return [self.rows, self.epoch, self.lag, self._rows_in_epoch]
+        growth = [self._first_growth, self._last_growth]
+        return [self.rows, self.epoch, self.lag, self._rows_in_epoch, growth]
 
     def set_state(self, state: Any) -> None:
-        self.rows, self.epoch, self.lag, self._rows_in_epoch = state
+        self.rows, self.epoch, self.lag, self._rows_in_epoch, growth = state
+        self._first_growth, self._last_growth = growth
 
 
 class Aged(Table):

@@ -192,6 +192,7 @@ class Model:
             slot, factor = designer.rescalings.pop()
             if factor > 1:
                 self.centre.loosen(self.design, slot)
+                self.roster.forget_moments(designer.positions.data[slot])
             else:
                 self._shrink(task, slot, factor)
         return credence
@@ -202,7 +203,10 @@ class Model:
         self._has_forecast = False
         self.centre.tighten(self.design, slot, factor)
         self.present.shrink(slot, factor, pivot)
-        self.roster.shrink(task, slot, position, factor, pivot)
+        # A task may not be back for long, so its slopes are given a wider margin.
+        self.roster.shrink(task, slot, position, factor * factor, pivot)
+        if position:
+            self.timeline.note_growth()
 
     def _learn_task(
         self, task: Task, issued: Forecast, credence: float, own_weight: float

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import importlib.util
+import warnings
 from typing import Any
 
 from river import linear_model, metrics, preprocessing
@@ -23,6 +24,11 @@ Errors are in minutes (RMSE), so lower is better.
   Whole year       the final model on flights of all weeks, not told the week (GE)
   Forgotten        how much worse it now is on a week than when that week ended (FE)
   Told the week    the final model on the same flights, asked for that week
+"""
+DELAY = 200
+LATE = f"""\
+In production a label comes late. Here each flight is learnt only after {DELAY} more
+have been predicted. A model that counts on prompt labels then chases stale errors.
 """
 
 
@@ -57,11 +63,31 @@ def run(options: argparse.Namespace) -> None:
     header = ["Model", "Next flight", "Whole year", "Forgotten", "Told the week"]
     print(text_table(header, [[name, *_cells(report)] for name, report in reports.items()]))
     print(LEGEND)
+    print(LATE, flush=True)
+    print(_with_late_labels(flights), end="\n\n")
     if importlib.util.find_spec("matplotlib") is None:
         print("For a picture as well, install driftcl's 'plot' extra.")
     else:
         _draw(reports, next(iter(models.values())), options.picture)
         print(f"The picture is in {options.picture}")
+
+
+def _with_late_labels(flights: Any) -> str:
+    models = {
+        f"driftcl AdaptiveRegressor(delay={DELAY})": driftcl.AdaptiveRegressor(delay=DELAY),
+        'driftcl AdaptiveRegressor(delay="auto")': driftcl.AdaptiveRegressor(delay="auto"),
+        "driftcl AdaptiveRegressor, not told": driftcl.AdaptiveRegressor(),
+        "Scaler + River LinearRegression": (
+            preprocessing.StandardScaler() | linear_model.LinearRegression()
+        ),
+    }
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "labels come about")  # which is the point of that row
+        reports = evaluation.compare(
+            flights, models, metrics.RMSE(), quiet=True, holdout=0, warm_up=500, delay=DELAY + 1
+        )
+    rows = [[name, f"{reports[name].prequential:.1f}"] for name in models]
+    return text_table(["Model", "Next flight"], rows)
 
 
 def _cells(report: evaluation.Report) -> list[str]:

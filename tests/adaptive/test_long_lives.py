@@ -187,3 +187,10 @@ def test_on_shuffled_rows_the_centre_is_the_multinomial_fit():
     model.learn_many(X, y)
     found = model.predict_proba_many(X[:2000], SHARED)[:, np.argsort(model.classes)]
     assert np.abs(found - softmax(X[:2000] @ weights, axis=1)).mean() < 0.01
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_small_step_out_of_a_narrow_range_is_no_code():
+    model, rate = AdaptiveRegressor(), [4.855, 4.856, 4.857] * 100 + [4.967] * 100
+    model.learn_many([{"rate": value} for value in rate], np.array(rate))
+    assert list(model.coefficients()) == ["rate"]

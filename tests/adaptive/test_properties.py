@@ -121,9 +121,8 @@ def test_interleaved_tasks_of_unlike_size_each_stay_in_their_own_range(seed):
         assert rms(own - unscaled[rows]) < 0.7 * unscaled.std(), task
 
 
-@pytest.mark.parametrize(
-    ("kind", "order"), [("grown", None), ("shrunk", None), ("shrunk", "interleaved")]
-)
+@pytest.mark.parametrize("order", [None, "interleaved"])
+@pytest.mark.parametrize("kind", ["grown", "shrunk"])
 @pytest.mark.parametrize("seed", range(18, 21))
 def test_quantities_recover_from_a_unit_that_changes_and_changes_back(seed, kind, order):
     stream = mix(seed, order, also=[kind])
@@ -133,3 +132,23 @@ def test_quantities_recover_from_a_unit_that_changes_and_changes_back(seed, kind
         assert np.abs(each[SETTLED:]).max() < 20 * np.abs(y).max(), name  # and not a million times
         assert np.abs(each[-3000:]).max() < 1.5 * np.abs(y).max(), name
     assert rms((found["own"] - y)[-3000:]) < 2 * NOISE
+
+
+@pytest.mark.parametrize("factor", [1e6, 1e-6])
+@pytest.mark.parametrize("seed", range(2))
+def test_a_classifiers_centre_recovers_from_a_unit_that_changes_back(seed, factor):
+    random, model = np.random.default_rng(seed), AdaptiveClassifier()
+    X = random.normal(size=(40_000, 2))
+    y = random.random(len(X)) < expit(X.sum(axis=1))
+    X[5000:10_000, 0] *= factor
+    model.learn_many(X, y)
+    assert list(model.coefficients(SHARED).values()) == pytest.approx([1, 1], abs=0.25)
+
+
+def test_a_task_that_was_away_while_a_unit_changed_comes_back_in_range():
+    random, model = np.random.default_rng(0), AdaptiveRegressor()
+    X = random.normal(size=(12_000, 2))
+    y = X.sum(axis=1) + NOISE * random.normal(size=len(X))
+    X[3000:8000, 0] *= 1e-6
+    model.learn_many(X, y, task=np.where(np.arange(len(X)) < 8000, np.arange(len(X)) % 2, 1))
+    assert model.predict_one({0: 1.0, 1: 1.0}, task=0) == pytest.approx(2, abs=0.5)

@@ -4,7 +4,10 @@ from driftcl.cli import main
 def test_the_demo_shows_driftcl_ahead_and_draws(tmp_path, capsys, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert main(["demo"]) == 0
-    table = capsys.readouterr().out.split("\n\n")[1].splitlines()
+    parts = capsys.readouterr().out.split("\n\n")
+    table, late = parts[1].splitlines(), parts[4].splitlines()
+    told, measured, not_told, late_river = (float(line.split()[-1]) for line in late[2:])
+    assert max(told, measured) < min(not_told, late_river)
     ours, river = (float(line.split()[-3]) for line in (table[2], table[-1]))
     assert ours < river
     assert (tmp_path / "driftcl-demo.png").read_bytes().startswith(b"\x89PNG")

@@ -35,6 +35,7 @@ LEVERAGE_CAP = cython.declare(cython.double, 4.0)
 LEAST_PACE = cython.declare(cython.double, 1e-4)  # so that a first change of class is followed
 # A feature in one row of n needs n times the step to keep up. Past this it would starve the others.
 SPARSE_BOOST = cython.declare(cython.double, 6.0)
+LARGEST_EFFECT = cython.declare(cython.double, 5.0)  # on a score, of a value that widens a scale
 # See `_share_kept`: a half on shuffled rows, and a tenth on sorted ones.
 SHARE_KEPT = cython.declare(cython.double, 0.5)
 RUNS_DISCOUNT = cython.declare(cython.double, 4.0)
@@ -107,9 +108,15 @@ class Centre:
         noise, unit, width = self._prior_for(design) / growth, Table(n_block), self.weights.width
         unit.data[position] = 1.0
         doubt, step = self.covariance.project(unit.data), Table(width)
+        if not doubt > 0:
+            return
         self.covariance.observe(noise)
+        # Nor may the growth alone saturate the scores, which would leave no curvature to learn by.
+        offset = design.values.data[position] - self._designer.moments.means[position]
+        effect = abs(offset * self.weights.array[slot]).max()
+        kept = min(noise / (noise + doubt), max(factor, LARGEST_EFFECT / (effect + 1e-300)))
         for o in range(width):
-            step.data[o] = -self.weights.row(slot)[o] / (noise + doubt)
+            step.data[o] = (kept - 1.0) * self.weights.row(slot)[o] / doubt
         slots, gain = design.slots.data, self.covariance.gain.data
         move_rows(step.data, width, self.weights.data, width, slots, gain, n_block)
 
@@ -119,7 +126,7 @@ class Centre:
 
     def pace(self) -> float:
         """For classes, the `Truth.pace`: one if they are even, and far less if one is rare."""
-        evenness = min(2.0 * self._replay.impurity(), 1.0)
+        evenness = 1.0 if self._replay is None else min(2.0 * self._replay.impurity(), 1.0)
         return max(evenness * sqrt(evenness), LEAST_PACE)
 
     def forecast(self, design: Design, epoch: float, margins: Table) -> cython.void:

@@ -19,7 +19,7 @@ MAX_ROWS = cython.declare(Py_ssize_t, 4096)
 ROWS_OF_A_CLASS = cython.declare(Py_ssize_t, 256)
 # Two classes are not replayed. A few of their rows are kept in case a third arrives.
 ROWS_OF_EACH_OF_TWO = cython.declare(Py_ssize_t, 64)
-MAX_VALUES = cython.declare(Py_ssize_t, 2**20)  # of all rows, so that wide rows take at most 16 MB
+MAX_VALUES = cython.declare(Py_ssize_t, 2**20)  # of all rows, so that wide rows take about 16 MB
 LEAST_CLUMPING = cython.declare(cython.double, 0.1)
 # For each row learnt, one is replayed for every so many classes. Each counts as several rows.
 CLASSES_A_REHEARSAL = cython.declare(Py_ssize_t, 4)
@@ -70,9 +70,12 @@ class Replay:
         self._pairs += 2.0 * self._seen.data[label] + 1.0
         self._seen.data[label] += 1.0
         self._last_label = label
-        place: Py_ssize_t = len(rows)
         most = ROWS_OF_A_CLASS if n_classes > 2 else ROWS_OF_EACH_OF_TWO
-        if place >= min(most, max(min(MAX_ROWS, MAX_VALUES // design.size) // n_classes, 1)):
+        most = min(most, max(min(MAX_ROWS, MAX_VALUES // design.size) // n_classes, 1))
+        if len(rows) > most:  # rows have grown wider, or classes more
+            rows.pop()
+        place: Py_ssize_t = len(rows)
+        if place >= most:
             place = self._random.below(cython.cast(Py_ssize_t, self._seen.data[label]))
             if place >= len(rows):
                 return

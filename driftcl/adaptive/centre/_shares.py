@@ -33,9 +33,9 @@ class Shares:
         """Add each class's squared residual, whose mean is p(1 − p), for a row just judged."""
         first = 0.0
         for c in range(1, self._n_classes):
-            miss = abs(verdict.residuals.data[c - 1])
+            miss = verdict.residuals.data[c - 1]
             self._information.data[c] += weight * miss * miss
-            first += verdict.residuals.data[c - 1]
+            first += miss
         self._information.data[0] += weight * first * first
         self._set_scales()
 

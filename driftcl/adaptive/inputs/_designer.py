@@ -77,9 +77,12 @@ class Designer:
 
     def _observe_outlier(self, slot: Py_ssize_t, value: float, is_trusted: cython.bint) -> float:
         features = self.features
-        is_measured, span = features.is_measured(slot), features.span(slot)
+        span, excess = features.span(slot), abs(value - features.fenced(slot, value))
+        is_measured = features.is_measured(slot, excess)
         flag: Py_ssize_t = self.codes.flag(slot, value)
-        if flag < 0 and is_measured and self.codes.consider(slot, float(value), float(span)):
+        # A rate that creeps from 4.86 to 4.97 is far beyond its narrow range, but is no code.
+        is_far = is_measured and abs(value - features.usual(slot)) > 0.5 * abs(features.usual(slot))
+        if flag < 0 and is_far and self.codes.consider(slot, float(value), float(span)):
             flag = self.codes.flag(slot, value)
             self._grow()
         if flag >= 0:
@@ -90,7 +93,6 @@ class Designer:
                     self._consider(flag)
             return 1.0
         self.had_outlier = True
-        excess = abs(value - features.fenced(slot, value))
         change = features.observe_outlier(slot, value, is_trusted)
         if change == 0:
             # A fenced value is wrong either way, and it has great leverage (Mallows 1975).

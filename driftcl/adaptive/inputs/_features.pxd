@@ -24,7 +24,7 @@ cdef class Features:
     cpdef double fenced(self, Py_ssize_t slot, double value) noexcept
     cpdef double span(self, Py_ssize_t slot) noexcept
     cpdef bint is_reading(self, Py_ssize_t slot) noexcept
-    cpdef bint is_measured(self, Py_ssize_t slot) noexcept
+    cpdef bint is_measured(self, Py_ssize_t slot, double excess) noexcept
     cdef bint has_varied(self, Py_ssize_t slot) noexcept
     cdef bint is_frequent(self, Py_ssize_t slot) noexcept
     cpdef double usual(self, Py_ssize_t slot) noexcept

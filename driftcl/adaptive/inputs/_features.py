@@ -40,10 +40,11 @@ RESCALED = cython.declare(cython.double, 2.0)  # its weight must be learnt afres
 WINDOW = cython.declare(cython.double, 1000.0)  # of the mean and the variance
 REVIEW_EVERY = cython.declare(cython.longlong, 32)  # a power of two
 # Values that stay this many times smaller, for longer than a lull, are in another unit.
-UNIT_CHANGE = cython.declare(cython.double, 300.0)
+UNIT_CHANGE = cython.declare(cython.double, 100.0)
 LULL = cython.declare(cython.longlong, 256)  # a power of two
 # A constant's first change was a freak if it is this many times the range of those that follow.
 FREAK_CHANGE = cython.declare(cython.double, 30.0)
+SPARSE_REACH = cython.declare(cython.double, 5.0)  # in ranges
 YOUNG = cython.declare(cython.double, 8.0)  # with fewer values, its own scale is not trusted
 DENSE = cython.declare(cython.double, 0.9)  # a feature in this share of the rows is always there
 # Two values outside the fence are freaks. A third within about ten rows is a change.
@@ -209,10 +210,15 @@ class Features:
         record = at(self.records.data, slot * FIELDS)
         return record[HIGH] - record[LOW]
 
-    def is_measured(self, slot: Py_ssize_t) -> cython.bint:
-        """Whether it is always there and takes many values, unlike a flag or a word's count."""
+    def is_measured(self, slot: Py_ssize_t, excess: float) -> cython.bint:
+        """Whether enough is known of its values to doubt one that is this far past the fence.
+
+        It must take many values. If it is often zero it may be a count, whose tail is long.
+        """
         record = at(self.records.data, slot * FIELDS)
-        return record[GRADED] != 0 and record[COUNT] >= YOUNG and self._is_steady(record)
+        if not record[GRADED] or record[COUNT] < YOUNG:
+            return False
+        return self._is_steady(record) or excess > SPARSE_REACH * (record[HIGH] - record[LOW])
 
     def is_reading(self, slot: Py_ssize_t) -> cython.bint:
         return at(self.records.data, slot * FIELDS)[READING] != 0

@@ -6,8 +6,8 @@ from typing import Any
 
 import cython
 
-# An error is suspect if it is this many times the largest of late. Where that is itself many times the
-# typical error the tail is heavy, and the same multiple applies, up to a limit.
+# An error is suspect if it is this many times the largest of late. Where that is itself many times
+# the typical error the tail is heavy, and the same multiple applies, up to a limit.
 REACH = cython.declare(cython.double, 6.0)
 LONGEST_REACH = cython.declare(cython.double, 100.0)
 TYPICAL_WINDOW = cython.declare(cython.double, 1000.0)

@@ -7,7 +7,7 @@ from driftcl.core._vectors cimport Table
 cdef class DelayMeter:
     cdef readonly double delay
     cdef readonly bint is_measured
-    cdef double _clock, _last_key, _last_time, _first_backlog, _prompt_share, _n_samples
+    cdef double _clock, _last_key, _last_time, _learnt_key, _backlog, _streak, _n_samples
     cdef bint _has_label
     cdef Table _notes, _ages
     cdef double key(self, Reader reader, Py_ssize_t n_known) noexcept
@@ -16,4 +16,4 @@ cdef class DelayMeter:
     cdef double* _place(self, double key) noexcept
     cdef void _file_last(self)
     cdef double _claim(self, double key) noexcept
-    cdef void _sample(self, double age, bint is_prompt) noexcept
+    cdef void _sample(self, double age) noexcept

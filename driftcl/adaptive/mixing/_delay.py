@@ -25,26 +25,23 @@ LAST = cython.declare(Py_ssize_t, 3)
 N_BINS = cython.declare(Py_ssize_t, 64)  # of ages, two for each doubling
 ENOUGH_SAMPLES = cython.declare(cython.double, 24.0)
 MOST_SAMPLES = cython.declare(cython.double, 2048.0)  # then the counts are halved, to follow change
-# Equal rows cannot be told apart. If nearly every label is for the row just predicted, that is no
-# chance: labels are prompt, and the equal rows that are waiting will never get one.
-SURELY_PROMPT = cython.declare(cython.double, 0.9)
+# This many labels in a row, each for a new row just predicted, show that no backlog is waiting.
+SURELY_PROMPT = cython.declare(cython.double, 16.0)
 
 
 class DelayMeter:
     """`delay` is the median number of rows learnt between a row's prediction and its label.
 
-    Rows are known by a hash of their values and their task's number. Until enough have been matched
-    (for good, if a scaler in front keeps changing them), it is the number of predictions that came
-    before the first label.
+    It starts as the *backlog*, the number of predictions before the first label. From then on rows
+    are known by a hash of their values and their task's number. Where that tells nothing (rows are
+    all equal, or a scaler in front keeps changing them) the backlog stands.
     """
 
     def __init__(self) -> None:
-        self.delay = self._clock = self._first_backlog = self._n_samples = 0.0
+        self.delay = self._clock = self._backlog = self._n_samples = self._streak = 0.0
         self.is_measured = self._has_label = False
-        self._last_key = self._last_time = (
-            0.0  # the latest prediction is filed only if it must wait
-        )
-        self._prompt_share = 1.0
+        # The latest prediction is filed only if it must wait.
+        self._last_key = self._last_time = self._learnt_key = 0.0
         self._notes: Any = None
         self._ages = Table(N_BINS, 2)  # each bin's count and sum
 
@@ -70,29 +67,33 @@ class DelayMeter:
 
     def predicted(self, key: float, task: float) -> cython.void:
         if not self._has_label:
-            self._first_backlog += 1.0
-        if key + task != self._last_key or self._last_time != self._clock:  # else it is asked twice
+            self._backlog += 1.0
+        elif key + task != self._last_key or self._last_time != self._clock:  # else asked twice
             self._file_last()
             self._last_key, self._last_time = key + task, self._clock
 
     def learnt(self, key: float, task: float) -> cython.void:
-        if self._first_backlog and not self._has_label:
+        if self._backlog and not self._has_label:
             self._has_label = True
-            if self._first_backlog > 2:
-                self.delay = self._first_backlog - 1.0
-        is_prompt: cython.bint = self._last_key != 0 and (
-            self._last_key == key + task or self._last_key == key
-        )
-        if is_prompt and (self._notes is None or self._prompt_share > SURELY_PROMPT):
+            self.delay = self._backlog - 1.0 if self._backlog > 2 else 0.0  # two may be one row
+        last = self._last_key
+        is_prompt: cython.bint = last != 0 and (last == key + task or last == key)
+        if self._backlog > 0:
+            # These labels are the backlog's, and must not claim the notes of later, equal rows.
+            self._streak = self._streak + (last != self._learnt_key) if is_prompt else 0.0
+            self._learnt_key, self._backlog = last, self._backlog - 1.0
+            if self._streak >= SURELY_PROMPT:
+                self.delay = self._backlog = 0.0
+        elif is_prompt and self.delay == 0:
             self._last_key = 0.0
-            self._sample(0.0, True)
+            self._sample(0.0)
         else:
             self._file_last()
             age = self._claim(key + task)
             if age < 0 and task:  # it may have been predicted before its task was known
                 age = self._claim(key)
             if age >= 0:
-                self._sample(age, is_prompt)
+                self._sample(age)
         self._clock += 1.0
 
     def _place(self, key: float) -> p_double:
@@ -117,20 +118,23 @@ class DelayMeter:
         note[LAST], self._last_key = self._last_time, 0.0
 
     def _claim(self, key: float) -> float:
-        """The age of the oldest waiting row with this key, or −1. The rest are spaced evenly."""
+        """The age of a waiting row with this key, or −1.
+
+        Of equal rows it could be any, since some may never get a label. The age is then the one
+        nearest to the delay so far.
+        """
         if self._notes is None:
             return -1.0
         note = self._place(key)
         if note[KEY] != key or note[WAITING] < 1:
             return -1.0
-        age = self._clock - note[FIRST]
+        age = min(max(self.delay, self._clock - note[LAST]), self._clock - note[FIRST])
         note[WAITING] -= 1.0
-        note[FIRST] += (note[LAST] - note[FIRST]) / max(note[WAITING], 1.0)
+        note[FIRST] += (note[LAST] - note[FIRST]) / max(note[WAITING], 1.0)  # as if evenly spaced
         return age
 
-    def _sample(self, age: float, is_prompt: cython.bint) -> cython.void:
+    def _sample(self, age: float) -> cython.void:
         ages = self._ages.data
-        self._prompt_share += 0.05 * (is_prompt - self._prompt_share)
         index = min(cython.cast(Py_ssize_t, 2.0 * log2(1.0 + age)), N_BINS - 1) if age > 0 else 0
         ages[2 * index] += 1.0
         ages[2 * index + 1] += age
@@ -149,23 +153,28 @@ class DelayMeter:
 
     def get_state(self) -> dict:
         notes = np.zeros((0, 4)) if self._notes is None else self._notes.array
-        counts = (self.delay, self._clock, self._first_backlog, self._n_samples, self._prompt_share)
+        counts = (self.delay, self._clock, self._backlog, self._n_samples, self._streak)
         return {
             "counts": list(map(float, counts)),
             "flags": [bool(self.is_measured), bool(self._has_label), self._notes is not None],
-            "last": [self._last_key, self._last_time],
+            "last": [self._last_key, self._last_time, self._learnt_key],
             "notes": notes[notes[:, WAITING] > 0],
             "ages": self._ages.dump(N_BINS),
         }
 
     def set_state(self, state: dict) -> None:
         counts = state["counts"]
-        self.delay, self._clock, self._first_backlog, self._n_samples, self._prompt_share = counts
+        self.delay, self._clock, self._backlog, self._n_samples, self._streak = counts
         self.is_measured, self._has_label, has_notes = state["flags"]
-        self._last_key, self._last_time = state["last"]
+        self._last_key, self._last_time, self._learnt_key = state["last"]
         self._ages.load(state["ages"], N_BINS)
         notes = Table(1, 4)
         notes.load(state["notes"], len(state["notes"]))
+        numbers = np.concatenate(
+            [notes.array.ravel(), self._ages.array.ravel(), counts, state["last"]]
+        )
+        if not ((numbers >= 0) & (numbers < 2.0**62)).all():
+            raise ValueError("a stored note on the delay is out of range")
         if has_notes:
             self._notes = Table(N_SHELVES * SHELF_SIZE, 4)
             for index in range(len(state["notes"])):

@@ -26,6 +26,7 @@ class Noise:
     def __init__(self) -> None:
         self._rows = self._recent = self._lasting = self._block_sum = self._block_rows = 0.0
         self._typical, self._block_size = 0.0, FIRST_BLOCK
+        self._suddenness = 0.0  # the squared errors that came out of the blue, less the others
         self._blocks = []  # type: list[float]
 
     def update(self, error: float, credence: float) -> float:
@@ -33,6 +34,7 @@ class Noise:
         size = min(abs(error), 1e100)
         square = credence * size * size
         self._rows += 1.0
+        self._suddenness += square if square > RECENT_WINDOW * self._recent else -square
         self._recent += (square - self._recent) / min(self._rows, RECENT_WINDOW)
         self._recent = max(self._recent, 1e-150)
         self._typical += (credence * size - self._typical) / min(self._rows, TYPICAL_WINDOW)
@@ -44,8 +46,11 @@ class Noise:
         return max(self.pace() * self._recent, LASTING_SHARE * self._lasting)
 
     def pace(self) -> float:
-        """The `Truth.pace`: less than one if fewer than a tenth of the rows hold all the error."""
-        if 10.0 * self._typical * self._typical >= self._lasting:
+        """The `Truth.pace`: less than one if under a tenth of the rows hold all the error.
+
+        Errors that come in runs are breaks, not rare targets, and leave it at one.
+        """
+        if self._suddenness <= 0 or 10.0 * self._typical * self._typical >= self._lasting:
             return 1.0
         share = 10.0 * self._typical * self._typical / self._lasting
         return max(share * sqrt(share), LEAST_PACE)
@@ -65,11 +70,13 @@ class Noise:
     def get_state(self) -> dict:
         return {
             "errors": [self._rows, float(self._recent), float(self._typical), self._lasting],
+            "suddenness": float(self._suddenness),
             "block": [float(self._block_sum), self._block_rows, self._block_size],
             "blocks": [*self._blocks, *[-1.0] * N_BLOCKS][:N_BLOCKS],  # of one size throughout
         }
 
     def set_state(self, state: Any) -> None:
         self._rows, self._recent, self._typical, self._lasting = state["errors"]
+        self._suddenness = state["suddenness"]
         self._block_sum, self._block_rows, self._block_size = state["block"]
         self._blocks = [float(mean) for mean in state["blocks"][: N_BLOCKS - 1] if mean >= 0]

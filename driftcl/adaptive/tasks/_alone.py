@@ -39,6 +39,7 @@ ROWS = cython.declare(Py_ssize_t, 0)
 ORIGIN = cython.declare(Py_ssize_t, 1)
 OWN_ERROR = cython.declare(Py_ssize_t, 2)
 POOLED_ERROR = cython.declare(Py_ssize_t, 3)
+EVIDENCE = cython.declare(Py_ssize_t, 4)  # the rows on which both were judged, tempered if late
 
 
 @cython.cfunc
@@ -93,7 +94,7 @@ class Alone:
         for k in range(self.stack.size):
             stacked.corrections.data[k] = corrections[k + 1] - corrections[0]
         self.stack.combine(stacked, epoch, forecast.answer.data)
-        bar, n = LEAD * contest[OWN_ERROR], contest[ROWS] - 1.0
+        bar, n = LEAD * contest[OWN_ERROR], contest[EVIDENCE]
         forecast.wins = (
             n >= 2
             and contest[POOLED_ERROR] > bar
@@ -133,8 +134,9 @@ class Alone:
         _average(contest, OWN_ERROR, truth.target - issued.answer.data[0], truth.weight)
         _average(contest, POOLED_ERROR, truth.target - rival, truth.weight)
         truth.variance = max(contest[OWN_ERROR], 1e-150)
-        # The lag that counts is in the task's own rows.
-        self.stack.learn(issued.stacked, truth, 1.0 / sqrt(1.0 + contest[ROWS] - issued.rows))
+        temper = 1.0 / sqrt(1.0 + contest[ROWS] - issued.rows)  # the lag in the task's own rows
+        contest[EVIDENCE] += temper
+        self.stack.learn(issued.stacked, truth, temper)
 
     def _aim(self, task: Task, design: Design, shared: Direction) -> cython.void:
         """Standardise the block by the task's own moments. The tail keeps the stream's steps."""

@@ -2,6 +2,7 @@ cimport cython
 
 from driftcl.adaptive._aged cimport Aged
 from driftcl.adaptive.inputs._design cimport Design
+from driftcl.adaptive.tasks._met cimport BLANK
 from driftcl.core._pointers cimport at
 
 @cython.final

@@ -9,9 +9,8 @@ from driftcl.adaptive._aged import Aged
 from driftcl.adaptive.inputs._design import Design
 
 if not cython.compiled:
+    from driftcl.adaptive.tasks._met import BLANK
     from driftcl.core._pointers import at
-
-BLANK = cython.declare(Py_ssize_t, 1)  # the row of features that the task has not met
 
 
 class Anchors(Aged):

@@ -3,6 +3,8 @@ cimport cython
 from driftcl.adaptive.inputs._design cimport Design
 from driftcl.core._vectors cimport Indices
 
+cdef Py_ssize_t BLANK
+
 @cython.final
 cdef class Met:
     cdef readonly Py_ssize_t size

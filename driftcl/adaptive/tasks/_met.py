@@ -11,7 +11,7 @@ from driftcl.adaptive.inputs._design import Design
 from driftcl.core._checks import check_count
 from driftcl.core._vectors import Indices
 
-BLANK = cython.declare(Py_ssize_t, 1)
+BLANK = 1
 SCATTER = cython.declare(cython.longlong, 2654435761)  # 2³² over the golden ratio
 FIRST_ROW = cython.declare(Py_ssize_t, 2)
 

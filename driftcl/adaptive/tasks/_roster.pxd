@@ -2,6 +2,7 @@ cimport cython
 
 from driftcl.adaptive._aged cimport Aged
 from driftcl.adaptive.inputs._design cimport Design
+from driftcl.adaptive.tasks._met cimport BLANK
 from driftcl.adaptive.tasks._task cimport Task
 from driftcl.adaptive.trackers._bank cimport Bank
 from driftcl.core._vectors cimport Indices

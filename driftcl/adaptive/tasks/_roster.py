@@ -13,8 +13,10 @@ from driftcl.adaptive.tasks._task import Task
 from driftcl.adaptive.trackers._bank import Bank
 from driftcl.core._vectors import Indices
 
+if not cython.compiled:
+    from driftcl.adaptive.tasks._met import BLANK
+
 MAX_CELLS = cython.declare(Py_ssize_t, 2**25)  # 256 MB
-BLANK = cython.declare(Py_ssize_t, 1)  # the row of features that a task has not met
 ESTABLISHED = cython.declare(cython.double, 32.0)  # rows
 
 
@@ -80,6 +82,13 @@ class Roster:
             room -= task.cells
         self._trim()
 
+    def forget_moments(self, position: Py_ssize_t) -> None:
+        """Start a feature's moments afresh in every task, because its unit has changed."""
+        task: Task
+        for task in self.table.entries.values() if position else ():
+            if position < task.moments.size:
+                task.moments.counts[position] = 0.0
+
     def shrink(
         self, task: Task | None, slot: Py_ssize_t, position: Py_ssize_t, factor: float, pivot: float
     ) -> cython.void:
@@ -116,3 +125,5 @@ class Roster:
             task.set_state(saved, n_slots, n_block)
             task.cells = task.count_cells()
             self.cells += task.cells
+        if len(state["tasks"]) != len(self.table.entries):
+            raise ValueError("a task is stored twice")

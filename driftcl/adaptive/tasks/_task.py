@@ -27,7 +27,7 @@ class Task:
         self.met, self.moments = Met(), Moments()
         self.anchors, self.pooled, self.visits = Anchors(2, 2 * n_outputs), pooled, Aged(1, 2)
         self.alone: Any = alone
-        self.contest, self.guard = Aged(1, 4), Guard()
+        self.contest, self.guard = Aged(1, 5), Guard()
         self.reserve(self.met.size)
 
     def reserve(self, n_rows: Py_ssize_t) -> cython.void:

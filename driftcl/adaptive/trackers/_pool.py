@@ -33,6 +33,9 @@ FEATURES_A_ROW = cython.declare(cython.double, 64.0)
 class Pool:
     """Each concept is a whole weight vector. The one that explains the latest rows learns them.
 
+    Its mixture says which concept a label belongs to, so it hears each label at full strength.
+    How far the pool is trusted is decided outside it, from its forecasts as issued.
+
     `weights` has a row for each feature, laid out as [output × capacity + concept].
     """
 

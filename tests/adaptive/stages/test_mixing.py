@@ -3,6 +3,8 @@ import pytest
 from numpy.linalg import inv, solve
 from numpy.testing import assert_allclose
 
+PRIOR = 0.2
+
 
 def teach(src, stack, corrections, truth, temper=1.0, base=0.0):
     candidates = src.Candidates(stack.size, 1)
@@ -13,17 +15,17 @@ def teach(src, stack, corrections, truth, temper=1.0, base=0.0):
 @pytest.mark.parametrize("temper", [1.0, 0.1])
 def test_a_stack_without_drift_is_ridge_regression(src, rng, temper):
     first, x, weights = np.array([0.5, 0, -1]), rng.normal(size=(40, 3)), rng.uniform(0.5, 2, 40)
-    stack, y = src.Stack(first, 0.0), x @ [1, -2, 0.3] + rng.normal(size=40)
+    stack, y = src.Stack(first, PRIOR, 0.0), x @ [1, -2, 0.3] + rng.normal(size=40)
     for row, target, weight in zip(x, y, weights, strict=True):
         teach(src, stack, row, src.Truth(src.Squared(), target + 7, weight, 4.0), temper, base=7)
-    weighted, prior = x.T * weights * temper / 4, np.eye(3) / src.stack.PRIOR
+    weighted, prior = x.T * weights * temper / 4, np.eye(3) / PRIOR
     expected = solve(prior + weighted @ x, prior @ first + weighted @ y)
     assert_allclose(stack.weights.data, expected, rtol=1e-5)
 
 
 def test_a_stack_with_drift_is_a_kalman_filter(src, rng):
-    drift, mean, covariance = src.stack.PRIOR / 100, np.zeros(2), src.stack.PRIOR * np.eye(2)
-    stack = src.Stack(mean, 2 * drift)
+    drift, mean, covariance = PRIOR / 100, np.zeros(2), PRIOR * np.eye(2)
+    stack = src.Stack(mean, PRIOR, 2 * drift)
     for time, row in enumerate(rng.uniform(1, 2, (60, 2)) * rng.choice([-1, 1], (60, 2))):
         truth = src.Truth(src.Squared(), row @ [time / 30, 1])
         truth.pace = 0.5
@@ -31,12 +33,12 @@ def test_a_stack_with_drift_is_a_kalman_filter(src, rng):
         precision = inv(covariance) + np.outer(row, row)
         mean = solve(precision, solve(covariance, mean) + row * truth.target)
         covariance = inv(precision) + drift * np.eye(2)
-        stack = src.restored(stack, src.Stack([0, 0], 2 * drift))
+        stack = src.restored(stack, src.Stack([0, 0], PRIOR, 2 * drift))
     assert_allclose(stack.weights.data, mean, rtol=1e-5)
 
 
 def test_a_stack_finds_the_scale_of_class_scores(src, rng):
-    stack, family, candidates = src.Stack([0, 0], 0.0), src.Softmax(3), src.Candidates(2, 2)
+    stack, family, candidates = src.Stack([0, 0], PRIOR, 0.0), src.Softmax(3), src.Candidates(2, 2)
     stack.resize(2)
     for corrections in rng.normal(size=(2000, 2, 2)):
         candidates.corrections.array[:] = corrections
