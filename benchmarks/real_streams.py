@@ -64,6 +64,18 @@ def shared_beside_offline(name: str, frame: pd.DataFrame) -> list[str]:
     return [name, *(f"{loss:.5g}" for loss in losses), f"{losses[0] / losses[1]:.3f}"]
 
 
+def shared_classes(name: str, frame: pd.DataFrame) -> list[str]:
+    """Held-out accuracy where three classes or more come in the order of the file."""
+    held, X, y = np.random.default_rng(0).random(len(frame)) < 0.2, features(frame), frame.y
+    X = X.drop(columns="time", errors="ignore")
+    ours, encoded = driftcl.AdaptiveClassifier(), pd.get_dummies(X, dtype=float)
+    ours.learn_many(X[~held], y[~held])
+    offline = make_pipeline(StandardScaler(), LogisticRegression(max_iter=1000))
+    pooled = offline.fit(encoded[~held], y[~held]).score(encoded[held], y[held])
+    shared = np.mean(ours.predict_many(X[held], task=driftcl.SHARED) == y[held])
+    return [name, f"{shared:.3f}", f"{pooled:.3f}"]
+
+
 def test_then_train(model: Any, rows: list[Any], kind: str) -> float:
     """Squared error or log-loss after the first rows, or accuracy over all of them."""
     metric = {"regression": metrics.MSE, "binary": metrics.LogLoss}.get(kind, metrics.Accuracy)()
@@ -131,8 +143,10 @@ def beside_river(name: str, frame: pd.DataFrame, quick: bool) -> Iterator[list[s
 def main() -> None:
     parser = common.parser(__doc__)
     parser.add_argument("folder", nargs="?", type=Path)
+    parser.add_argument("--only", nargs="+", metavar="NAME", help="the streams to run")
     options = parser.parse_args()
     frames = load(options.folder, 3000 if options.quick else None)
+    frames = {name: frames[name] for name in options.only or frames}
     common.table(
         "Held-out loss (MSE or log-loss) with task=SHARED",
         ["Stream", "Adaptive", "Offline pooled fit", "Ratio"],
@@ -140,6 +154,15 @@ def main() -> None:
             shared_beside_offline(name, frame)
             for name, frame in frames.items()
             if "task" in frame and kind_of(frame) != "classes"
+        ],
+    )
+    common.table(
+        "Held-out accuracy with task=SHARED",
+        ["Stream", "Adaptive", "Offline pooled fit"],
+        [
+            shared_classes(name, frame)
+            for name, frame in frames.items()
+            if kind_of(frame) == "classes" and "text" not in frame
         ],
     )
     common.table(

@@ -59,6 +59,8 @@ def replaying(strategy, policy=None, short_term=10, learner=replay.ReplayClassif
 LEARNERS = {
     "adaptive regressor": driftcl.AdaptiveRegressor,
     "adaptive classifier": driftcl.AdaptiveClassifier,
+    "adaptive late regressor": lambda: driftcl.AdaptiveRegressor(delay=5),
+    "adaptive late classifier": lambda: driftcl.AdaptiveClassifier(delay=3),
     "prox regressor": lambda: driftcl.ProxRegressor(buffer_size=40, tuning_window=20),
     "prox classifier": lambda: driftcl.ProxClassifier(buffer_size=40, tuning_window=20),
     "lda": driftcl.StreamingLDA,

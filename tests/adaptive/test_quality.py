@@ -187,7 +187,7 @@ def test_a_returning_task_is_predicted_well_at_once(learner):
 
 
 def test_late_labels_go_to_their_own_tasks():
-    (X, y), model = tidy(1200), AdaptiveRegressor()
+    (X, y), model = tidy(1200), AdaptiveRegressor(delay=3)
     signs = np.random.default_rng(0).choice([1, -1], 1200)
     found = []
     for i in range(3, 1200):

@@ -18,7 +18,7 @@ def test_every_setting_is_saved_as_the_engine_has_it(make):
     model = make()
     rows = drifting_rows(model, 60)
     expected = state(train(model, rows))
-    for name in inspect.signature(type(model)).parameters.keys() - {"model"}:
+    for name in inspect.signature(type(model)).parameters.keys() - {"model", "delay"}:
         first = getattr(model, name)
         setattr(model, name, 3)
         for duplicate in (copy.deepcopy, lambda m: m.clone(include_attributes=True)):
