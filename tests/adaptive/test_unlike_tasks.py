@@ -107,6 +107,7 @@ def test_features_that_arrive_cost_nothing_in_tasks_that_never_meet_them():
     assert len(pickle.dumps(model)) - before < 1.2 * 500 * 500 * 8 / 2  # the covariance
 
 
+@pytest.mark.slow
 def test_the_memory_limit_holds_when_classes_make_the_tasks_grow():
     model = AdaptiveClassifier(max_dense=0)
     model.learn_many(np.random.default_rng(0).normal(size=(500, 200)), [0] * 500, task=range(500))

@@ -139,6 +139,7 @@ def test_a_failed_write_leaves_the_last_checkpoint_whole(run, tmp_path):
 
 
 @posix_only
+@pytest.mark.slow
 def test_twenty_kills_end_with_the_model_of_an_unbroken_run(tmp_path):
     rows, moments, answers = (
         drifting_rows(driftcl.AdaptiveRegressor(), 60_000, 2),
