@@ -10,47 +10,28 @@ import numpy as np
 from cython import Py_ssize_t
 
 from driftcl.adaptive._format_1 import migrated
+from driftcl.adaptive._model import Model
 from driftcl.adaptive._warm_up import WARM_UP_ROWS, FirstRow, middle, screened
+from driftcl.adaptive.inputs._reader import RawReader
+from driftcl.adaptive.mixing._delay import DelayMeter
+from driftcl.adaptive.tasks._task import Task
 from driftcl.core._checks import check_count
+from driftcl.core._engine import Engine
 from driftcl.core._notices import Notices
 from driftcl.core._tasks import SHARED
-
-if cython.compiled:
-    from cython.cimports.driftcl.adaptive._model import Model
-    from cython.cimports.driftcl.adaptive.inputs._reader import RawReader
-    from cython.cimports.driftcl.adaptive.mixing._delay import DelayMeter
-    from cython.cimports.driftcl.adaptive.tasks._task import Task
-    from cython.cimports.driftcl.core._engine import Engine
-else:
-    from driftcl.adaptive._model import Model
-    from driftcl.adaptive.inputs._reader import RawReader
-    from driftcl.adaptive.mixing._delay import DelayMeter
-    from driftcl.adaptive.tasks._task import Task
-    from driftcl.core._engine import Engine
 
 # A feature's coefficient is read off the answer for this one value, which drowns the intercept.
 PROBE = 2.0**400
 
 
-@cython.final
-@cython.cclass
 class AdaptiveEngine(Engine):
     """At a delay of zero the meter only watches, to warn once. It is then no part of the state."""
-
-    limits: Any
-    model = cython.declare(Model, visibility="readonly")
-    first_rows: list
-    is_warm: cython.bint
-    least_target: float
-    meter: DelayMeter
-    is_watching: cython.bint
-    is_auto = cython.declare(cython.bint, visibility="readonly")
-    told_delay: float
 
     def __init__(self, limits: Any, labels: Any) -> None:
         notices = Notices()
         Engine.__init__(self, RawReader(limits.max_features, notices), labels, notices)
-        self.limits, self.first_rows, self.least_target = limits, [], np.inf
+        self.limits, self.least_target = limits, np.inf
+        self.first_rows = []  # type: list[FirstRow]
         self.is_warm = self.is_auto = False
         self.set_delay(0)
         self._forget()
@@ -60,30 +41,27 @@ class AdaptiveEngine(Engine):
             self.is_auto, self.told_delay = delay == "auto", 0.0 if delay == "auto" else delay
             self.meter, self.is_watching = DelayMeter(), delay == 0
 
-    @cython.ccall
     def delay(self) -> float:
         return self.meter.delay if self.is_auto else self.told_delay
 
-    @cython.cfunc
+    def new_model(self) -> Model:
+        """An untrained model. One is made in `__init__`, after the first rows, and on loading."""
+        return Model(self.reader, self.notices, self.limits, self.labels is not None)
+
     def _forget(self) -> cython.void:
-        self.model = Model(self.reader, self.notices, self.limits, self.labels is not None)
+        self.model = self.new_model()
         self.model.resize(self.reader.n_slots, len(self._label_names))
 
-    @cython.cfunc
-    @cython.inline
-    def _find(self, name: Any) -> Task | None:
+    def find(self, name: Any) -> Task | None:
+        """None for no task, and the roster's blank for an unknown one."""
         return None if name is None or name is SHARED else self.model.roster.find(name)
 
-    @cython.cfunc
-    @cython.inline
-    @cython.exceptval(check=False)
     def _is_metering(self) -> cython.bint:
         """A meter that only watches can rest while labels are plainly prompt."""
         return self.is_auto or (self.is_watching and not self.model.was_predicted)
 
-    @cython.ccall
     def score(self, name: Any) -> cython.void:
-        model, task, scores = self.model, self._find(name), self.scores.data
+        model, task, scores = self.model, self.find(name), self.scores.data
         model.arrange(task)
         model.family.answer(model.margins(task, name is SHARED).data, scores)
         if len(self._label_names) == 1:
@@ -94,17 +72,15 @@ class AdaptiveEngine(Engine):
             key = self.meter.key(self.reader, model.n_slots)
             self.meter.predicted(key, 0.0 if task is None else task.number)
 
-    @cython.ccall
     def has_floor(self) -> cython.bint:
         """Whether a quantity has had enough targets, none negative, to be held at zero or above."""
         return self.labels is None and self.is_warm and self.least_target >= 0
 
-    @cython.ccall
     def step(self, target: float, weight: float, name: Any) -> cython.void:
         model = self.model
         if len(self._label_names) > model.family.n_outputs + 1:
             model.resize(model.n_slots, len(self._label_names))
-        task = self._find(name)
+        task = self.find(name)
         if self._is_metering():
             key = self.meter.key(self.reader, model.n_slots)
             self.meter.learnt(key, 0.0 if task is None else task.number)
@@ -125,7 +101,6 @@ class AdaptiveEngine(Engine):
             f"worse. Set delay={rows} or delay='auto'."
         )
 
-    @cython.cfunc
     def _warm_up(self, target: float, weight: float, name: Any) -> cython.void:
         slots = self.reader.slots.dump(self.reader.size)
         values = self.reader.values.dump(self.reader.size)
@@ -144,9 +119,9 @@ class AdaptiveEngine(Engine):
         self._forget()
         model, targets = self.model, [row.target for row in rows]
         model.start(statistics.median(targets), statistics.median([row.weight for row in rows]))
-        if model.guard is not None:
+        if model.family.is_quantity:
             low, high = middle(targets)
-            model.guard.prime(high - low or abs(high))
+            model.assessor.guard.prime(high - low or abs(high))
         for row in rows:
             self._recall(row)
             model.designer.survey()
@@ -154,21 +129,23 @@ class AdaptiveEngine(Engine):
         for row in rows:
             self._learn_again(row)
 
-    @cython.cfunc
     def _learn_again(self, row: Any) -> cython.void:
         self._recall(row)
-        self.model.learn(row.target, row.weight, row.task, self._find(row.task), self.delay())
+        self.model.learn(row.target, row.weight, row.task, self.find(row.task), self.delay())
 
-    @cython.cfunc
     def _recall(self, row: Any) -> cython.void:
         size: Py_ssize_t = len(row.slots)
         self.reader.slots.load(row.slots, size, self.reader.n_slots)
         self.reader.values.load(row.values, size)
         self.reader.size = size
 
+    def is_sorted(self) -> bool:
+        """Whether the rows so far have had their classes in one long run each."""
+        return self.model.centre.is_sorted()
+
     def weights(self, name: Any) -> Any:
         """The weights that a prediction for this task uses, as an array of [slot, output]."""
-        model, task = self.model, self._find(name)
+        model, task = self.model, self.find(name)
         weights = np.zeros((model.n_slots, model.family.n_outputs))
         for slot in range(model.n_slots):
             model.probe(slot, PROBE)
@@ -179,7 +156,7 @@ class AdaptiveEngine(Engine):
     def terms(self, x: Any, name: Any) -> list:
         """The non-zero (slot, value) pairs that a prediction uses."""
         self.reader.read(x)
-        self.model.arrange(self._find(name))
+        self.model.arrange(self.find(name))
         design = self.model.design
         slots, values = design.slots.dump(design.size), design.values.dump(design.size)[:, 0]
         return list(zip(slots[values != 0].tolist(), values[values != 0].tolist(), strict=True))

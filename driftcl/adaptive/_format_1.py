@@ -31,7 +31,8 @@ def migrated(old: dict[str, Any], model: Any) -> dict[str, Any]:
     n_slots, n_outputs = state["centre"]["weights"][0].shape
     weights = checked_array(tracker["weights"], (n_slots, None)).reshape(n_slots, n_outputs, -1)
     rows, information = geometry["totals"]
-    state["weighting"], state["timeline"][0] = [*old["weighting"], rows, 1.0], rows
+    state["assessor"]["weighting"] = [*old["weighting"], rows, 1.0]
+    state["timeline"][0] = rows
     state["centre"] |= {
         "weights": [weights[:, :, 0].copy()],
         "covariance": geometry["covariance"],
@@ -42,7 +43,7 @@ def migrated(old: dict[str, Any], model: Any) -> dict[str, Any]:
     _carry_tasks(state, old["tasks"], geometry["block"], n_outputs, model.roster.blank)
     if old["outcome"]:
         n_rows, variance, largest = old["outcome"]
-        state["guard"][:3] = n_rows, largest, variance**0.5
+        state["assessor"]["guard"][:3] = n_rows, largest, variance**0.5
     first_rows = old["first_rows"]
     # Whether the targets of an older model were ever negative is not known, so it has no floor.
     least = -np.inf if first_rows is None else min([row[2] for row in first_rows], default=np.inf)
@@ -140,5 +141,5 @@ def _carry_tasks(
             task["alone"][0] = [np.zeros((len(slots), task["alone"][0][0].shape[1]))]
         state["roster"]["tasks"].append([name, task])
     state["roster"]["numbered"] = float(n_tasks)
-    state["pooled"]["running"] = [np.array([[float(n_tasks * old["is_running"])]])]
-    state["pooled"]["variety"] = old["variety"]
+    state["visits"]["running"] = [np.array([[float(n_tasks * old["is_running"])]])]
+    state["visits"]["variety"], state["pooled"]["rows"] = old["variety"], old["variety"][1]

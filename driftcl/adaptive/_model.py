@@ -1,6 +1,6 @@
 """Wire the stages together. A row passes one way, and each stage fills a record for the next.
 
-reader → Design → centre → present → pooled, alone → margins
+reader → Design → centre → present → visits → pooled, alone → margins
 """
 
 from __future__ import annotations
@@ -11,6 +11,7 @@ import cython
 from cython import Py_ssize_t
 
 from driftcl.adaptive._aged import Timeline
+from driftcl.adaptive._assessor import Assessor
 from driftcl.adaptive._present import Present, PresentForecast
 from driftcl.adaptive.centre._centre import Centre
 from driftcl.adaptive.families._classes import Logistic, Softmax
@@ -18,14 +19,13 @@ from driftcl.adaptive.families._family import Truth
 from driftcl.adaptive.families._squared import Squared
 from driftcl.adaptive.inputs._design import Design, Direction
 from driftcl.adaptive.inputs._designer import Designer
-from driftcl.adaptive.inputs._guard import Guard
 from driftcl.adaptive.inputs._reader import RawReader
-from driftcl.adaptive.inputs._weighting import Weighting
-from driftcl.adaptive.mixing._noise import Noise
 from driftcl.adaptive.tasks._alone import Alone, AloneForecast
 from driftcl.adaptive.tasks._pooled import Pooled, PooledForecast
 from driftcl.adaptive.tasks._roster import Roster
 from driftcl.adaptive.tasks._task import Task
+from driftcl.adaptive.tasks._visits import Standing, Visits
+from driftcl.adaptive.trackers._bank import Bank
 from driftcl.core._tasks import TaskTable
 from driftcl.core._vectors import Indices, Table
 
@@ -39,53 +39,78 @@ class Forecast:
         n_outputs = model.family.n_outputs
         self.centre = Table(n_outputs)
         self.present = PresentForecast(model.present, n_outputs)
+        self.standing = Standing(n_outputs)
         self.pooled = PooledForecast(model.pooled, n_outputs)
         self.alone: Any = None if model.alone is None else AloneForecast(model.alone)
 
 
 class Model:
-    """A `task` of None is no task. `alone` and `guard` are None for classes."""
+    """A `task` of None is no task. `alone` is None for classes.
+
+    A subclass may put more stages on top. It makes them in `build_upper`, and extends `start`,
+    `resize`, `widen`, `margins`, `learn`, `shrink` and the state.
+
+    A row is usually learnt just after it is predicted, so the `latest` forecast is kept.
+    `n_forecasts` goes up whenever any part of it is made again, and `n_stream_forecasts` when
+    the centre's and the present's are.
+    """
 
     def __init__(self, reader: RawReader, notices: Any, limits: Any, has_classes: bool) -> None:
         self.family = Logistic() if has_classes else Squared()
         self.designer = Designer(reader, notices, limits.max_dense)
+        self.assessor, self.timeline = Assessor(has_classes), Timeline()
         self.centre = Centre(self.designer, has_classes)
-        self.present = Present(self.centre.weights, self.designer.moments, limits.max_concepts)
-        self.pooled = Pooled(self.centre.weights, self.designer.moments)
-        self.alone: Any = None if has_classes else Alone(self.designer.moments)
-        self.guard = None if has_classes else Guard()
+        weights, moments = self.centre.weights, self.designer.moments
+        self.present = Present(weights, moments, limits.max_concepts)
+        self.visits, self.pooled = Visits(weights, moments), Pooled(moments)
+        self.alone: Any = None if has_classes else Alone(moments)
         self.roster = Roster(
             TaskTable(limits.max_tasks, notices),
-            self.centre.weights,
+            weights,
             self.pooled.bank,
             None if self.alone is None else self.alone.bank,
+            self.build_upper(limits),
         )
-        self.timeline, self._noise, self._task_noise = Timeline(), Noise(), Noise()
-        self._weighting = Weighting()
-        # Scratch. A row is usually learnt just after it is predicted, so its forecast is kept.
-        self.design, self._spare, self._rows = Design(), Design(), Indices(1)
-        self._direction, self._truth = Direction(), Truth(self.family)
-        self._latest, self._issued = Forecast(self), Forecast(self)
+        # Scratch, for the row in hand.
+        self.design, self._spare, self.rows = Design(), Design(), Indices(1)
+        self.direction, self.truth = Direction(), Truth(self.family)
+        self.latest = self.issued = Forecast(self)
+        self._aged = Forecast(self)
+        self.task: Any = None
         self._forecast_task: Task | None = None
+        self.epoch, self._credence = LATEST, 1.0
+        self.n_forecasts = self.n_stream_forecasts = 0
         self._has_met_all = self.was_predicted = False  # the last row learnt, just before that
         self.resize(reader.n_slots, 2)
 
+    def build_upper(self, limits: Any) -> Bank | None:
+        """Make a subclass's stages, and return the bank of each `Task.upper`, if it wants one.
+
+        Every stage but the roster exists by now, and `resize` has not yet been called.
+        """
+        return None
+
     def start(self, level: float, weight_unit: float) -> None:
         """Before the first row, hear the typical target (of a quantity) and the typical weight."""
-        self._weighting.unit, self._has_forecast = weight_unit, False
-        if self.guard is not None:
+        self.assessor.weighting.unit, self._has_forecast = weight_unit, False
+        if self.family.is_quantity:
             self.centre.weights.data[0] = level
             self.present.start(level)
 
     def resize(self, n_slots: Py_ssize_t, n_classes: Py_ssize_t) -> cython.void:
         self.n_slots, self._has_forecast, self._forecast_task = n_slots, False, None
         if n_classes > self.family.n_outputs + 1:
-            self.family = self._truth.family = Softmax(n_classes)
-            self.pooled.resize(self.family.n_outputs)
-            self.roster.widen()
-            self._latest, self._issued = Forecast(self), Forecast(self)
+            self.family = self.truth.family = Softmax(n_classes)
+            self.widen(self.family.n_outputs)
         self.centre.resize(n_slots, self.family.n_outputs)
         self.present.resize(n_slots, self.family.n_outputs)
+
+    def widen(self, n_outputs: Py_ssize_t) -> None:
+        """Make the tasks' room for more classes. An upper bank must have been resized first."""
+        self.pooled.resize(n_outputs)
+        self.roster.widen()
+        self.latest = self.issued = Forecast(self)
+        self._aged = Forecast(self)
 
     def arrange(self, task: Task | None) -> cython.void:
         """Make the reader's row the `design`."""
@@ -102,30 +127,43 @@ class Model:
 
     def margins(self, task: Task | None, is_shared: cython.bint) -> Table:
         """The answer for the design: across all tasks, for the present, or for a task."""
-        latest = self._latest
+        latest = self.latest
         if not self._has_forecast:
             self._forecast_stream(LATEST, latest)
             self._has_forecast, self._forecast_task = True, None
+            self.n_stream_forecasts += 1
+            self.n_forecasts += 1
         if task is None:
             return latest.centre if is_shared else latest.present.margins
         if task is not self._forecast_task:
-            if self.design.size > self._rows.capacity:
-                self._rows.reserve(self.design.size)
-            self._has_met_all = task.met.find_all(self.design, self._rows.data)
+            if self.design.size > self.rows.capacity:
+                self.rows.reserve(self.design.size)
+            self._has_met_all = task.met.find_all(self.design, self.rows.data)
             self._forecast_for(task, LATEST, latest)
             self._forecast_task = task
+            self.n_forecasts += 1
         if latest.alone is not None and latest.alone.wins:
             return latest.alone.answer
         return latest.pooled.margins
 
     def _forecast_stream(self, epoch: float, forecast: Forecast) -> cython.void:
-        self.centre.forecast(self.design, epoch, forecast.centre)
-        self.present.forecast(self.design, forecast.centre, self.family, epoch, forecast.present)
+        design = self.design
+        self.centre.forecast(design, epoch, forecast.centre)
+        self.present.forecast(design, forecast.centre, None, self.family, epoch, forecast.present)
 
     def _forecast_for(self, task: Task, epoch: float, forecast: Forecast) -> cython.void:
-        design, rows, present = self.design, self._rows.data, forecast.present.margins
+        design, rows, standing = self.design, self.rows.data, forecast.standing
+        self.visits.forecast(task, design, rows, forecast.centre, epoch, standing)
         self.pooled.forecast(
-            task, design, rows, forecast.centre, present, self.family, epoch, forecast.pooled
+            task.pooled,
+            design,
+            rows,
+            standing.base,
+            standing.situation,
+            forecast.present.margins,
+            self.family,
+            epoch,
+            forecast.pooled,
         )
         if self.alone is not None:
             self.alone.forecast(task, design, rows, epoch, forecast.alone)
@@ -134,46 +172,43 @@ class Model:
         self, target: float, weight: float, name: Any, task: Task | None, delay: float
     ) -> cython.void:
         """Learn the reader's row. `task` is what the roster found for the id `name`."""
+        self.prepare(name, task, delay)
+        self.teach(target, weight)
+
+    def prepare(self, name: Any, task: Task | None, delay: float) -> cython.void:
+        """Take in the row's features. Set `task`, `design`, `rows`, `epoch` and both forecasts.
+
+        `latest` is made by `margins`. With prompt labels `epoch` is zero, and `issued` is `latest`.
+        """
         if task is not None:
             task = self.roster.enrol(name, task)
-        credence = self._observe(task)
+        self.task, self._credence = task, self._observe(task)
         self.was_predicted = self._has_forecast
         self.margins(task, False)
         self._has_forecast = False
         if task is not None and not self._has_met_all:
-            self.roster.meet(task, self.design, self._rows)
-
-        # Whatever weighs forecasts learns from them as they were issued.
-        latest = issued = self._latest
-        epoch = self.timeline.tick(delay)
-        if epoch:
-            issued = self._issued
-            self._forecast_stream(epoch, issued)
+            self.roster.meet(task, self.design, self.rows)
+        self.epoch = self.timeline.tick(delay)
+        self.issued = self._aged if self.epoch else self.latest
+        if self.epoch:
+            self._forecast_stream(self.epoch, self.issued)
             if task is not None:
-                self._forecast_for(task, epoch, issued)
+                self._forecast_for(task, self.epoch, self.issued)
 
-        weight, truth = self._weighting.scaled(weight), self._truth
-        relative = self._weighting.relative(weight)
-        own_weight, arrears, truth.target = credence * relative, 0.0, target
-        if self.guard is None:
-            truth.pace = self.centre.pace()
+    def teach(self, target: float, weight: float) -> cython.void:
+        """Learn the label of the row just prepared. Set `truth` and `direction`."""
+        latest, truth = self.latest, self.truth
+        forecast, impurity = latest.present.margins.data[0], self.centre.impurity()
+        self.assessor.assess(target, weight, self._credence, forecast, impurity, truth)
+        # Whatever weighs forecasts learns from them as they were issued. The candidates themselves
+        # learn from every label as soon as it comes.
+        self.present.weigh(self.issued.present, truth, self.timeline.lag)
+        self.centre.learn(self.design, latest.centre, truth, self.direction)
+        self.present.track(self.design, latest.present, truth, self.direction)
+        if self.task is None:
+            self.visits.interrupt(self.epoch)
         else:
-            credence *= self.guard.credence(target, latest.present.margins.data[0])
-            arrears, error = self.guard.arrears, target - issued.present.margins.data[0]
-            truth.variance, truth.pace = self._noise.update(error, credence), self._noise.pace()
-            self.present.balance.learn(error + arrears, credence * relative, truth.pace)
-        truth.weight = credence * relative
-        truth.pace /= max(self._weighting.unevenness, 1.0)
-        self.present.weigh(issued.present, truth, self.timeline.lag)
-
-        # The candidates themselves learn from every label as soon as it comes.
-        design, direction = self.design, self._direction
-        self.centre.learn(design, latest.centre, truth, credence * weight, arrears, direction)
-        self.present.track(design, latest.present, truth, direction)
-        if task is None:
-            self.pooled.interrupt(epoch)
-        else:
-            self._learn_task(task, issued, credence, own_weight)
+            self._teach_task(self.task)
 
     def _observe(self, task: Task | None) -> float:
         """Let the inputs see the row, lay it out, and return how far its values are believed."""
@@ -194,12 +229,14 @@ class Model:
                 self.centre.loosen(self.design, slot)
                 self.roster.forget_moments(designer.positions.data[slot])
             else:
-                self._shrink(task, slot, factor)
+                self.shrink(task, slot, factor, designer.features.pivot(slot))
         return credence
 
-    def _shrink(self, task: Task | None, slot: Py_ssize_t, factor: float) -> cython.void:
+    def shrink(
+        self, task: Task | None, slot: Py_ssize_t, factor: float, pivot: float
+    ) -> cython.void:
         """A feature's values have grown, and with them the harm of the noise in its slopes."""
-        position, pivot = self.designer.positions.data[slot], self.designer.features.pivot(slot)
+        position = self.designer.positions.data[slot]
         self._has_forecast = False
         self.centre.tighten(self.design, slot, factor)
         self.present.shrink(slot, factor, pivot)
@@ -208,55 +245,43 @@ class Model:
         if position:
             self.timeline.note_growth()
 
-    def _learn_task(
-        self, task: Task, issued: Forecast, credence: float, own_weight: float
-    ) -> cython.void:
-        design, rows, truth, latest = self.design, self._rows.data, self._truth, self._latest
-        rival = issued.pooled.margins.data[0]
+    def _teach_task(self, task: Task) -> cython.void:
+        design, rows, truth = self.design, self.rows.data, self.truth
+        latest, issued = self.latest, self.issued
         task.moments.follow(design)
         if self.alone is not None:
-            truth.variance = self._task_noise.update(truth.target - rival, credence)
+            rival = issued.pooled.margins.data[0]
             self.alone.learn(
-                task,
-                design,
-                rows,
-                latest.alone,
-                issued.alone,
-                rival,
-                truth.target,
-                own_weight,
-                self._direction,
+                task, design, rows, latest.alone, issued.alone, rival, truth, self.direction
             )
-        self.pooled.weigh(issued.pooled, issued.centre, truth, self.timeline.lag)
-        self.pooled.track(task, design, rows, latest.pooled, truth, self._direction)
+        contrast = self.pooled.weigh(issued.pooled, truth, self.timeline.lag)
+        self.visits.weigh(issued.pooled.margins, issued.centre, contrast)
+        self.pooled.track(task.pooled, design, rows, latest.pooled, truth, self.direction)
+        self.visits.track(task, design, rows, latest.standing)
         self.roster.recount(task)
 
     def get_state(self) -> dict:
-        state = {
+        return {
             "inputs": self.designer.get_state(),
+            "assessor": self.assessor.get_state(),
+            "timeline": self.timeline.get_state(),
             "centre": self.centre.get_state(),
             "present": self.present.get_state(),
+            "visits": self.visits.get_state(),
             "pooled": self.pooled.get_state(),
+            "alone": None if self.alone is None else self.alone.stack.get_state(),
             "roster": self.roster.get_state(),
-            "timeline": self.timeline.get_state(),
-            "weighting": self._weighting.get_state(),
         }
-        if self.guard is not None:
-            state["guard"], state["alone"] = self.guard.get_state(), self.alone.stack.get_state()
-            state["noise"] = [self._noise.get_state(), self._task_noise.get_state()]
-        return state
 
     def set_state(self, state: dict) -> None:
         """Fill a new model that has been resized for the reader's slots and the classes."""
         self.designer.set_state(state["inputs"])
+        self.assessor.set_state(state["assessor"])
+        self.timeline.set_state(state["timeline"])
         self.centre.set_state(state["centre"])
         self.present.set_state(state["present"], self.designer.n_block)
+        self.visits.set_state(state["visits"])
         self.pooled.set_state(state["pooled"], self.designer.n_block)
-        self.roster.set_state(state["roster"], self.n_slots, self.designer.n_block)
-        self.timeline.set_state(state["timeline"])
-        self._weighting.set_state(state["weighting"])
-        if self.guard is not None:
-            self.guard.set_state(state["guard"])
+        if self.alone is not None:
             self.alone.stack.set_state(state["alone"])
-            self._noise.set_state(state["noise"][0])
-            self._task_noise.set_state(state["noise"][1])
+        self.roster.set_state(state["roster"], self.n_slots, self.designer.n_block)

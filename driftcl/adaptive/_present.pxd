@@ -5,6 +5,7 @@ from driftcl.adaptive.families._family cimport Family, Truth
 from driftcl.adaptive.inputs._design cimport Design, Direction
 from driftcl.adaptive.mixing._balance cimport Balance
 from driftcl.adaptive.mixing._mixture cimport Mixture
+from driftcl.adaptive.mixing._noise cimport Noise
 from driftcl.adaptive.mixing._stack cimport Candidates, Stack
 from driftcl.adaptive.trackers._bank cimport Bank, Memory
 from driftcl.adaptive.trackers._pool cimport Pool
@@ -22,10 +23,11 @@ cdef class Present:
     cdef readonly Stack stack
     cdef readonly Mixture mixture
     cdef readonly Balance balance
+    cdef readonly Noise noise
     cdef Aged _centre
     cdef Indices _soloists
     cdef Py_ssize_t _n_slots
-    cdef void forecast(self, Design design, Table base, Family family, double epoch,
+    cdef void forecast(self, Design design, Table base, Table offset, Family family, double epoch,
                        PresentForecast forecast)
     cdef void weigh(self, PresentForecast issued, Truth truth, double lag)
     cdef void track(self, Design design, PresentForecast latest, Truth truth, Direction direction)

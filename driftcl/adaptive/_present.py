@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import cython
 from cython import Py_ssize_t
-from cython.cimports.libc.math import pow
 
 from driftcl.adaptive._aged import Aged
 from driftcl.adaptive.families._family import Family, Truth
@@ -12,6 +11,7 @@ from driftcl.adaptive.inputs._design import Design, Direction
 from driftcl.adaptive.inputs._moments import Moments
 from driftcl.adaptive.mixing._balance import Balance
 from driftcl.adaptive.mixing._mixture import Mixture
+from driftcl.adaptive.mixing._noise import Noise
 from driftcl.adaptive.mixing._stack import Candidates, Stack
 from driftcl.adaptive.trackers._averages import RecentError, RecentTarget
 from driftcl.adaptive.trackers._bank import Bank
@@ -38,10 +38,6 @@ TRACKERS = {
 # first is the pool's rival, and seeds its concepts.
 SOLOISTS = ("after a break", "of the moment", "trend", "last target")
 STACK_PRIOR, STACK_DRIFT = 0.2, 1e-6
-# With labels N rows late, a row counts as 1 / (1 + N) to these powers. Late errors come in runs, so
-# N rows hold less than N rows of evidence. The mixture bets on who is best now, and is hit harder.
-STACK_TEMPERING = cython.declare(cython.double, 0.5)
-MIXTURE_TEMPERING = cython.declare(cython.double, 0.75)
 # The mixture's experts.
 STACK = cython.declare(Py_ssize_t, 0)
 POOL = cython.declare(Py_ssize_t, 1)
@@ -67,7 +63,7 @@ class Present:
         self.memory = self.bank.new_memory()
         self.stack = Stack([0.0] * len(TRACKERS), STACK_PRIOR, STACK_DRIFT)
         self.mixture = Mixture(FIRST_SOLOIST + len(SOLOISTS), 0.5)
-        self.balance = Balance()  # of a quantity
+        self.balance, self.noise = Balance(), Noise()  # of a quantity
         self._soloists = Indices(len(SOLOISTS))
         self._soloists.array[:] = [list(TRACKERS).index(name) for name in SOLOISTS]
 
@@ -85,14 +81,21 @@ class Present:
         self.pool.weights.data[0] = level
 
     def forecast(
-        self, design: Design, base: Table, family: Family, epoch: float, forecast: PresentForecast
+        self,
+        design: Design,
+        base: Table,
+        offset: Table | None,
+        family: Family,
+        epoch: float,
+        forecast: PresentForecast,
     ) -> cython.void:
+        """`offset` is the part of `base` that is not the linear centre's, which concepts lack."""
         n_outputs, experts = forecast.n_outputs, forecast.experts
         for o in range(n_outputs):
             forecast.base.data[o] = experts.data[BASE * n_outputs + o] = base.data[o]
         self.bank.forecast(self.memory, design, design.slots.data, family, epoch, forecast)
         self.stack.combine(forecast, epoch, experts.data)
-        self.pool.forecast(design, epoch, forecast.concepts, experts.row(POOL))
+        self.pool.forecast(design, offset, epoch, forecast.concepts, experts.row(POOL))
         for k in range(FIRST_SOLOIST, self.mixture.size):
             first = self._soloists.data[k - FIRST_SOLOIST] * n_outputs
             for o in range(n_outputs):
@@ -103,11 +106,17 @@ class Present:
         forecast.margins.data[0] += self.balance.shift
 
     def weigh(self, issued: PresentForecast, truth: Truth, lag: float) -> cython.void:
-        """Learn whom to trust, from a forecast as it was issued `lag` rows ago."""
-        self.stack.learn(issued, truth, pow(1.0 + lag, -STACK_TEMPERING) if lag else 1.0)
-        self.mixture.learn(
-            issued.experts, truth, pow(1.0 + lag, -MIXTURE_TEMPERING) if lag else 1.0
-        )
+        """Learn whom to trust, from a forecast as it was issued `lag` rows ago.
+
+        For a quantity, this sets the truth's variance and pace.
+        """
+        if truth.family.is_quantity:
+            error = truth.target - issued.margins.data[0]
+            truth.variance, pace = self.noise.update(error, truth.credence), self.noise.pace()
+            self.balance.learn(error + truth.arrears, truth.weight, pace)
+            truth.pace = pace / truth.unevenness
+        self.stack.learn(issued, truth, lag)
+        self.mixture.learn(issued.experts, truth, lag)
 
     def track(
         self, design: Design, latest: PresentForecast, truth: Truth, direction: Direction
@@ -133,6 +142,7 @@ class Present:
             "pool": self.pool.get_state(self._n_slots),
             "stack": self.stack.get_state(),
             "balance": self.balance.get_state(),
+            "noise": self.noise.get_state(),
             "mixture": self.mixture.weights.get_state(1),
         }
 
@@ -141,5 +151,6 @@ class Present:
         self.bank.focus.set_state(state["focus"], n_block)
         self.pool.set_state(state["pool"], self._n_slots)
         self.balance.set_state(state["balance"])
+        self.noise.set_state(state["noise"])
         self.stack.set_state(state["stack"])
         self.mixture.weights.set_state(state["mixture"], 1)

@@ -29,10 +29,9 @@ cdef class Centre:
     cpdef void admit(self, Design design)
     cpdef void loosen(self, Design design, Py_ssize_t slot)
     cpdef void tighten(self, Design design, Py_ssize_t slot, double factor)
-    cdef double pace(self) noexcept
+    cdef double impurity(self) noexcept
     cdef void forecast(self, Design design, double epoch, Table margins)
-    cdef void learn(self, Design design, Table margins, Truth truth, double weight, double arrears,
-                    Direction direction)
+    cdef void learn(self, Design design, Table margins, Truth truth, Direction direction)
     cdef void _reserve(self, Design design, Direction direction)
     cdef void _rehearse(self, KeptRow row, Family family)
     cdef void _step(self, Design design, Table margins, Family family, double target,

@@ -6,7 +6,6 @@ from typing import Any
 
 import cython
 from cython import Py_ssize_t
-from cython.cimports.libc.math import sqrt
 
 from driftcl.adaptive._aged import Aged
 from driftcl.adaptive.centre._covariance import Covariance
@@ -32,7 +31,6 @@ PRIOR_BUDGET = cython.declare(cython.double, 20.0)
 CLASS_BUDGET = cython.declare(cython.double, 96.0)
 # uᵀd averages the size of the block. One odd row is not let past this multiple of it.
 LEVERAGE_CAP = cython.declare(cython.double, 4.0)
-LEAST_PACE = cython.declare(cython.double, 1e-4)  # so that a first change of class is followed
 # A feature in one row of n needs n times the step to keep up. Past this it would starve the others.
 SPARSE_BOOST = cython.declare(cython.double, 6.0)
 LARGEST_EFFECT = cython.declare(cython.double, 5.0)  # on a score, of a value that widens a scale
@@ -124,10 +122,9 @@ class Centre:
         """Whether the rows so far have had their classes in one long run each."""
         return self._replay is not None and self._replay.is_sorted()
 
-    def pace(self) -> float:
-        """For classes, the `Truth.pace`: one if they are even, and far less if one is rare."""
-        evenness = 1.0 if self._replay is None else min(2.0 * self._replay.impurity(), 1.0)
-        return max(evenness * sqrt(evenness), LEAST_PACE)
+    def impurity(self) -> float:
+        """The chance that two rows have different classes. It is 1 for a quantity."""
+        return 1.0 if self._replay is None else self._replay.impurity()
 
     def forecast(self, design: Design, epoch: float, margins: Table) -> cython.void:
         slots, width = design.slots.data, self.weights.width
@@ -135,20 +132,12 @@ class Centre:
         sum_rows(margins.data, width, weights, width, slots, design.values.data, design.size)
 
     def learn(
-        self,
-        design: Design,
-        margins: Table,
-        truth: Truth,
-        weight: float,
-        arrears: float,
-        direction: Direction,
+        self, design: Design, margins: Table, truth: Truth, direction: Direction
     ) -> cython.void:
-        """Learn the row that gave these margins, and set the direction for the trackers.
-
-        `weight` is on one scale for all time, unlike the truth's. `arrears` is added to the target.
-        """
+        """Learn the row that gave these margins, and set the direction for the trackers."""
+        weight = truth.absolute_weight
         self._reserve(design, direction)
-        self._step(design, margins, truth.family, truth.target + arrears, weight, direction)
+        self._step(design, margins, truth.family, truth.target + truth.arrears, weight, direction)
         if self._replay is not None:
             self._replay.offer(design, cython.cast(Py_ssize_t, truth.target), weight)
             for _ in range(self._replay.n_rehearsals()):

@@ -2,6 +2,8 @@ cimport cython
 
 from driftcl.core._vectors cimport Table
 
+cdef double pace_for(double share) noexcept
+
 @cython.final
 cdef class Verdict:
     cdef readonly Table residuals
@@ -14,6 +16,7 @@ cdef class Contrast:
 
 cdef class Family:
     cdef readonly Py_ssize_t n_outputs
+    cdef readonly bint is_quantity
     cdef void answer(self, double* margins, double* scores) noexcept
     cdef double observed(self, double target, Py_ssize_t output) noexcept
     cdef void link(self, double* means, double* margins) noexcept
@@ -25,3 +28,4 @@ cdef class Family:
 cdef class Truth:
     cdef public Family family
     cdef public double target, weight, variance, pace
+    cdef public double absolute_weight, unguarded_weight, credence, arrears, unevenness

@@ -4,23 +4,37 @@ from __future__ import annotations
 
 import cython
 from cython import Py_ssize_t, p_double
+from cython.cimports.libc.math import sqrt
 
 from driftcl.core._vectors import Table
 
+LEAST_PACE = cython.declare(cython.double, 1e-4)  # so that a first change is still followed
+
+
+def pace_for(share: float) -> float:
+    """The `Truth.pace` of a stream in which this share of the rows tell something."""
+    return 1.0 if share >= 1 else max(share * sqrt(share), LEAST_PACE)
+
 
 class Truth:
-    """A label, as a stage learns from it.
+    """A label, as a stage learns from it. A class's `target` is its number.
 
-    `weight` is one for an average row. `variance` is the recent mean squared error, which only a
-    quantity needs. A class's `target` is its number. `pace` is below one if rows tell little, as
-    with a rare class: what is expected to change in so many rows then takes longer to show.
+    `weight` is one for an average row, and `absolute_weight` is on one scale for all time. Both
+    include `credence`, how far the row is believed. `unguarded_weight` leaves out any doubt of the
+    target. `arrears` is what is owed to the mean for earlier targets that were doubted.
+
+    `pace` is below one if rows tell little, as with a rare class or weights of some `unevenness`:
+    what is expected to change in so many rows then takes longer to show. `variance` is the recent
+    mean squared error. For a quantity, a stage that weighs forecasts sets these from its own error.
     """
 
     def __init__(
         self, family: Family, target: float = 0.0, weight: float = 1.0, variance: float = 1.0
     ) -> None:
-        self.family, self.target, self.weight, self.variance = family, target, weight, variance
-        self.pace = 1.0
+        self.family, self.target, self.variance = family, target, variance
+        self.weight = self.absolute_weight = self.unguarded_weight = weight
+        self.credence = self.unevenness = self.pace = 1.0
+        self.arrears = 0.0
 
 
 class Verdict:
@@ -48,7 +62,7 @@ class Family:
     """A loss on `n_outputs` margins. It learns nothing, and does not ask where they come from."""
 
     def __init__(self, n_outputs: Py_ssize_t = 1) -> None:
-        self.n_outputs = n_outputs
+        self.n_outputs, self.is_quantity = n_outputs, False
 
     def answer(self, margins: p_double, scores: p_double) -> cython.void:
         """Write the prediction, or each class's probability."""

@@ -14,6 +14,10 @@ else:
 @cython.final
 @cython.cclass
 class Squared(Family):
+    def __init__(self) -> None:
+        Family.__init__(self)
+        self.is_quantity = True
+
     @cython.cfunc
     @cython.exceptval(check=False)
     def answer(self, margins: p_double, scores: p_double) -> cython.void:

@@ -68,6 +68,12 @@ def find_cells(value: Any, cells: cython.pointer[Py_ssize_t]) -> cython.bint:
     return True
 
 
+def number_in_part(cell: Py_ssize_t) -> int:
+    return cell - max(
+        [first for first in (0, FIRST_WEEKDAY, FIRST_MONTH, FIRST_WEEK_HOUR) if first <= cell]
+    )
+
+
 def is_week_hour(cell: Py_ssize_t) -> bool:
     return cell >= FIRST_WEEK_HOUR
 

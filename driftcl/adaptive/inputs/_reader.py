@@ -12,7 +12,8 @@ import numpy as np
 from cython import Py_ssize_t
 
 from driftcl.adaptive.inputs import _levels
-from driftcl.adaptive.inputs._calendar import CELLS, MOMENTS, is_week_hour
+from driftcl.adaptive.inputs._calendar import CELLS, MOMENTS, is_week_hour, number_in_part
+from driftcl.adaptive.inputs._description import Description, SlotKind
 from driftcl.adaptive.inputs._names import Names
 from driftcl.adaptive.inputs._paths import KIND_NAMES, arrival_order, dotted
 from driftcl.core._checks import check_count, is_missing, shown
@@ -335,6 +336,20 @@ class RawReader(Reader):
                 path = (*path, CELLS[self._cell_of[unnamed]][0])
             self._names.add(self.names[unnamed], path, self.level_names[unnamed])
         return self._names.given[slot]
+
+    def describe(self, slot: Py_ssize_t) -> Description:
+        """What a slot stands for. The intercept's, slot 0, has no description."""
+        if not 0 < slot < self.n_slots:
+            raise IndexError(f"there is no feature at slot {slot}")
+        node: Node | None = self._node_of[slot]
+        path, level, cell = self._path_of(slot), self.level_names[slot], self._cell_of.get(slot)
+        if cell is not None:
+            place = CELLS[cell][0], number_in_part(cell)
+            return Description(path, dotted(path), SlotKind.CELL, level, *place)
+        if node is not None and node.kind is str:
+            return Description(path, dotted(path), SlotKind.LEVEL, level)
+        kind = SlotKind.NUMBER if level is None else SlotKind.FLAG
+        return Description(path, dotted(path), kind, level)
 
     def _path_of(self, slot: Py_ssize_t) -> tuple:
         node: Node | None = self._node_of[slot]

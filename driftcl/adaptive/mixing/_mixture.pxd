@@ -12,5 +12,5 @@ cdef class Mixture:
     cdef Table _likelihoods
     cdef double _share_of_first
     cdef void combine(self, Table experts, double epoch, double* margins)
-    cpdef double learn(self, Table experts, Truth truth, double temper) noexcept
+    cpdef double learn(self, Table experts, Truth truth, double lag) noexcept
     cpdef Py_ssize_t leader(self) noexcept

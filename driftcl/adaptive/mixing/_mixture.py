@@ -17,6 +17,9 @@ if not cython.compiled:
     from driftcl.core._pointers import at
 
 SWITCH_RATE = cython.declare(cython.double, 3e-3)  # the chance that the best expert changes
+# With labels N rows late, a row counts as 1 / (1 + N) to this power. A mixture bets on who is best
+# now, so lateness hits it harder than it does a stack.
+TEMPERING = cython.declare(cython.double, 0.75)
 
 
 class Mixture:
@@ -39,8 +42,9 @@ class Mixture:
                 total += weights[k] * (experts.data[k * n_outputs + o] - first)
             margins[o] = first + total
 
-    def learn(self, experts: Table, truth: Truth, temper: float) -> float:
-        """Learn from a row that counts as `temper` of one. Return the mixture's likelihood."""
+    def learn(self, experts: Table, truth: Truth, lag: float) -> float:
+        """Learn from experts as issued `lag` rows ago. Return the mixture's likelihood."""
+        temper = pow(1.0 + lag, -TEMPERING) if lag else 1.0
         weights, likelihoods, n = self.weights.data, self._likelihoods.data, self.size
         # The mass moves before the update and not after it, so that answers use the plain
         # posterior. Even a sliver of weight on a wild expert would spoil a mean.

@@ -1,5 +1,7 @@
 cimport cython
 
+from driftcl.adaptive.families._family cimport pace_for
+
 @cython.final
 cdef class Noise:
     cdef double _rows, _recent, _typical, _lasting, _block_sum, _block_rows, _block_size

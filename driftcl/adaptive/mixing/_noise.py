@@ -6,12 +6,13 @@ import statistics
 from typing import Any
 
 import cython
-from cython.cimports.libc.math import sqrt
+
+if not cython.compiled:
+    from driftcl.adaptive.families._family import pace_for
 
 RECENT_WINDOW = cython.declare(cython.double, 25.0)  # short, so that a shock soon fades
 LASTING_SHARE = cython.declare(cython.double, 0.7)
 TYPICAL_WINDOW = cython.declare(cython.double, 2000.0)  # of the mean absolute error
-LEAST_PACE = cython.declare(cython.double, 1e-4)
 N_BLOCKS, FIRST_BLOCK, LONGEST_BLOCK = 8, 64.0, 8192.0
 
 
@@ -52,8 +53,7 @@ class Noise:
         """
         if self._suddenness <= 0 or 10.0 * self._typical * self._typical >= self._lasting:
             return 1.0
-        share = 10.0 * self._typical * self._typical / self._lasting
-        return max(share * sqrt(share), LEAST_PACE)
+        return pace_for(10.0 * self._typical * self._typical / self._lasting)
 
     def _close_block(self) -> cython.void:
         blocks = [*self._blocks, float(self._block_sum / self._block_rows)]

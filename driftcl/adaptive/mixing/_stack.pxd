@@ -4,6 +4,8 @@ from driftcl.adaptive._aged cimport Aged
 from driftcl.adaptive.families._family cimport Contrast, Truth
 from driftcl.core._vectors cimport Indices, Table, move_rows, sum_rows
 
+cdef double temper_for(double lag) noexcept
+
 cdef class Candidates:
     cdef readonly Table base, corrections
     cdef readonly Py_ssize_t n_outputs
@@ -17,4 +19,4 @@ cdef class Stack:
     cdef Indices _rows
     cdef double _prior, _drift
     cdef void combine(self, Candidates candidates, double epoch, double* margins)
-    cpdef void learn(self, Candidates candidates, Truth truth, double temper)
+    cpdef void learn(self, Candidates candidates, Truth truth, double lag)

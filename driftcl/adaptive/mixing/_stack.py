@@ -20,6 +20,11 @@ if not cython.compiled:
 FINEST = cython.declare(cython.double, 1e-8)
 
 
+def temper_for(lag: float) -> float:
+    """What a row counts for when labels are this late. Late errors come in runs, and tell less."""
+    return 1.0 / sqrt(1.0 + lag) if lag else 1.0
+
+
 class Candidates:
     """Base margins, and a row of `corrections` to them for each candidate."""
 
@@ -58,8 +63,8 @@ class Stack:
                 total += weights[k] * corrections[k * n_outputs + o]
             margins[o] = candidates.base.data[o] + total
 
-    def learn(self, candidates: Candidates, truth: Truth, temper: float) -> cython.void:
-        """Learn from candidates as they were issued. The row counts as `temper` of a row."""
+    def learn(self, candidates: Candidates, truth: Truth, lag: float) -> cython.void:
+        """Learn from candidates as they were issued `lag` rows ago."""
         n, n_outputs, contrast = self.size, candidates.n_outputs, self.contrast
         inputs, gain, covariance = self._inputs.data, self._gain.data, self._covariance.data
         corrections, weights = candidates.corrections.data, self.weights.data
@@ -70,7 +75,7 @@ class Stack:
         for o in range(1, n_outputs):
             for k in range(n):
                 inputs[k] += contrast.direction.data[o] * corrections[k * n_outputs + o]
-        spread = contrast.noise / (temper * truth.weight)
+        spread = contrast.noise / (temper_for(lag) * truth.weight)
         sum_rows(gain, n, covariance, n, self._rows.data, inputs, n)
         for k in range(n):
             spread += (gain[k] + FINEST * inputs[k]) * inputs[k]

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import cython
 from cython import Py_ssize_t, p_double
-from cython.cimports.libc.math import pow, sqrt
+from cython.cimports.libc.math import pow
 
 from driftcl.adaptive.families._family import Truth
 from driftcl.adaptive.families._squared import Squared
@@ -21,6 +21,9 @@ from driftcl.adaptive.trackers._averages import RecentTarget
 from driftcl.adaptive.trackers._bank import Bank
 from driftcl.adaptive.trackers._slopes import Slopes
 from driftcl.core._vectors import Table
+
+if not cython.compiled:
+    from driftcl.adaptive.mixing._stack import temper_for
 
 TRACKERS = {
     "for good": Slopes(level=1, slopes=1, growth=0.5),  # the stack corrects this one
@@ -109,12 +112,14 @@ class Alone:
         latest: AloneForecast,
         issued: AloneForecast,
         rival: float,
-        target: float,
-        weight: float,
+        shared: Truth,
         direction: Direction,
     ) -> cython.void:
-        """Learn a row for which the pooled answer, as issued, was `rival`."""
-        truth = self._truth
+        """Learn a row for which the pooled answer, as issued, was `rival`.
+
+        What is a freak for the stream may be usual for this task, so it has its own guard.
+        """
+        truth, target, weight = self._truth, shared.target, shared.unguarded_weight
         if latest.rows == 0:
             task.contest.data[ORIGIN] = target
             self.bank.start(task.alone, target)
@@ -134,9 +139,9 @@ class Alone:
         _average(contest, OWN_ERROR, truth.target - issued.answer.data[0], truth.weight)
         _average(contest, POOLED_ERROR, truth.target - rival, truth.weight)
         truth.variance = max(contest[OWN_ERROR], 1e-150)
-        temper = 1.0 / sqrt(1.0 + contest[ROWS] - issued.rows)  # the lag in the task's own rows
-        contest[EVIDENCE] += temper
-        self.stack.learn(issued.stacked, truth, temper)
+        lag = contest[ROWS] - issued.rows  # in the task's own rows
+        contest[EVIDENCE] += temper_for(lag)
+        self.stack.learn(issued.stacked, truth, lag)
 
     def _aim(self, task: Task, design: Design, shared: Direction) -> cython.void:
         """Standardise the block by the task's own moments. The tail keeps the stream's steps."""

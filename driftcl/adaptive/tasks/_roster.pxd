@@ -13,7 +13,7 @@ cdef class Roster:
     cdef readonly Task blank
     cdef readonly Py_ssize_t cells
     cdef Aged _centre
-    cdef Bank _pooled, _alone
+    cdef Bank _pooled, _alone, _upper
     cdef Task _latest
     cdef object _get
     cdef double _n_numbered

@@ -23,15 +23,18 @@ ESTABLISHED = cython.declare(cython.double, 32.0)  # rows
 class Roster:
     """A task has rows only for the features that it has met. `blank` stands for any unknown id."""
 
-    def __init__(self, table: Any, centre: Aged, pooled: Bank, alone: Bank | None) -> None:
+    def __init__(
+        self, table: Any, centre: Aged, pooled: Bank, alone: Bank | None, upper: Bank | None
+    ) -> None:
         self.table, self._get = table, table.entries.get
-        self._centre, self._pooled, self._alone = centre, pooled, alone
+        self._centre, self._pooled, self._alone, self._upper = centre, pooled, alone, upper
         self.cells, self._n_numbered = 0, 0.0
         self.blank = self._latest = self._new()
 
     def _new(self) -> Task:
         alone = None if self._alone is None else self._alone.new_memory()
-        return Task(self._pooled.new_memory(), alone, self._pooled.n_outputs)
+        upper = None if self._upper is None else self._upper.new_memory()
+        return Task(self._pooled.new_memory(), alone, upper, self._pooled.n_outputs)
 
     def find(self, name: Any) -> Task:
         return self._get(name, self.blank)
@@ -70,12 +73,14 @@ class Roster:
             self.cells -= self.table.drop_oldest("the tasks' weights fill 256 MB").cells
 
     def widen(self) -> None:
-        """Follow the bank to more classes, with the latest tasks first in line for the room."""
+        """Follow the banks to more classes, with the latest tasks first in line for the room."""
         task: Task
         self.blank, room = self._new(), MAX_CELLS
         for task in reversed(list(self.table.entries.values())):
             if room > 0:  # or else it is about to be dropped
                 self._pooled.widen(task.pooled)
+                if self._upper is not None:
+                    self._upper.widen(task.upper)
                 task.anchors.widen(2 * self._pooled.n_outputs)
             self.cells += task.count_cells() - task.cells
             task.cells = task.count_cells()
@@ -113,6 +118,8 @@ class Roster:
         task.pooled.slopes.shrink(row, factor, pivot)
         if task.alone is not None:
             task.alone.slopes.shrink(row, factor, pivot)
+        if task.upper is not None:
+            task.upper.slopes.shrink(row, factor, pivot)
 
     def get_state(self) -> dict:
         tasks = [[name, task.get_state()] for name, task in self.table.entries.items()]

@@ -14,7 +14,7 @@ cdef class Task:
     cdef readonly Met met
     cdef readonly Moments moments
     cdef readonly Anchors anchors
-    cdef readonly Memory pooled, alone
+    cdef readonly Memory pooled, alone, upper
     cdef readonly Aged visits, contest
     cdef readonly Guard guard
     cdef Py_ssize_t count_cells(self) noexcept

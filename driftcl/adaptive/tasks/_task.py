@@ -18,15 +18,19 @@ OVERHEAD = cython.declare(Py_ssize_t, 400)  # its Python objects, in cells of ei
 
 
 class Task:
-    """`anchors`, `pooled` and `visits` belong to `Pooled`; `alone`, `contest` and `guard` to
-    `Alone`, which only quantities have. `outliers` counts its latest rows with a fenced value."""
+    """`anchors` and `visits` belong to `Visits`, and `pooled` to `Pooled`. `alone`, `contest` and
+    `guard` belong to `Alone`, which only quantities have. `upper` is for a second `Pooled`, in a
+    model that has one. `outliers` counts the task's latest rows with a fenced value."""
 
-    def __init__(self, pooled: Memory, alone: Memory | None, n_outputs: Py_ssize_t) -> None:
+    def __init__(
+        self, pooled: Memory, alone: Memory | None, upper: Memory | None, n_outputs: Py_ssize_t
+    ) -> None:
         self.number = self.outliers = 0.0
         self.cells = 0
         self.met, self.moments = Met(), Moments()
         self.anchors, self.pooled, self.visits = Anchors(2, 2 * n_outputs), pooled, Aged(1, 2)
         self.alone: Any = alone
+        self.upper: Any = upper
         self.contest, self.guard = Aged(1, 5), Guard()
         self.reserve(self.met.size)
 
@@ -34,12 +38,15 @@ class Task:
         self.pooled.slopes.reserve(n_rows)
         if self.alone is not None:
             self.alone.slopes.reserve(n_rows)
+        if self.upper is not None:
+            self.upper.slopes.reserve(n_rows)
 
     def count_cells(self) -> Py_ssize_t:
         n_rows = self.met.size
         cells = OVERHEAD + 5 * n_rows + 4 * self.moments.size + self.anchors.cells(n_rows)
-        cells += self.pooled.slopes.cells(n_rows)
-        cells += self.pooled.states.cells(self.pooled.states.capacity)
+        cells += self.pooled.cells(n_rows)
+        if self.upper is not None:
+            cells += self.upper.cells(n_rows)
         return cells if self.alone is None else cells + self.alone.slopes.cells(n_rows)
 
     def get_state(self) -> dict:
@@ -55,6 +62,8 @@ class Task:
         if self.alone is not None:
             state["alone"] = self.alone.get_state(n_rows)
             state["contest"], state["guard"] = self.contest.get_state(1), self.guard.get_state()
+        if self.upper is not None:
+            state["upper"] = self.upper.get_state(n_rows)
         return state
 
     def set_state(self, state: dict, n_slots: Py_ssize_t, n_block: Py_ssize_t) -> None:
@@ -68,3 +77,5 @@ class Task:
             self.alone.set_state(state["alone"], self.met.size)
             self.contest.set_state(state["contest"], 1)
             self.guard.set_state(state["guard"])
+        if self.upper is not None:
+            self.upper.set_state(state["upper"], self.met.size)

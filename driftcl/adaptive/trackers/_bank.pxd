@@ -13,6 +13,7 @@ from driftcl.core._vectors cimport Table, move_rows, sum_rows
 cdef class Memory:
     cdef readonly Aged slopes, states
     cdef public double age
+    cdef Py_ssize_t cells(self, Py_ssize_t n_rows) noexcept
 
 @cython.final
 cdef class Bank:

@@ -31,6 +31,9 @@ class Memory:
     def __init__(self, n_trackers: Py_ssize_t) -> None:
         self.slopes, self.states, self.age = Aged(1), Aged(2 * n_trackers), 0.0
 
+    def cells(self, n_rows: Py_ssize_t) -> Py_ssize_t:
+        return self.slopes.cells(n_rows) + self.states.cells(self.states.capacity)
+
     def get_state(self, n_rows: Py_ssize_t) -> list:
         states = self.states.get_state(self.states.capacity)
         return [self.slopes.get_state(n_rows), states, self.age]

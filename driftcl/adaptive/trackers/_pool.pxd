@@ -15,7 +15,8 @@ cdef class Pool:
     cdef Table _records, _sums
     cdef Verdict _verdict
     cdef double _evidence, _rows, _last_seeded
-    cdef void forecast(self, Design design, double epoch, Table concepts, double* margins)
+    cdef void forecast(self, Design design, Table offset, double epoch, Table concepts,
+                       double* margins)
     cdef bint learn(self, Design design, Table concepts, Truth truth, Direction direction,
                     double rival, Py_ssize_t n_slots) noexcept
     cdef void shrink(self, Py_ssize_t slot, double factor, double pivot, Table centre)

@@ -54,15 +54,16 @@ class Pool:
             self._verdict = Verdict(n_outputs)
 
     def forecast(
-        self, design: Design, epoch: float, concepts: Table, margins: p_double
+        self, design: Design, offset: Table | None, epoch: float, concepts: Table, margins: p_double
     ) -> cython.void:
-        """Write each concept's margins, and their mixture."""
+        """Write each concept's margins, with the `offset` added, and their mixture."""
         slots, u, n, sums = design.slots.data, design.values.data, design.size, self._sums.data
         weights, size = self.weights.as_of(epoch, slots, n), self.mixture.size
         for o in range(concepts.width):
             sum_rows(sums, size, at(weights, o * self.capacity), self.weights.width, slots, u, n)
+            shift = 0.0 if offset is None else offset.data[o]
             for k in range(size):
-                concepts.data[k * concepts.width + o] = sums[k]
+                concepts.data[k * concepts.width + o] = sums[k] + shift
         self.mixture.combine(concepts, epoch, margins)
 
     def learn(
@@ -75,7 +76,7 @@ class Pool:
         n_slots: Py_ssize_t,
     ) -> cython.bint:
         """Learn a row to which a rival gave this likelihood. True if it should `seed` a concept."""
-        lead = log(rival / self.mixture.learn(concepts, truth, 1.0))
+        lead = log(rival / self.mixture.learn(concepts, truth, 0.0))
         lead = min(truth.weight, 1.0) * (min(lead, MOST_FROM_A_ROW) - ALLOWANCE)
         self._evidence = max(0.0, self._evidence + lead)
         self._rows += 1.0

@@ -58,11 +58,10 @@ class Fit:
         margins = self.src.Table(self.family.n_outputs)
         for i, row in enumerate(rows):
             design = self.inputs.arrange(dict(enumerate(row.tolist())))
-            truth, weight = self.src.Truth(self.family, targets[i]), 1.0
-            if weights is not None:
-                weight = weights[i]
+            truth = self.src.Truth(self.family, targets[i])
+            truth.absolute_weight, truth.arrears = 1.0 if weights is None else weights[i], arrears
             self.centre.forecast(design, 0.0, margins)
-            self.centre.learn(design, margins, truth, weight, arrears, self.direction)
+            self.centre.learn(design, margins, truth, self.direction)
         return self.centre.weights.array[: self.n].copy()
 
 
@@ -81,7 +80,6 @@ def test_the_centre_is_weighted_ridge_regression(src, rng, rows):
     u = np.c_[np.ones(40), rows]
     expected = solve(inv(prior) + u.T * weights @ u, u.T * weights @ (targets + 2))
     assert_allclose(fit.learn(rows, targets, weights, arrears=2.0)[:, 0], expected, rtol=1e-7)
-    assert fit.centre.pace() == 1
 
 
 def test_the_direction_is_the_whitened_row(src, rows):

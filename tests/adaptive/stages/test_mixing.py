@@ -6,18 +6,18 @@ from numpy.testing import assert_allclose
 PRIOR = 0.2
 
 
-def teach(src, stack, corrections, truth, temper=1.0, base=0.0):
+def teach(src, stack, corrections, truth, lag=0.0, base=0.0):
     candidates = src.Candidates(stack.size, 1)
     candidates.base.data[0], candidates.corrections.data[:] = base, corrections
-    stack.learn(candidates, truth, temper)
+    stack.learn(candidates, truth, lag)
 
 
-@pytest.mark.parametrize("temper", [1.0, 0.1])
-def test_a_stack_without_drift_is_ridge_regression(src, rng, temper):
+@pytest.mark.parametrize(("lag", "temper"), [(0, 1.0), (99, 0.1)])
+def test_a_stack_without_drift_is_ridge_regression(src, rng, lag, temper):
     first, x, weights = np.array([0.5, 0, -1]), rng.normal(size=(40, 3)), rng.uniform(0.5, 2, 40)
     stack, y = src.Stack(first, PRIOR, 0.0), x @ [1, -2, 0.3] + rng.normal(size=40)
     for row, target, weight in zip(x, y, weights, strict=True):
-        teach(src, stack, row, src.Truth(src.Squared(), target + 7, weight, 4.0), temper, base=7)
+        teach(src, stack, row, src.Truth(src.Squared(), target + 7, weight, 4.0), lag, base=7)
     weighted, prior = x.T * weights * temper / 4, np.eye(3) / PRIOR
     expected = solve(prior + weighted @ x, prior @ first + weighted @ y)
     assert_allclose(stack.weights.data, expected, rtol=1e-5)
@@ -43,18 +43,18 @@ def test_a_stack_finds_the_scale_of_class_scores(src, rng):
     for corrections in rng.normal(size=(2000, 2, 2)):
         candidates.corrections.array[:] = corrections
         scores = 0.5 * np.r_[-corrections[0].sum(), corrections[0]] + rng.gumbel(size=3)
-        stack.learn(candidates, src.Truth(family, int(scores.argmax())), 1.0)
+        stack.learn(candidates, src.Truth(family, int(scores.argmax())), 0.0)
     assert_allclose(stack.weights.data, [0.5, 0], atol=0.1)
 
 
-@pytest.mark.parametrize(("temper", "weight"), [(1.0, 1.0), (0.25, 1.0), (1.0, 3.0)])
-def test_a_mixture_follows_bayes_rule_with_switches(src, temper, weight):
+@pytest.mark.parametrize(("lag", "temper", "weight"), [(0, 1, 1.0), (15, 0.125, 1.0), (0, 1, 3.0)])
+def test_a_mixture_follows_bayes_rule_with_switches(src, lag, temper, weight):
     chances, mixture, belief = np.array([0.5, 0.9, 0.2]), src.Mixture(3, 0.4), np.eye(3)[0]
     experts, rate = src.table(np.log(chances / (1 - chances)) / 2), src.mixture.SWITCH_RATE * temper
     switches = (1 - rate) * np.eye(3) + rate * np.array([0.6, 0.2, 0.2])
-    for label in [1, 0] + [1] * 60:
+    for label in [1, 0] + [1] * 120:
         likelihoods, belief = chances if label else 1 - chances, belief @ switches
-        told = mixture.learn(experts, src.Truth(src.Logistic(), label, weight), temper)
+        told = mixture.learn(experts, src.Truth(src.Logistic(), label, weight), lag)
         assert told == pytest.approx(belief @ likelihoods)
         belief *= likelihoods ** (temper * weight)
         belief /= belief.sum()

@@ -130,7 +130,7 @@ def visit(src, pool, slope, n_rows):
     concepts, margins, n_seeded = src.Table(pool.capacity), np.zeros(1), 0
     for x in np.resize([1.0, -1.0], n_rows):
         design, truth = src.row([x]), src.Truth(src.Squared(), slope * x, variance=0.1)
-        pool.forecast(design, 0.0, concepts, margins)
+        pool.forecast(design, None, 0.0, concepts, margins)
         if pool.learn(design, concepts, truth, src.white(design), 0.3, 2):
             pool.seed(np.array([[0.0], [slope]]), 2)
             n_seeded += 1
