@@ -56,6 +56,7 @@ cdef class Model:
     cpdef void learn(self, double target, double weight, object name, Task task, double delay)
     cdef void prepare(self, object name, Task task, double delay)
     cdef void teach(self, double target, double weight)
+    cdef void loosen(self, Py_ssize_t slot)
     cdef void shrink(self, Task task, Py_ssize_t slot, double factor, double pivot)
     cdef void _forecast_stream(self, double epoch, Forecast forecast)
     cdef void _forecast_for(self, Task task, double epoch, Forecast forecast)

@@ -48,7 +48,7 @@ class Model:
     """A `task` of None is no task. `alone` is None for classes.
 
     A subclass may put more stages on top. It makes them in `build_upper`, and extends `start`,
-    `resize`, `widen`, `margins`, `learn`, `shrink` and the state.
+    `resize`, `widen`, `margins`, `learn`, `loosen`, `shrink` and the state.
 
     A row is usually learnt just after it is predicted, so the `latest` forecast is kept.
     `n_forecasts` goes up whenever any part of it is made again, and `n_stream_forecasts` when
@@ -226,11 +226,15 @@ class Model:
         while designer.rescalings:
             slot, factor = designer.rescalings.pop()
             if factor > 1:
-                self.centre.loosen(self.design, slot)
-                self.roster.forget_moments(designer.positions.data[slot])
+                self.loosen(slot)
             else:
                 self.shrink(task, slot, factor, designer.features.pivot(slot))
         return credence
+
+    def loosen(self, slot: Py_ssize_t) -> cython.void:
+        """A feature's values have shrunk for good, so its slopes must be learnt afresh."""
+        self.centre.loosen(self.design, slot)
+        self.roster.forget_moments(self.designer.positions.data[slot])
 
     def shrink(
         self, task: Task | None, slot: Py_ssize_t, factor: float, pivot: float

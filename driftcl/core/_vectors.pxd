@@ -5,6 +5,7 @@ cdef void sum_rows(double* totals, Py_ssize_t n_columns, double* table, Py_ssize
                    Py_ssize_t* rows, double* factors, Py_ssize_t n) noexcept
 cdef void move_rows(double* steps, Py_ssize_t n_columns, double* table, Py_ssize_t width,
                     Py_ssize_t* rows, double* factors, Py_ssize_t n) noexcept
+cdef void* address_of(object array) except NULL
 
 cdef class Table:
     cdef readonly object array

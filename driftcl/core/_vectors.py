@@ -147,8 +147,7 @@ if cython.compiled:
     from cython.cimports.cpython.buffer import PyBUF_WRITABLE, PyBuffer_Release, PyObject_GetBuffer
 
 
-@cython.cfunc
-def _address(array: Any) -> cython.p_void:
+def address_of(array: Any) -> cython.p_void:
     """Where a contiguous array's cells are. A typed memory view would take ten times as long."""
     view = cython.declare(Py_buffer)  # type: ignore[name-defined]  # noqa: F821
     PyObject_GetBuffer(array, cython.address(view), PyBUF_WRITABLE)
@@ -170,7 +169,7 @@ class Table:
         self.array = array
         self.capacity, self.width = array.shape
         if cython.compiled:
-            self.data = cython.cast(p_double, _address(array))
+            self.data = cython.cast(p_double, address_of(array))
         else:
             self.data = array.reshape(-1)
 
@@ -211,7 +210,7 @@ class Indices:
         self.array = array
         self.capacity = len(array)
         if cython.compiled:
-            self.data = cython.cast(cython.pointer[Py_ssize_t], _address(array))
+            self.data = cython.cast(cython.pointer[Py_ssize_t], address_of(array))
         else:
             self.data = memoryview(array)  # yields Python integers
 
