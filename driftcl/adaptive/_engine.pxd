@@ -8,7 +8,8 @@ cdef class AdaptiveEngine(Engine):
     cdef readonly object limits
     cdef readonly Model model
     cdef readonly bint is_warm, is_auto
-    cdef list first_rows
+    cdef list first_rows, _quantiles
+    cdef tuple _chances
     cdef double least_target, told_delay
     cdef DelayMeter meter
     cdef bint is_watching
@@ -19,6 +20,7 @@ cdef class AdaptiveEngine(Engine):
     cpdef void step(self, double target, double weight, object name)
     cdef inline Task find(self, object name)
     cdef inline bint _is_metering(self) noexcept
+    cdef void _add_quantiles(self, Task task, bint is_shared)
     cdef void _forget(self)
     cdef void _warm_up(self, double target, double weight, object name)
     cdef void _learn_again(self, object row)

@@ -32,6 +32,8 @@ class AdaptiveEngine(Engine):
         Engine.__init__(self, RawReader(limits.max_features, notices), labels, notices)
         self.limits, self.least_target = limits, np.inf
         self.first_rows = []  # type: list[FirstRow]
+        self._chances: Any = None  # while quantiles are asked for
+        self._quantiles = []  # type: list[float]
         self.is_warm = self.is_auto = False
         self.set_delay(0)
         self._forget()
@@ -71,6 +73,28 @@ class AdaptiveEngine(Engine):
         if self._is_metering() and name is not SHARED:
             key = self.meter.key(self.reader, model.n_slots)
             self.meter.predicted(key, 0.0 if task is None else task.number)
+        if self._chances is not None:
+            self._add_quantiles(task, name is SHARED)
+
+    def _add_quantiles(self, task: Task | None, is_shared: cython.bint) -> cython.void:
+        for chance in self._chances:
+            self._quantiles.append(float(self.model.quantile(task, is_shared, chance)))
+
+    def quantiles(self, chances: tuple, predict: Any, rows: Any, task: Any) -> list:
+        """The quantiles of each row that `predict(rows, task)` scores, one after another."""
+        self._chances, found = chances, self._quantiles
+        try:
+            predict(rows, task)
+        finally:
+            self._chances, self._quantiles = None, []
+        return found
+
+    def is_held_at_zero(self, x: Any, name: Any) -> bool:
+        """Whether the prediction for this row would be negative, but for the floor."""
+        task = self.find(name)
+        self.reader.read(x)
+        self.model.arrange(task)
+        return self.has_floor() and self.model.margins(task, name is SHARED).data[0] < 0
 
     def has_floor(self) -> cython.bint:
         """Whether a quantity has had enough targets, none negative, to be held at zero or above."""

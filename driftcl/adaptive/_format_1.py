@@ -47,6 +47,10 @@ def migrated(old: dict[str, Any], model: Any) -> dict[str, Any]:
     first_rows = old["first_rows"]
     # Whether the targets of an older model were ever negative is not known, so it has no floor.
     least = -np.inf if first_rows is None else min([row[2] for row in first_rows], default=np.inf)
+    if old["outcome"] and model.monitor.intervals is not None:
+        # Nor were its errors kept. The largest of late gives intervals that start wide.
+        model.monitor.intervals.prime(max(largest / 2, variance**0.5), least)
+        state["monitor"] = model.monitor.get_state()
     return {"first_rows": first_rows, "least_target": least, "meter": None, "model": state}
 
 

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from driftcl.adaptive._staged import Delay, StagedClassifier, StagedLearner
+from driftcl.adaptive._staged import Delay, StagedClassifier, StagedLearner, StagedRegressor
 from driftcl.core._checks import check_count, shown
 from driftcl.core._labels import Labels
-from driftcl.core._learner import Regressor, Row
+from driftcl.core._learner import Row
 from driftcl.core._tasks import SHARED, check_task
 from driftcl.core._text import explanation
 
@@ -83,7 +83,7 @@ class AdaptiveLearner(StagedLearner):
             )
 
 
-class AdaptiveRegressor(AdaptiveLearner, Regressor):
+class AdaptiveRegressor(AdaptiveLearner, StagedRegressor):
     """A linear model for drifting streams that takes raw rows and has nothing to tune.
 
     Numbers may have any scale, strings are categories, and `None` and NaN are missing values.
@@ -169,7 +169,7 @@ class AdaptiveRegressor(AdaptiveLearner, Regressor):
         """A table of what each feature adds to the prediction, with the value that was used."""
         with self._lock:
             table = self._explain(x, task)
-            if self._engine.has_floor() and float(table.split()[-1]) < 0:
+            if self._engine.is_held_at_zero(x, task):
                 table += "\nNo target has been negative, so the prediction is held at 0"
             return table
 

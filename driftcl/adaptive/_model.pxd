@@ -2,6 +2,7 @@ cimport cython
 
 from driftcl.adaptive._aged cimport Timeline
 from driftcl.adaptive._assessor cimport Assessor
+from driftcl.adaptive._monitor cimport Monitor
 from driftcl.adaptive._present cimport Present, PresentForecast
 from driftcl.adaptive.centre._centre cimport Centre
 from driftcl.adaptive.families._family cimport Family, Truth
@@ -22,6 +23,7 @@ cdef class Forecast:
     cdef readonly Standing standing
     cdef readonly PooledForecast pooled
     cdef readonly AloneForecast alone
+    cdef Table answer(self, Task task)
 
 cdef class Model:
     cdef readonly Family family
@@ -34,6 +36,7 @@ cdef class Model:
     cdef readonly Pooled pooled
     cdef readonly Alone alone
     cdef readonly Roster roster
+    cdef readonly Monitor monitor
     cdef readonly Py_ssize_t n_slots
     cdef readonly long long n_forecasts, n_stream_forecasts
     cdef readonly bint was_predicted
@@ -56,6 +59,8 @@ cdef class Model:
     cpdef void learn(self, double target, double weight, object name, Task task, double delay)
     cdef void prepare(self, object name, Task task, double delay)
     cdef void teach(self, double target, double weight)
+    cdef void review(self, Table answer, Table present, Table shared)
+    cdef double quantile(self, Task task, bint is_shared, double chance) except? -1.0
     cdef void loosen(self, Py_ssize_t slot)
     cdef void shrink(self, Task task, Py_ssize_t slot, double factor, double pivot)
     cdef void _forecast_stream(self, double epoch, Forecast forecast)

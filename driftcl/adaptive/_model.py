@@ -1,6 +1,6 @@
 """Wire the stages together. A row passes one way, and each stage fills a record for the next.
 
-reader → Design → centre → present → visits → pooled, alone → margins
+reader → Design → centre → present → visits → pooled, alone → margins → monitor
 """
 
 from __future__ import annotations
@@ -12,6 +12,7 @@ from cython import Py_ssize_t
 
 from driftcl.adaptive._aged import Timeline
 from driftcl.adaptive._assessor import Assessor
+from driftcl.adaptive._monitor import Monitor
 from driftcl.adaptive._present import Present, PresentForecast
 from driftcl.adaptive.centre._centre import Centre
 from driftcl.adaptive.families._classes import Logistic, Softmax
@@ -43,12 +44,21 @@ class Forecast:
         self.pooled = PooledForecast(model.pooled, n_outputs)
         self.alone: Any = None if model.alone is None else AloneForecast(model.alone)
 
+    def answer(self, task: Task | None) -> Table:
+        """The margins for the task that it was last made for, or for none."""
+        if task is None:
+            return self.present.margins
+        if self.alone is not None and self.alone.wins:
+            return self.alone.answer
+        return self.pooled.margins
+
 
 class Model:
     """A `task` of None is no task. `alone` is None for classes.
 
     A subclass may put more stages on top. It makes them in `build_upper`, and extends `start`,
-    `resize`, `widen`, `margins`, `learn`, `loosen`, `shrink` and the state.
+    `resize`, `widen`, `margins`, `learn`, `loosen`, `shrink` and the state. Its `learn` ends with
+    `review`.
 
     A row is usually learnt just after it is predicted, so the `latest` forecast is kept.
     `n_forecasts` goes up whenever any part of it is made again, and `n_stream_forecasts` when
@@ -71,6 +81,7 @@ class Model:
             None if self.alone is None else self.alone.bank,
             self.build_upper(limits),
         )
+        self.monitor = Monitor(reader, self)
         # Scratch, for the row in hand.
         self.design, self._spare, self.rows = Design(), Design(), Indices(1)
         self.direction, self.truth = Direction(), Truth(self.family)
@@ -142,9 +153,13 @@ class Model:
             self._forecast_for(task, LATEST, latest)
             self._forecast_task = task
             self.n_forecasts += 1
-        if latest.alone is not None and latest.alone.wins:
-            return latest.alone.answer
-        return latest.pooled.margins
+        return latest.answer(task)
+
+    def quantile(self, task: Task | None, is_shared: cython.bint, chance: float) -> float:
+        """The value that a quantity falls below with this chance, for the design."""
+        shared = self.margins(None, True).data[0]
+        answer = self.margins(task, False).data[0]
+        return self.monitor.quantile(self.design, task, is_shared, answer, shared, chance)
 
     def _forecast_stream(self, epoch: float, forecast: Forecast) -> cython.void:
         design = self.design
@@ -174,6 +189,7 @@ class Model:
         """Learn the reader's row. `task` is what the roster found for the id `name`."""
         self.prepare(name, task, delay)
         self.teach(target, weight)
+        self.review(self.issued.answer(self.task), self.issued.present.margins, self.latest.centre)
 
     def prepare(self, name: Any, task: Task | None, delay: float) -> cython.void:
         """Take in the row's features. Set `task`, `design`, `rows`, `epoch` and both forecasts.
@@ -209,6 +225,16 @@ class Model:
             self.visits.interrupt(self.epoch)
         else:
             self._teach_task(self.task)
+
+    def review(self, answer: Table, present: Table, shared: Table) -> cython.void:
+        """Show the row just taught to the intervals and the alarms.
+
+        `answer` is the margins as issued for the row's task, and `present` those for no task.
+        `shared` is the latest shared margins, from before the row was learnt. None need be linear.
+        """
+        self.monitor.review(
+            self.design, self.task, self.truth, self.direction, self.epoch, answer, present, shared
+        )
 
     def _observe(self, task: Task | None) -> float:
         """Let the inputs see the row, lay it out, and return how far its values are believed."""
@@ -275,6 +301,7 @@ class Model:
             "pooled": self.pooled.get_state(),
             "alone": None if self.alone is None else self.alone.stack.get_state(),
             "roster": self.roster.get_state(),
+            "monitor": self.monitor.get_state(),
         }
 
     def set_state(self, state: dict) -> None:
@@ -289,3 +316,4 @@ class Model:
         if self.alone is not None:
             self.alone.stack.set_state(state["alone"])
         self.roster.set_state(state["roster"], self.n_slots, self.designer.n_block)
+        self.monitor.set_state(state["monitor"], self.family.n_outputs)

@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
+import dataclasses
 import types
 import warnings
 from collections.abc import Hashable
 from typing import Any, Literal
 
 import numpy as np
+from river.conf import Interval
 
 from driftcl.adaptive._engine import AdaptiveEngine
-from driftcl.core._checks import check_count, shown
+from driftcl.adaptive.alarms._alarm import Alarm
+from driftcl.core._batch import Batch
+from driftcl.core._checks import as_number, check_count, shown
 from driftcl.core._durations import DURATIONS
+from driftcl.core._html import html_table
 from driftcl.core._labels import Labels
-from driftcl.core._learner import Classifier, Learner
+from driftcl.core._learner import Classifier, Learner, Regressor, Row
 
 Delay = int | Literal["auto"]
 
@@ -29,6 +34,20 @@ def check_delay(delay: Any) -> float | str:
         kind = ValueError if isinstance(delay, str) else TypeError
         raise kind(f"delay must be a whole number of rows or 'auto', not {shown(delay)}{advice}")
     return float(check_count("delay", delay, 0, 10**15))
+
+
+def check_chance(name: str, value: Any) -> float:
+    chance = as_number(value, name)
+    if not 0 < chance < 1:
+        advice = f"; for {chance:g}%, use {chance / 100:g}" if 1 < chance < 100 else ""
+        raise ValueError(f"{name} must be above 0 and below 1, not {shown(value)}{advice}")
+    return chance
+
+
+def _ends(level: Any) -> tuple[float, float]:
+    """The chances that bound a central interval."""
+    tail = max((1 - check_chance("level", level)) / 2, 2.0**-53)  # or 1 − tail would round to 1
+    return tail, 1 - tail
 
 
 class StagedLearner(Learner):
@@ -70,9 +89,72 @@ class StagedLearner(Learner):
         with self._lock:
             return list(self._engine.model.roster.table.entries)
 
+    @property
+    def alarms(self) -> list[Alarm]:
+        """The latest 100 changes that the model has noticed, oldest first."""
+        with self._lock:
+            return [self._labelled(alarm) for alarm in self._engine.model.monitor.log.alarms]
+
+    @property
+    def drift_detected(self) -> bool:
+        """Whether the row learnt last raised an alarm. After a batch, compare `alarms` instead."""
+        with self._lock:
+            model = self._engine.model
+            alarms = model.monitor.log.alarms
+            return bool(alarms) and alarms[-1].row == model.timeline.rows
+
+    def _repr_html_(self) -> str:
+        with self._lock:
+            model, alarms = self._engine.model, self.alarms
+            counts = {"Rows learnt": model.timeline.rows, "Features and levels": model.n_slots - 1}
+            counts["Tasks"] = len(model.roster.table.entries)
+            if self._engine.labels is not None:
+                counts["Classes"] = len(self._engine.labels.names)
+        rows = [(name, f"{count:,.0f}") for name, count in counts.items()]
+        rows += [(name, repr(value)) for name, value in self._get_params().items()]
+        return html_table(type(self).__name__, [], rows, notes=map(str, alarms[-5:]))
+
+    def _labelled(self, alarm: Alarm) -> Alarm:
+        if alarm.label is None:
+            return alarm
+        names = self._engine.labels.names
+        return dataclasses.replace(alarm, label=names[min(alarm.label, len(names) - 1)])
+
     def _output_factors(self, label: Any) -> Any:
         """The combination of the engine's outputs that users see."""
         return np.ones(1)
+
+
+class StagedRegressor(StagedLearner, Regressor):
+    def predict_interval_one(self, x: Row, level: float = 0.9, task: Hashable = None) -> Interval:
+        """An interval that holds the target with the chance `level`, and misses equally each way.
+
+        For `task=SHARED` it holds that share of all the targets so far, of whichever task.
+        """
+        return Interval(*self._quantiles_one(x, _ends(level), task))
+
+    def predict_quantile_one(self, x: Row, q: float, task: Hashable = None) -> float:
+        """The value that the target stays at or below with the chance `q`."""
+        return self._quantiles_one(x, (check_chance("q", q),), task)[0]
+
+    def predict_interval_many(self, X: Any, level: float = 0.9, task: Any = None) -> Any:
+        """The columns `lower` and `upper`: a frame for a frame, and an array otherwise."""
+        chances, batch = _ends(level), Batch(X)
+        return batch.frame_like(self._quantiles_many(batch, chances, task), ["lower", "upper"])
+
+    def predict_quantile_many(self, X: Any, q: float, task: Any = None) -> Any:
+        """The quantile of each row: a series for a frame, and an array otherwise."""
+        chances, batch = (check_chance("q", q),), Batch(X)
+        return batch.series_like(self._quantiles_many(batch, chances, task)[:, 0])
+
+    def _quantiles_one(self, x: Row, chances: tuple[float, ...], task: Hashable) -> list[float]:
+        with self._lock:
+            return self._engine.quantiles(chances, self._engine.predict, x, task)
+
+    def _quantiles_many(self, batch: Batch, chances: tuple[float, ...], task: Any) -> Any:
+        with self._lock:
+            found = self._engine.quantiles(chances, self._engine.score_batch, batch, task)
+        return np.array(found, dtype=float).reshape(batch.size, len(chances))
 
 
 class StagedClassifier(StagedLearner, Classifier):

@@ -1,0 +1,1 @@
+"""Say when the world has changed, and how."""

@@ -1,0 +1,105 @@
+"""Tell what has changed, once the gauges are sure that something has.
+
+One change trips several gauges: a new slope also raises the noise and may move the level, and its
+feature's correlates move with it. So a cause is preferred to its symptoms, and the suspect rows are
+fitted to see which features are needed to explain them.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from driftcl.adaptive.alarms._alarm import Kind
+
+MOST_FITTED = 8
+FEWEST_ROWS = 16
+FEWEST_SUPPORTING = 4.0  # a slope must rest on about this many rows
+CHANCE = 0.002  # of naming a feature that has not moved
+
+
+class Finding(NamedTuple):
+    """`positions` are in the block, most first. `output` is the column of residuals concerned."""
+
+    kind: Kind
+    positions: list[int]
+    direction: int
+    output: int | None = None
+
+
+def fit(values: Any, residuals: Any, is_quantity: bool) -> tuple[Any, list[int]]:
+    """Forward selection: return a weight for each position, and the chosen ones, most first."""
+    n_rows, size = values.shape
+    weights, chosen = np.zeros(size), []  # type: Any, list[int]
+    if n_rows < FEWEST_ROWS:
+        return weights, chosen
+    if is_quantity:
+        middle = np.median(residuals)
+        reach = 3 * np.quantile(np.abs(residuals - middle), 0.8)
+        residuals = np.clip(residuals, middle - reach, middle + reach)
+    scale = np.abs(residuals).max() or 1.0
+    left, free = (residuals - residuals.mean()) / scale, values - values.mean(axis=0)
+    bar, total = 2 * math.log(size / CHANCE), left @ left
+    while len(chosen) < min(MOST_FITTED, n_rows // 4) and left @ left > 1e-4 * total:
+        squares = (free**2).sum(axis=0)
+        is_usable = (squares > 1) & (squares**2 > FEWEST_SUPPORTING * (free**4).sum(axis=0))
+        gains = is_usable * (left @ free) ** 2 / np.maximum(squares, 1)
+        best = int(gains.argmax())
+        # The likelihood ratio of a fit with this feature to one without.
+        unexplained = max(1 - gains[best] / (left @ left), 1e-12)
+        if -(n_rows - len(chosen) - 2) * math.log(unexplained) < bar:
+            break
+        chosen.append(best)
+        along = free[:, best] / math.sqrt(squares[best])
+        left, free = left - along * (along @ left), free - np.outer(along, along @ free)
+    columns = [0, *chosen]
+    weights[columns] = scale * np.linalg.lstsq(values[:, columns], residuals / scale)[0]
+    return weights, sorted(chosen, key=lambda i: -abs(weights[i]) * values[:, i].std())
+
+
+def of_inputs(evidence: Any, rival: float, bar: float, values: Any) -> Finding | None:
+    """A change in the features themselves, if it is clear and could account for the `rival`.
+
+    `evidence` is signed, with a row each for the centres, the spreads and the gaps.
+    """
+    centres, spreads, gaps = evidence
+    moved = np.maximum(abs(centres), abs(spreads))
+    if max(moved.max(), abs(gaps).max()) < max(bar, rival / 2):
+        return None
+    bar = max(bar, moved.max() / 4, abs(gaps).max() / 4)
+    if abs(gaps).max() >= moved.max():
+        positions = _ranked(gaps, bar)
+        return Finding("gaps", positions, _sign(gaps[positions[0]]))
+    # Evidence has a ceiling for each row, so large moves are told apart by the rows themselves.
+    sizes = np.zeros(len(moved))
+    sizes[: values.shape[1]] = (values**2).mean(axis=0) if len(values) else 0.0
+    positions = sorted(_ranked(moved, bar), key=lambda i: -moved[i] * (1 + 0.1 * sizes[i]))
+    first = positions[0]
+    is_shift = abs(centres[first]) >= max(bar, abs(spreads[first]) / 2)
+    return Finding("distribution", positions, _sign(centres[first]) * bool(is_shift))
+
+
+def of_errors(effects: Any, noise: float, bar: float, fits: list[tuple[Any, list[int]]]) -> Finding:
+    """A change in the target, given signed evidence and a `fit` for each output."""
+    output = int(abs(effects).max(axis=1).argmax())
+    evidence, (weights, chosen) = effects[output], fits[output]
+    level, slopes = evidence[0], np.concatenate([[0.0], evidence[1:]])
+    if chosen:
+        return Finding("effect", chosen, _sign(weights[chosen[0]]), output)
+    if abs(slopes).max() >= max(bar, abs(level), abs(noise) / 2):
+        positions = _ranked(slopes, max(bar, abs(slopes).max() / 2))
+        return Finding("effect", positions, _sign(slopes[positions[0]]), output)
+    if abs(level) >= abs(noise) / 2:
+        return Finding("level", [], _sign(level), output)
+    return Finding("noise", [], _sign(noise))
+
+
+def _ranked(evidence: Any, bar: float) -> list[int]:
+    order = np.argsort(-abs(evidence), kind="stable")
+    return order[abs(evidence[order]) >= bar].tolist()
+
+
+def _sign(number: float) -> int:
+    return int(np.sign(number))

@@ -1,0 +1,28 @@
+cimport cython
+
+from driftcl.adaptive._standard cimport StandardRow
+from driftcl.adaptive.alarms._case cimport Case
+from driftcl.adaptive.alarms._distributions cimport InputWatch
+from driftcl.adaptive.alarms._pulls cimport Pulls
+from driftcl.adaptive.alarms._watch cimport Watch
+from driftcl.adaptive.families._family cimport Family, Truth
+from driftcl.adaptive.inputs._design cimport Design, Direction
+from driftcl.core._vectors cimport Table
+
+@cython.final
+cdef class Sentry:
+    cdef readonly Watch stream
+    cdef readonly InputWatch inputs
+    cdef readonly double threshold
+    cdef readonly Py_ssize_t n_outputs
+    cdef StandardRow _row
+    cdef Table _residuals, _errors, _units, _shares
+    cdef Pulls _pulls
+    cdef double _level, _deviation
+    cdef bint _is_quantity
+    cdef Watch take(self, Design design, double* shared, Truth truth, Direction direction,
+                    double rows, Watch own)
+    cdef void _subtract(self, Family family, double* shared, double target) noexcept
+    cdef void _bound(self, Truth truth, double rows, Watch own) noexcept
+    cdef void _weigh_classes(self, double target, double rows) noexcept
+    cdef bint _is_due(self, Watch watch, double evidence) except -1

@@ -1,0 +1,184 @@
+"""Pass each row to the watches, and say when one of them is sure of a change."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import cython
+from cython import Py_ssize_t, p_double
+
+from driftcl.adaptive._standard import StandardRow
+from driftcl.adaptive.alarms._case import Case
+from driftcl.adaptive.alarms._distributions import InputWatch
+from driftcl.adaptive.alarms._pulls import Pulls
+from driftcl.adaptive.alarms._watch import Watch
+from driftcl.adaptive.families._family import Family, Truth
+from driftcl.adaptive.inputs._design import Design, Direction
+from driftcl.core._vectors import Table
+
+BLOCK = cython.declare(cython.double, 16.0)
+ROWS_A_FALSE_ALARM = 300_000
+# A case is opened this far below the threshold, and dropped a little lower.
+SUSPICION = cython.declare(cython.double, 7.0)
+ACQUITTAL = cython.declare(cython.double, 9.0)
+FEWEST_CASE_ROWS = cython.declare(Py_ssize_t, 48)
+LARGEST_ERROR = cython.declare(cython.double, 3.0)
+COMMON = cython.declare(cython.double, 0.15)  # a class with this share is not rare
+TARGET_WINDOW = cython.declare(cython.double, 1000.0)
+# Errors below this share of the target's own deviation are nothing. Nor is what is left of the
+# prior, which weighs up to so many rows.
+NEGLIGIBLE = cython.declare(cython.double, 2e-4)
+PRIOR_ROWS = cython.declare(cython.double, 20.0)
+# The correction starts after this many rows for each weight, and is slow until the first alarm.
+ROWS_A_WEIGHT = cython.declare(cython.double, 3.0)
+FIRST_PACE = cython.declare(cython.double, 0.4)
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _class_of(column: Py_ssize_t) -> Py_ssize_t:
+    return 1 - column if column < 2 else column
+
+
+class Sentry:
+    """Two classes have one column of residuals, class 1's. More have one each."""
+
+    def __init__(self, row: StandardRow, centre: Table, is_quantity: cython.bint) -> None:
+        self._row, self._is_quantity = row, is_quantity
+        self.stream, self.inputs = Watch(is_quantity, 0.0), InputWatch()
+        self._level = self._deviation = 0.0
+        self._shares = Table(1)  # of each column's class
+        self._pulls = Pulls(row, centre)
+        self.resize(1, [])
+
+    def resize(self, n_outputs: Py_ssize_t, are_clocks: list) -> None:
+        """Follow the family's outputs, and the features that have joined the row."""
+        columns = 1 if n_outputs == 1 else n_outputs + 1
+        self.n_outputs = n_outputs
+        self._residuals, self._errors = Table(columns), Table(n_outputs + 1)
+        self._units = Table(columns)
+        self._shares.reserve(columns)
+        self._pulls.grow()
+        self.inputs.grow(are_clocks)
+        self.stream.resize(columns, self._row.size)
+        # Each gauge tests two ways, and a row is in the gauges of the stream and of its task.
+        n_tests = 2 * (2 * columns + 3) * self._row.size
+        self.threshold = math.log(n_tests * ROWS_A_FALSE_ALARM / BLOCK)
+
+    def take(
+        self,
+        design: Design,
+        shared: p_double,
+        truth: Truth,
+        direction: Direction,
+        rows: float,
+        own: Watch | None,
+    ) -> Watch:
+        """Take the last of `rows`, and its shared margins. Return a watch that is sure, if any."""
+        row, stream, residuals = self._row, self.stream, self._residuals.data
+        self._subtract(truth.family, shared, truth.target)
+        is_fitted: cython.bint = rows > ROWS_A_WEIGHT * row.size
+        uncorrected = residuals[0]
+        stream.correct(row, residuals)
+        unit = stream.unit
+        if own is not None:
+            own.correct(row, residuals)
+            unit = own.unit
+        if self._is_quantity:
+            self._bound(truth, rows, own)
+            self._pulls.take(uncorrected, unit * self._errors.data[0], truth, direction, rows)
+            pace = FIRST_PACE if stream.age == stream.rows else 1.0
+            self._units.data[0] = pace * min(unit, stream.unit) * is_fitted
+        else:
+            self._weigh_classes(truth.target, rows)
+        self.inputs.take(row, design)
+        stream.take(row, self._errors.data, self._units.data)
+        if stream.case is not None:
+            stream.case.add(row, residuals)
+        sure: Watch | None = None
+        if own is not None:
+            for o in range(own.n_outputs):
+                self._units.data[o] = unit * is_fitted
+            own.take(row, self._errors.data, self._units.data)
+            if own.case is not None:
+                own.case.add(row, residuals)
+            if own.pending >= BLOCK:
+                own.close(self.inputs.surges)
+                sure = own if self._is_due(own, own.evidence) else None
+        if stream.pending >= BLOCK:
+            self.inputs.close(row, stream.pending)
+            stream.close(self.inputs.surges)
+            if self._is_quantity:
+                self._pulls.offset(design, stream.weights.data)
+            else:
+                stream.relax(BLOCK / max(rows, BLOCK))
+            if self._is_due(stream, max(stream.evidence, self.inputs.evidence)):
+                sure = stream
+        return sure  # type: ignore[return-value]
+
+    def _subtract(self, family: Family, shared: p_double, target: float) -> cython.void:
+        """Set the residuals of the shared answer."""
+        residuals, answers = self._residuals.data, self._errors.data
+        if self._is_quantity:
+            residuals[0] = target - shared[0]
+            return
+        family.answer(shared, answers)
+        for o in range(self.stream.n_outputs):
+            residuals[o] = (target == _class_of(o)) - answers[_class_of(o)]
+
+    def _bound(self, truth: Truth, rows: float, own: Watch | None) -> cython.void:
+        """Set a quantity's error, in the units of its task if it has one."""
+        residual, unit = self._residuals.data[0], self.stream.unit if own is None else own.unit
+        bounded = min(max(residual, -LARGEST_ERROR * unit), LARGEST_ERROR * unit)
+        self._errors.data[0] = bounded / unit if unit > 0 else 0.0
+        share = truth.credence * (1.0 if rows < 2 else 2.0 / min(rows, TARGET_WINDOW))
+        self._level += share * (truth.target - self._level)
+        self._deviation += share * (abs(truth.target - self._level) - self._deviation)
+        least = (NEGLIGIBLE + PRIOR_ROWS / (rows + PRIOR_ROWS)) * self._deviation + 1e-9 * abs(
+            self._level
+        )
+        self.stream.measure(residual, truth.credence, least)
+        if own is not None:
+            own.measure(residual, truth.credence, least)
+
+    def _weigh_classes(self, target: float, rows: float) -> cython.void:
+        """Set the classes' errors. Until an alarm, a rare class is hardly corrected.
+
+        It has few rows behind it, so a correction would take up a change before it was found.
+        """
+        stream, shares, share = self.stream, self._shares.data, 1.0 / rows
+        for o in range(stream.n_outputs):
+            shares[o] += share * ((target == _class_of(o)) - shares[o])
+            pace = min(shares[o], 1.0 - shares[o]) / COMMON if stream.age == stream.rows else 1.0
+            self._errors.data[o] = self._residuals.data[o] / stream.unit
+            self._units.data[o] = min(pace, 1.0) * stream.unit
+
+    def _is_due(self, watch: Watch, evidence: float) -> cython.bint:
+        """Open or drop a watch's case, and say whether it is ready to be reported."""
+        if evidence < self.threshold - ACQUITTAL:
+            watch.case = None  # type: ignore[assignment]
+        elif watch.case is None and evidence > self.threshold - SUSPICION:
+            watch.case = Case(watch.n_outputs, watch.size)
+        return evidence > self.threshold and watch.case.n_rows >= FEWEST_CASE_ROWS
+
+    def get_state(self) -> dict:
+        return {
+            "stream": self.stream.get_state(),
+            "inputs": self.inputs.get_state(),
+            "shares": self._shares.dump(self.stream.n_outputs),
+            "pulls": self._pulls.get_state(),
+            "target": [float(self._level), float(self._deviation)],
+        }
+
+    def set_state(self, state: Any) -> None:
+        """Fill a sentry that has its size already."""
+        shape = self.stream.n_outputs, self.stream.size
+        self.stream.set_state(state["stream"], *shape)
+        if shape != (self.stream.n_outputs, self.stream.size):
+            raise ValueError("the stored watch does not match the features and the classes")
+        self.inputs.set_state(state["inputs"])
+        self._shares.load(state["shares"], self.stream.n_outputs)
+        self._pulls.set_state(state["pulls"])
+        self._level, self._deviation = state["target"]

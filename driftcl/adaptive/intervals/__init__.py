@@ -1,0 +1,1 @@
+"""Say how far a target may fall from its forecast."""
