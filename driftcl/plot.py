@@ -6,7 +6,7 @@ Each function draws on the axes that it is given, or on a new figure, and return
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -15,13 +15,14 @@ from river import compose
 from driftcl.core._tasks import SHARED
 from driftcl.core._text import printable
 from driftcl.evaluation import Report
+from driftcl.evaluation._reliability import reliability_bins
 
 try:
     from matplotlib import pyplot, ticker
 except ImportError as error:
     raise ImportError("driftcl.plot needs Matplotlib: install driftcl's 'plot' extra") from error
 
-__all__ = ["coefficients", "curve", "forgetting", "generalization", "matrix"]
+__all__ = ["coefficients", "curve", "forgetting", "generalization", "matrix", "reliability"]
 
 _Reports = Report | Mapping[str, Report]
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
@@ -105,6 +106,36 @@ def coefficients(
         ax.axhline(shared[name], color=_COLOURS[i % len(_COLOURS)], linestyle="--", linewidth=0.9)
     _name_ticks(ax.xaxis, tasks)
     return _lines(ax, {f: (range(len(tasks)), [row[f] for row in by_task]) for f in features})
+
+
+def reliability(
+    y: Iterable[Any], probabilities: Iterable[Any], ax: Any = None, label: Any = True
+) -> Any:
+    """How often a label came, against the probability that it was given, with 95% bars.
+
+    A calibrated model lies on the diagonal. Both axes are in log-odds, so that rare classes show.
+
+    Parameters
+    ----------
+    y
+        Each row's label.
+    probabilities
+        For each row, what `predict_proba_one` gave before it was learnt, or the label's part of it.
+    label
+        The class to draw.
+    """
+    bins, least = reliability_bins(y, probabilities, label), 1e-5
+    points = np.clip([[b.predicted, b.observed, *b.bounds] for b in bins], least, 1 - least)
+    predicted, observed, low, high = points.T
+    ax = _axes(ax, f"Reliability for {_plain(label)}", "Probability given", "Share of the rows")
+    ends = [points.min() / 2, (1 + points.max()) / 2]
+    ax.plot(ends, ends, color="0.6", linestyle="--", linewidth=0.9)
+    ax.errorbar(predicted, observed, [observed - low, high - observed], fmt="o", color=_COLOURS[0])
+    ax.set(xscale="logit", yscale="logit", xlim=ends, ylim=ends)
+    for axis in (ax.xaxis, ax.yaxis):
+        axis.set_major_formatter(lambda chance, _: f"{100 * chance:.6g}%")
+        axis.set_minor_locator(ticker.NullLocator())
+    return ax
 
 
 def _named(reports: _Reports) -> Mapping[str, Report]:

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 import statistics
 from collections.abc import Hashable, Iterable, Iterator, Mapping
+from typing import Any
 
+from driftcl.core._html import html_table
 from driftcl.core._text import printable, text_table
 
 ScoreRow = tuple[float | None, ...]
@@ -14,6 +17,18 @@ ScoreRow = tuple[float | None, ...]
 def _mean(values: Iterable[float | None]) -> float | None:
     known = [value for value in values if value is not None]
     return statistics.fmean(known) if known else None
+
+
+def _frame(columns: dict[str, Any], index: Iterable[Hashable], name: str) -> Any:
+    try:
+        import pandas as pd
+    except ImportError as error:
+        raise ImportError("to_frame needs pandas: pip install pandas") from error
+    return pd.DataFrame(columns, pd.Index(list(index), name=name, tupleize_cols=False))
+
+
+def _floats(scores: Iterable[float | None]) -> list[float]:
+    return [math.nan if score is None else score for score in scores]
 
 
 def _changes(before: ScoreRow, after: ScoreRow) -> list[float]:
@@ -147,6 +162,26 @@ class Report(Scores):
     diverged: int
     notes: tuple[str, ...]
 
+    def to_frame(self) -> Any:
+        """A pandas frame with a row for each task, and NaN where a score is undefined.
+
+        Its columns are `final` and `diagonal`, and the final `task_aware` if it was asked for.
+        """
+        scores = {"final": self.final, "diagonal": self.diagonal}
+        if self.task_aware is not None:
+            scores["task_aware"] = self.task_aware.final
+        n_tasks = len(self.tasks)
+        columns = {k: _floats([*row, *[None] * n_tasks][:n_tasks]) for k, row in scores.items()}
+        return _frame(columns, self.tasks, "task")
+
+    def _repr_html_(self) -> str:
+        scores = {"Test-then-train": self.prequential, "GE": self.ge, "FE": self.fe}
+        if self.task_aware is not None:
+            scores["GE, task known"] = self.task_aware.ge
+        rows = [(name, format_score(score)) for name, score in scores.items()]
+        rows += [("Rows", f"{self.rows:,}"), ("Tasks", f"{len(self.tasks):,}")]
+        return html_table(_title(self), [], rows, self.notes)
+
     def __repr__(self) -> str:
         summary = (
             f"{self.metric}: GE {format_score(self.ge)}, FE {format_score(self.fe)}, "
@@ -180,7 +215,23 @@ class Comparison(Mapping[str, Report]):
         )
         return list(dict.fromkeys(notes))
 
-    def __repr__(self) -> str:
+    def to_frame(self) -> Any:
+        """A pandas frame with a row for each model, and NaN where a score is undefined.
+
+        Its columns are `prequential`, `ge`, `fe`, `task_aware_ge` if that was asked for,
+        `used_task_ids` and `metric`.
+        """
+        reports, columns = self.values(), {}  # type: Any, dict[str, Any]
+        for score in ("prequential", "ge", "fe"):
+            columns[score] = _floats(getattr(report, score) for report in reports)
+        if any(report.task_aware for report in reports):
+            columns["task_aware_ge"] = _floats(r.task_aware and r.task_aware.ge for r in reports)
+        for field in ("used_task_ids", "metric"):
+            columns[field] = [getattr(report, field) for report in reports]
+        return _frame(columns, self, "model")
+
+    def _table(self) -> tuple[str, list[str], list[list[str]]]:
+        """The title, the header and the rows."""
         first = next(iter(self.values()))
         header = ["Model", "Test-then-train", "GE", "FE"]
         header += ["GE, task known"] * (first.task_aware is not None)
@@ -189,11 +240,19 @@ class Comparison(Mapping[str, Report]):
             scores = [report.prequential, report.ge, report.fe]
             scores += [report.task_aware.ge] if report.task_aware else []
             rows.append([name, *map(format_score, scores), "yes" if report.used_task_ids else "no"])
-        direction = (
-            "higher is better; for FE, lower" if first.bigger_is_better else "lower is better"
-        )
-        table = text_table([*header, "Task ids"], rows)
-        return "\n".join([f"{first.metric} ({direction})", table, *map(printable, self.notes)])
+        return _title(first), [*header, "Task ids"], rows
+
+    def _repr_html_(self) -> str:
+        return html_table(*self._table(), self.notes)
+
+    def __repr__(self) -> str:
+        title, header, rows = self._table()
+        return "\n".join([title, text_table(header, rows), *map(printable, self.notes)])
+
+
+def _title(report: Report) -> str:
+    direction = "higher is better; for FE, lower" if report.bigger_is_better else "lower is better"
+    return f"{report.metric} ({direction})"
 
 
 def format_score(score: float | None) -> str:
