@@ -2,6 +2,7 @@
 
 from driftcl import evaluation, memory, replay, streams
 from driftcl.adaptive import AdaptiveClassifier, AdaptiveRegressor
+from driftcl.boosted import BoostedClassifier, BoostedRegressor
 from driftcl.checkpoint import CheckpointError, load, save
 from driftcl.core import _compiled
 from driftcl.core._drop import DropNonFinite
@@ -14,6 +15,8 @@ __all__ = [
     "SHARED",
     "AdaptiveClassifier",
     "AdaptiveRegressor",
+    "BoostedClassifier",
+    "BoostedRegressor",
     "CheckpointError",
     "DropNonFinite",
     "ProxClassifier",

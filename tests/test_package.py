@@ -18,6 +18,7 @@ LAYERS = [
     {"core"},
     {"memory"},
     {"prox", "adaptive", "replay", "lda"},
+    {"boosted"},
     {"checkpoint"},
     {"streams", "evaluation"},
     {"plot", "keyed", "spark", "cli", "__main__", "__init__"},
@@ -41,8 +42,8 @@ def test_imports_point_downwards():
         own = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
         for other in set(imported_parts(path)) - {own}:
             assert depth[other] <= depth[own], f"{path} imports {other}"
-            if own in LAYERS[2] | LAYERS[4]:
-                assert other not in LAYERS[2], f"{path} imports the learner {other}"
+            if own in LAYERS[2] | LAYERS[5]:
+                assert other not in LAYERS[2] | LAYERS[3], f"{path} imports the learner {other}"
 
 
 def test_importing_loads_no_extra():

@@ -32,7 +32,7 @@ def check_delay(delay: Any) -> float | str:
 
 
 class StagedLearner(Learner):
-    def _set_up(self, labels: Labels | None, delay: Delay, **limits: int) -> None:
+    def _set_up(self, labels: Labels | None, delay: Delay, **limits: Any) -> None:
         self.max_features = check_count("max_features", limits["max_features"])
         self.max_tasks = check_count("max_tasks", limits["max_tasks"])
         self.max_dense = check_count("max_dense", limits["max_dense"], 0, 4096)

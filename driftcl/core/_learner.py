@@ -9,6 +9,7 @@ from river import base
 
 from driftcl.core._batch import Batch
 from driftcl.core._settings import describe_as_built, overruled, rebuilt, recording
+from driftcl.core._sizes import array_bytes
 from driftcl.core._state import FORMAT, Part, restore
 
 Row = Mapping[Any, Any]
@@ -62,6 +63,11 @@ class Learner(Part):
         batch = Batch(X)
         with self._lock:
             self._engine.learn_batch(batch, y, w, task)
+
+    @property
+    def _raw_memory_usage(self) -> int:
+        """What River's evaluators show. River itself counts an array's cells twice."""
+        return super()._raw_memory_usage - array_bytes(self)
 
     def _snapshot(self) -> dict[str, Any]:
         description = describe_as_built(self)

@@ -6,3 +6,6 @@ from typing import Any
 def at(data: Any, offset: int) -> Any:
     """The cells of `data` from `offset` on."""
     return data[offset:]
+
+
+floats_at = at

@@ -12,7 +12,7 @@ from driftcl.core._vectors cimport Table
 cdef class AloneForecast(Candidates):
     cdef readonly Candidates stacked
     cdef readonly Table answer
-    cdef readonly double rows
+    cdef readonly double rows, error
     cdef readonly bint wins
 
 @cython.final

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import cython
 from cython import Py_ssize_t, p_double
-from cython.cimports.libc.math import pow
+from cython.cimports.libc.math import pow, sqrt
 
 from driftcl.adaptive.families._family import Truth
 from driftcl.adaptive.families._squared import Squared
@@ -63,13 +63,16 @@ def _average(contest: p_double, field: Py_ssize_t, error: float, weight: float) 
 
 
 class AloneForecast(Candidates):
-    """The trackers' corrections to the first target, and in `stacked` to the first tracker."""
+    """The trackers' corrections to the first target, and in `stacked` to the first tracker.
+
+    `error` is the root mean square of the answer's recent errors.
+    """
 
     def __init__(self, alone: Alone) -> None:
         Candidates.__init__(self, alone.bank.size, 1)
         self.stacked = Candidates(alone.stack.size, 1)
         self.answer, self.rows = Table(1), 0.0
-        self.wins = False
+        self.wins, self.error = False, 0.0
 
 
 class Alone:
@@ -97,6 +100,7 @@ class Alone:
         for k in range(self.stack.size):
             stacked.corrections.data[k] = corrections[k + 1] - corrections[0]
         self.stack.combine(stacked, epoch, forecast.answer.data)
+        forecast.error = sqrt(contest[OWN_ERROR])
         bar, n = LEAD * contest[OWN_ERROR], contest[EVIDENCE]
         forecast.wins = (
             n >= 2

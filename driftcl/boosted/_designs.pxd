@@ -1,0 +1,17 @@
+cimport cython
+
+from driftcl.adaptive.inputs._design cimport Design
+from driftcl.boosted.trees._buffers cimport Slots
+from driftcl.core._vectors cimport Indices, Table, sum_rows
+
+@cython.final
+cdef class Designs:
+    cdef readonly Slots slots
+    cdef readonly Table values
+    cdef readonly Indices sizes
+    cdef Indices _wide_slots
+    cdef Py_ssize_t _last
+    cpdef void fit(self, Py_ssize_t n_rows, Py_ssize_t width)
+    cpdef void put(self, Py_ssize_t row, Design design)
+    cpdef void copy(self, Py_ssize_t source, Py_ssize_t row) noexcept
+    cpdef void refresh(self, Table weights, Table margins, Py_ssize_t n_rows, Py_ssize_t n) noexcept

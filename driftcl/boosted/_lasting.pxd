@@ -1,0 +1,22 @@
+cimport cython
+
+from driftcl.adaptive.families._family cimport Truth
+from driftcl.adaptive.inputs._design cimport Design
+from driftcl.boosted._designs cimport Designs
+from driftcl.boosted._reservoir cimport Reservoir
+from driftcl.boosted.trees._forest cimport Forest
+from driftcl.boosted.trees._ring cimport Votes
+from driftcl.boosted.trees._tree cimport Point
+from driftcl.core._vectors cimport Random, Table
+
+@cython.final
+cdef class Lasting:
+    cdef readonly Forest forest
+    cdef readonly Designs designs
+    cdef readonly Py_ssize_t capacity
+    cdef Reservoir _reservoir
+    cdef Table _centre
+    cdef Random _random
+    cdef Py_ssize_t _max_rows
+    cpdef void learn(self, Point point, Design design, Votes votes, Table centre, Truth truth)
+    cdef Py_ssize_t _make_room(self, Py_ssize_t label) except -2
