@@ -23,7 +23,10 @@ from river import drift
 
 import driftcl
 
-LEARNERS = {"adaptive": (driftcl.AdaptiveRegressor, driftcl.AdaptiveClassifier)}
+LEARNERS = {
+    "adaptive": (driftcl.AdaptiveRegressor, driftcl.AdaptiveClassifier),
+    "boosted": (driftcl.BoostedRegressor, driftcl.BoostedClassifier),
+}
 CHANGE_AT, MOVED, START = 5000, "x2", 1000
 DETECTORS = {  # boldest first
     "ADWIN": {

@@ -19,7 +19,7 @@ from real_streams import WARM_UP, features, kind_of, load
 import driftcl
 from driftcl.evaluation._reliability import reliability_bins
 
-LEARNERS = {"adaptive": driftcl.AdaptiveClassifier}
+LEARNERS = {"adaptive": driftcl.AdaptiveClassifier, "boosted": driftcl.BoostedClassifier}
 
 
 def rare_class(n_rows: int) -> pd.DataFrame:

@@ -24,7 +24,7 @@ from river import conf
 import driftcl
 
 LEVELS = (0.5, 0.9, 0.99)
-LEARNERS = {"adaptive": driftcl.AdaptiveRegressor}
+LEARNERS = {"adaptive": driftcl.AdaptiveRegressor, "boosted": driftcl.BoostedRegressor}
 
 
 def covered(bounds: Any, y: Any) -> Any:
@@ -57,7 +57,7 @@ def recent_errors(forecasts: Any, y: Any, delay: int) -> Any:
 
 
 def jackknives(rows: list[Any], y: Any, delay: int, quick: bool) -> Iterator[Any]:
-    """River's jackknife, on its linear models and on the adaptive regressor."""
+    """River's jackknife, on its linear models and on the boosted regressor."""
     for_river = list(encoded(rows))
     bases = [(model, for_river) for model in linear_peers("regression", y.std(), quick)]
     for base, its_rows in [*bases, (Asked(delay), rows)]:
@@ -78,7 +78,7 @@ class Asked:
     """The jackknife measures its error without the task, so this remembers it."""
 
     def __init__(self, delay: int) -> None:
-        self.model, self.keywords = driftcl.AdaptiveRegressor(delay=delay), {}
+        self.model, self.keywords = driftcl.BoostedRegressor(delay=delay), {}
         self.learn_one = self.model.learn_one
 
     def predict_one(self, x: Any, **keywords: Any) -> float:

@@ -26,9 +26,11 @@ cdef class Monitor:
     cdef object _reader, _designer, _tasks
     cdef dict _notes
     cdef Notes _latest
-    cdef double _latest_number
+    cdef double _latest_number, _due
+    cdef Py_ssize_t _n_due
     cdef void review(self, Design design, Task task, Truth truth, Direction direction,
                      double epoch, Table answer, Table present, Table shared)
+    cdef void _admit(self, Py_ssize_t n_block, double rows)
     cdef Notes _notes_for(self, Task task)
     cdef void _keep_up(self, Watch watch)
     cdef void _rebase(self)

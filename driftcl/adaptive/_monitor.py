@@ -25,6 +25,7 @@ if not cython.compiled:
 
 # A task's watch grows only while all tasks could have as many gauges. That is about 40 MB.
 MOST_GAUGES = cython.declare(Py_ssize_t, 2**18)
+PROBATION = cython.declare(cython.double, 128.0)  # rows
 
 
 @cython.cfunc
@@ -54,7 +55,8 @@ class Monitor:
         self.intervals: Any = Intervals(self._row) if is_quantity else None
         self._notes = {}  # type: dict[int, Notes]
         self._latest: Any = None
-        self._latest_number = 0.0
+        self._latest_number = self._due = 0.0
+        self._n_due = 1  # the row's size once the row `_due` is reached
 
     def review(
         self,
@@ -68,8 +70,10 @@ class Monitor:
         shared: Table,
     ) -> cython.void:
         row, sentry, rows = self._row, self.sentry, self._timeline.rows
-        if row.size < design.n_block or sentry.n_outputs < truth.family.n_outputs:
-            self._grow(design.n_block, truth.family.n_outputs)
+        if row.size < design.n_block:
+            self._admit(design.n_block, rows)
+        if sentry.n_outputs < truth.family.n_outputs:
+            self._grow(row.size, truth.family.n_outputs)
         row.read(design)
         notes: Notes | None = None
         if task is not None:
@@ -109,6 +113,15 @@ class Monitor:
         notes: Notes | None = None if task is None else self._notes.get(_key(task))
         history = None if notes is None else notes.history
         return self.intervals.quantile(design, history, task is not None, answer, shared, chance)
+
+    def _admit(self, n_block: Py_ssize_t, rows: float) -> cython.void:
+        """Take in the block's new features. In a running stream, first let their slopes settle."""
+        if rows <= PROBATION:
+            self._grow(n_block, self.sentry.n_outputs)
+        elif self._n_due <= self._row.size:
+            self._n_due, self._due = n_block, rows + PROBATION
+        elif rows >= self._due:
+            self._grow(self._n_due, self.sentry.n_outputs)
 
     def _grow(self, size: Py_ssize_t, n_outputs: Py_ssize_t) -> None:
         slots = self._designer.block.array[self.sentry.stream.size : size].tolist()
@@ -175,6 +188,7 @@ class Monitor:
             tasks.append([number, notes.watch.get_state(), history])
         return {
             "row": self._row.get_state(),
+            "due": [self._n_due, self._due],
             "outputs": self.sentry.n_outputs,
             "sentry": self.sentry.get_state(),
             "alarms": self.log.get_state(),
@@ -188,6 +202,8 @@ class Monitor:
         self._grow(
             self._row.size, check_count("the watched outputs", state["outputs"], 1, n_outputs)
         )
+        n_due, self._due = state["due"]
+        self._n_due = check_count("the features due", n_due, 1, self._designer.n_block)
         self.sentry.set_state(state["sentry"])
         self.log.set_state(state["alarms"], n_outputs + 1)
         if self.intervals is not None:

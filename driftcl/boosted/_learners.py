@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from driftcl.adaptive._engine import AdaptiveEngine
-from driftcl.adaptive._staged import Delay, StagedClassifier, StagedLearner
+from driftcl.adaptive._staged import Delay, StagedClassifier, StagedLearner, StagedRegressor
 from driftcl.boosted._explanations import Explanation, explained, importances
 from driftcl.boosted._model import BoostedModel
 from driftcl.core._checks import check_count, check_seed, shown
 from driftcl.core._labels import Labels
-from driftcl.core._learner import Regressor, Row
+from driftcl.core._learner import Row
 from driftcl.core._tasks import check_task
 from driftcl.core._text import text_table
 
@@ -58,7 +58,7 @@ def _value(x: Any, name: Any) -> str:
     return text if len(text) <= 32 else f"{text[:31]}…"
 
 
-class BoostedRegressor(BoostedLearner, Regressor):
+class BoostedRegressor(BoostedLearner, StagedRegressor):
     """Gradient-boosted trees for drifting streams, on raw rows and with nothing to tune.
 
     It takes all that `AdaptiveRegressor` takes, and has that model inside it. One forest learns

@@ -230,6 +230,9 @@ class BoostedModel(Model):
         else:
             cython.cast(Blend, self.drafts[task is not None]).learn(issued.draft, truth, lag)
             self.revision.learn(issued.revised, truth, lag)
+        # The answer for no task is not made for a row that has one. Its trackers' stands in.
+        present = issued.margins if task is None else issued.present.margins
+        self.review(issued.margins, present, latest.shared)
         if self.columns.observe(design):
             self._open_columns()
             self.columns.read(design, self.point)

@@ -15,7 +15,10 @@ from driftcl.adaptive import Alarm
 from driftcl.core._state import restore
 from tests.helpers import state
 
-FAMILIES = {"adaptive": (driftcl.AdaptiveRegressor, driftcl.AdaptiveClassifier)}
+FAMILIES = {
+    "adaptive": (driftcl.AdaptiveRegressor, driftcl.AdaptiveClassifier),
+    "boosted": (driftcl.BoostedRegressor, driftcl.BoostedClassifier),
+}
 every_family = pytest.mark.parametrize("family", FAMILIES.values(), ids=FAMILIES)
 AT = 2000
 

@@ -16,7 +16,7 @@ from driftcl import SHARED
 from tests.helpers import state
 from tests.released_streams import CASES, FOLDER
 
-REGRESSORS = [driftcl.AdaptiveRegressor]
+REGRESSORS = [driftcl.AdaptiveRegressor, driftcl.BoostedRegressor]
 every_regressor = pytest.mark.parametrize("make", REGRESSORS)
 
 
