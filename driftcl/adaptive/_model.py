@@ -232,8 +232,9 @@ class Model:
         `answer` is the margins as issued for the row's task, and `present` those for no task.
         `shared` is the latest shared margins, from before the row was learnt. None need be linear.
         """
+        design, task, centre = self.design, self.task, self.latest.centre
         self.monitor.review(
-            self.design, self.task, self.truth, self.direction, self.epoch, answer, present, shared
+            design, task, self.truth, self.direction, self.epoch, answer, present, shared, centre
         )
 
     def _observe(self, task: Task | None) -> float:

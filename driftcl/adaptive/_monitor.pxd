@@ -29,7 +29,7 @@ cdef class Monitor:
     cdef double _latest_number, _due
     cdef Py_ssize_t _n_due
     cdef void review(self, Design design, Task task, Truth truth, Direction direction,
-                     double epoch, Table answer, Table present, Table shared)
+                     double epoch, Table answer, Table present, Table shared, Table centre)
     cdef void _admit(self, Py_ssize_t n_block, double rows)
     cdef Notes _notes_for(self, Task task)
     cdef void _keep_up(self, Watch watch)

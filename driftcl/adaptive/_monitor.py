@@ -68,6 +68,7 @@ class Monitor:
         answer: Table,
         present: Table,
         shared: Table,
+        centre: Table,
     ) -> cython.void:
         row, sentry, rows = self._row, self.sentry, self._timeline.rows
         if row.size < design.n_block:
@@ -91,7 +92,9 @@ class Monitor:
                 self._timeline.lag,
             )
         own: Watch | None = None if notes is None else notes.watch
-        sure = sentry.take(design, shared.data, truth, direction, rows, own)
+        # Anything more supple than the centre takes up a change in a rare class before it is found.
+        slow = centre if self.intervals is None else shared
+        sure = sentry.take(design, slow, slow.data[0] - centre.data[0], truth, direction, rows, own)
         if sure is not None:
             self.log.report(sentry, sure, self._watches(), int(rows))
         if sentry.stream.pending == 0:

@@ -15,10 +15,14 @@ ROOM = cython.declare(Py_ssize_t, 96)
 
 
 class Case:
-    """Keeps the latest rows' z and residuals. `n_rows` counts all that were added."""
+    """Keeps the latest rows' z and residuals. `n_rows` counts all that were added.
+
+    `evidence` is its watch's, at the end of the last block.
+    """
 
     def __init__(self, n_outputs: Py_ssize_t, size: Py_ssize_t) -> None:
         self._values, self._residuals, self.n_rows = Table(ROOM, size), Table(ROOM, n_outputs), 0
+        self.evidence = 0.0
 
     def add(self, row: StandardRow, residuals: p_double) -> cython.void:
         values, kept = self._values.row(self.n_rows % ROOM), self._residuals.row(self.n_rows % ROOM)
@@ -34,10 +38,10 @@ class Case:
         return self._values.dump(n_kept), self._residuals.dump(n_kept)
 
     def get_state(self) -> list:
-        return [self.n_rows, *self.arrays()]
+        return [self.n_rows, float(self.evidence), *self.arrays()]
 
     def set_state(self, state: Any, most_outputs: Py_ssize_t, most_size: Py_ssize_t) -> None:
-        n_rows, values, residuals = state
+        n_rows, self.evidence, values, residuals = state
         self.n_rows = check_count("the number of suspect rows", n_rows, 0, 2**62)
         for table, array, most in (
             (self._values, values, most_size),

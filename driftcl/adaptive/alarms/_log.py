@@ -19,6 +19,7 @@ MOST_ALARMS, MOST_FEATURES = 100, 20
 HABIT = 600
 CLEAR = 5.0  # a gauge this near to the threshold is believed, once another has passed it
 OWN_SHARE = 0.8  # of the stream's evidence, that a task must have for the change to be its own
+ROWS_TO_ACQUIT = 80  # before the level or the noise is blamed, a slope gets this long to show
 CROWD = 3  # tasks that move at once are the stream
 
 
@@ -43,6 +44,8 @@ class Log:
             fits = self._fits(witness)
             noise = witness.noise.evidence()[0, 0]
             finding = _diagnosis.of_errors(witness.effects.evidence(), noise, bar, fits)
+            if not finding.positions and sure.case.n_rows < ROWS_TO_ACQUIT:
+                return
             if witness is watch:
                 for output, (change, _) in enumerate(fits):  # or it would take long to learn
                     watch.weights.array[output, : len(change)] += change
@@ -94,7 +97,7 @@ def _culprit(sentry: Any, sure: Any, watches: dict[Hashable, Any], bar: float) -
     current = {k: watch for k, watch in watches.items() if watch.generation == stream.generation}
     for watch in current.values():
         if watch.evidence > 0:
-            watch.close(sentry.inputs.surges)
+            watch.close(sentry.inputs.surges, sentry.doubt)
     suspects = [task for task, watch in current.items() if watch.evidence >= bar or watch is sure]
     if not 0 < len(suspects) < CROWD:
         return None

@@ -13,16 +13,16 @@ from driftcl.core._vectors cimport Table
 cdef class Sentry:
     cdef readonly Watch stream
     cdef readonly InputWatch inputs
-    cdef readonly double threshold
+    cdef readonly double threshold, doubt
     cdef readonly Py_ssize_t n_outputs
     cdef StandardRow _row
     cdef Table _residuals, _errors, _units, _shares
     cdef Pulls _pulls
     cdef double _level, _deviation
     cdef bint _is_quantity
-    cdef Watch take(self, Design design, double* shared, Truth truth, Direction direction,
+    cdef Watch take(self, Design design, Table slow, double bend, Truth truth, Direction direction,
                     double rows, Watch own)
-    cdef void _subtract(self, Family family, double* shared, double target) noexcept
+    cdef void _subtract(self, Family family, Table slow, double target) noexcept
     cdef void _bound(self, Truth truth, double rows, Watch own) noexcept
     cdef void _weigh_classes(self, double target, double rows) noexcept
     cdef bint _is_due(self, Watch watch, double evidence) except -1

@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 import cython
-from cython import Py_ssize_t, p_double
+from cython import Py_ssize_t
 
 from driftcl.adaptive._standard import StandardRow
 from driftcl.adaptive.alarms._case import Case
@@ -25,6 +25,9 @@ ACQUITTAL = cython.declare(cython.double, 9.0)
 FEWEST_CASE_ROWS = cython.declare(Py_ssize_t, 48)
 LARGEST_ERROR = cython.declare(cython.double, 3.0)
 COMMON = cython.declare(cython.double, 0.15)  # a class with this share is not rare
+# A non-linear part is refitted all the time, and its bias comes and goes by this share of its size.
+FLICKER = cython.declare(cython.double, 0.05)
+FLICKER_WINDOW = cython.declare(cython.double, 100.0)
 TARGET_WINDOW = cython.declare(cython.double, 1000.0)
 # Errors below this share of the target's own deviation are nothing. Nor is what is left of the
 # prior, which weighs up to so many rows.
@@ -48,7 +51,7 @@ class Sentry:
     def __init__(self, row: StandardRow, centre: Table, is_quantity: cython.bint) -> None:
         self._row, self._is_quantity = row, is_quantity
         self.stream, self.inputs = Watch(is_quantity, 0.0), InputWatch()
-        self._level = self._deviation = 0.0
+        self._level = self._deviation = self.doubt = 0.0
         self._shares = Table(1)  # of each column's class
         self._pulls = Pulls(row, centre)
         self.resize(1, [])
@@ -70,15 +73,19 @@ class Sentry:
     def take(
         self,
         design: Design,
-        shared: p_double,
+        slow: Table,
+        bend: float,
         truth: Truth,
         direction: Direction,
         rows: float,
         own: Watch | None,
     ) -> Watch:
-        """Take the last of `rows`, and its shared margins. Return a watch that is sure, if any."""
+        """Take the last of `rows`, and return a watch that is now sure of a change, if any.
+
+        `slow` is the margins of the fit whose errors are tested, and `bend` its non-linear part.
+        """
         row, stream, residuals = self._row, self.stream, self._residuals.data
-        self._subtract(truth.family, shared, truth.target)
+        self._subtract(truth.family, slow, truth.target)
         is_fitted: cython.bint = rows > ROWS_A_WEIGHT * row.size
         uncorrected = residuals[0]
         stream.correct(row, residuals)
@@ -88,6 +95,9 @@ class Sentry:
             unit = own.unit
         if self._is_quantity:
             self._bound(truth, rows, own)
+            self.doubt += (FLICKER * min(abs(bend), 100.0 * unit) - self.doubt) * (
+                1.0 / FLICKER_WINDOW
+            )
             self._pulls.take(uncorrected, unit * self._errors.data[0], truth, direction, rows)
             pace = FIRST_PACE if stream.age == stream.rows else 1.0
             self._units.data[0] = pace * min(unit, stream.unit) * is_fitted
@@ -105,11 +115,11 @@ class Sentry:
             if own.case is not None:
                 own.case.add(row, residuals)
             if own.pending >= BLOCK:
-                own.close(self.inputs.surges)
+                own.close(self.inputs.surges, self.doubt)
                 sure = own if self._is_due(own, own.evidence) else None
         if stream.pending >= BLOCK:
             self.inputs.close(row, stream.pending)
-            stream.close(self.inputs.surges)
+            stream.close(self.inputs.surges, self.doubt)
             if self._is_quantity:
                 self._pulls.offset(design, stream.weights.data)
             else:
@@ -118,13 +128,12 @@ class Sentry:
                 sure = stream
         return sure  # type: ignore[return-value]
 
-    def _subtract(self, family: Family, shared: p_double, target: float) -> cython.void:
-        """Set the residuals of the shared answer."""
+    def _subtract(self, family: Family, slow: Table, target: float) -> cython.void:
         residuals, answers = self._residuals.data, self._errors.data
         if self._is_quantity:
-            residuals[0] = target - shared[0]
+            residuals[0] = target - slow.data[0]
             return
-        family.answer(shared, answers)
+        family.answer(slow.data, answers)
         for o in range(self.stream.n_outputs):
             residuals[o] = (target == _class_of(o)) - answers[_class_of(o)]
 
@@ -157,10 +166,17 @@ class Sentry:
 
     def _is_due(self, watch: Watch, evidence: float) -> cython.bint:
         """Open or drop a watch's case, and say whether it is ready to be reported."""
+        case = watch.case
         if evidence < self.threshold - ACQUITTAL:
             watch.case = None  # type: ignore[assignment]
-        elif watch.case is None and evidence > self.threshold - SUSPICION:
+        elif evidence > self.threshold - SUSPICION and (
+            # After a leap, the rows so far were suspected by chance, before the change.
+            case is None or case.evidence < min(self.threshold, evidence - SUSPICION)
+        ):
             watch.case = Case(watch.n_outputs, watch.size)
+        if watch.case is None:
+            return False
+        watch.case.evidence = evidence
         return evidence > self.threshold and watch.case.n_rows >= FEWEST_CASE_ROWS
 
     def get_state(self) -> dict:
@@ -169,7 +185,7 @@ class Sentry:
             "inputs": self.inputs.get_state(),
             "shares": self._shares.dump(self.stream.n_outputs),
             "pulls": self._pulls.get_state(),
-            "target": [float(self._level), float(self._deviation)],
+            "target": [float(self._level), float(self._deviation), float(self.doubt)],
         }
 
     def set_state(self, state: Any) -> None:
@@ -181,4 +197,4 @@ class Sentry:
         self.inputs.set_state(state["inputs"])
         self._shares.load(state["shares"], self.stream.n_outputs)
         self._pulls.set_state(state["pulls"])
-        self._level, self._deviation = state["target"]
+        self._level, self._deviation, self.doubt = state["target"]

@@ -103,10 +103,11 @@ class Watch:
         self.age += 1.0
         self.pending += 1.0
 
-    def close(self, surges: Table) -> cython.void:
+    def close(self, surges: Table, doubt: float) -> cython.void:
         """End the open block, and set the `evidence` to the most that any gauge has.
 
-        A term varies more than usual while its feature `surges`, with no change in the world.
+        A term varies more than usual while its feature `surges`, with no change in the world. Nor
+        is a bias of `doubt` a change, since the slow fit may have made it.
         """
         rows, self.pending = self.pending, 0.0
         # What a young correction has yet to learn is in proportion to what it has learnt.
@@ -115,18 +116,21 @@ class Watch:
         if self.age < self.rows:
             level_lag, lag = level_lag + LAG, lag + LAG
         evidence, per_unit = 0.0, 1.0 / max(self.unit, 1e-150)
-        least = (1.0 - self._size * per_unit) * (SPIKY_SLACK if self._is_spiky() else EXACT_SLACK)
+        least = EXACT_SLACK
+        if self._is_spiky():  # the standard error of a slope, which each spike still moves
+            least = SPIKY_SLACK + 1.0 / (SPIKY * sqrt(self.rows + 1.0))
+        least = least * (1.0 - self._size * per_unit) + doubt * per_unit
         for o in range(self.n_outputs):
             weights, of_errors = self.weights.row(o), self.effects.variance_at(o, 0)
             for i in range(self.size):
                 slack = least + abs(weights[i]) * per_unit * (lag if i else level_lag)
                 variance = min(of_errors * surges.data[i], LARGEST_VARIANCE)
                 evidence = max(evidence, self.effects.close(o, i, rows, slack, slack, variance))
+        # Only a quantity has noise. A class's shows as effects that have weakened.
         is_settled: cython.bint = self.rows > 4.0 * self.size and self.unit == self._size
         tested = rows if self._is_quantity and is_settled else 0.0
-        self.evidence = max(
-            evidence, self.noise.close(0, 0, tested, NOISE_RISE, NOISE_FALL + lag, 0.0)
-        )
+        noise = self.noise.close(0, 0, tested, NOISE_RISE, NOISE_FALL + lag, 0.0)
+        self.evidence = max(evidence, noise)
 
     def relax(self, share: float) -> cython.void:
         """Give up the share of the correction that the shared answer has since taken over."""
