@@ -5,13 +5,17 @@ Each function draws on the axes that it is given, or on a new figure, and return
 
 from __future__ import annotations
 
+import collections
 import math
+import numbers
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from river import compose
 
+from driftcl.core._batch import Batch
+from driftcl.core._checks import is_missing, shown
 from driftcl.core._tasks import SHARED
 from driftcl.core._text import printable
 from driftcl.evaluation import Report
@@ -21,12 +25,14 @@ try:
 except ImportError as error:
     raise ImportError("driftcl.plot needs Matplotlib: install driftcl's 'plot' extra") from error
 
-__all__ = ["coefficients", "curve", "forgetting", "generalization", "matrix"]
+__all__ = ["coefficients", "curve", "effect", "forgetting", "generalization", "matrix"]
 
 _Reports = Report | Mapping[str, Report]
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555")
 _MOST_BOUNDARIES = 60
+# For an effect: the rows that are averaged over, and the numbers or levels that are tried.
+_MOST_ROWS, _MOST_NUMBERS, _MOST_LEVELS = 200, 40, 24
 _NEEDS_MATRIX = "this needs a report made with matrix=True, on tasks that do not interleave"
 
 
@@ -56,6 +62,7 @@ def curve(reports: _Reports, ax: Any = None, smoothing: int = 1) -> Any:
     if first.diagonal and len(first.boundaries) <= _MOST_BOUNDARIES:
         for row in first.boundaries:
             ax.axvline(row, color="0.88", linewidth=0.8, zorder=0)
+    ax.xaxis.set_major_locator(ticker.MaxNLocator(5))
     ax.xaxis.set_major_formatter("{x:,.0f}")
     return _lines(ax, series, may_use_log=not first.bigger_is_better)
 
@@ -105,6 +112,77 @@ def coefficients(
         ax.axhline(shared[name], color=_COLOURS[i % len(_COLOURS)], linestyle="--", linewidth=0.9)
     _name_ticks(ax.xaxis, tasks)
     return _lines(ax, {f: (range(len(tasks)), [row[f] for row in by_task]) for f in features})
+
+
+def effect(
+    model: Any,
+    feature: Hashable,
+    X: Any,
+    tasks: Sequence[Hashable] = (),
+    ax: Any = None,
+    label: Any = None,
+) -> Any:
+    """How the answer depends on one feature: now, beside across all tasks.
+
+    Each point is the mean answer for some rows, with the feature set to that value (its partial
+    dependence). Numbers go from their 1st to their 99th percentile. Of a category, the 24 commonest
+    levels are drawn.
+
+    Parameters
+    ----------
+    model
+        A learner whose predictions take `task`, or a pipeline that ends in one.
+    X
+        Rows as `predict_many` takes them. At most 200, evenly spaced, are averaged over.
+    tasks
+        Tasks to draw as well.
+    label
+        For a classifier, the class whose probability to draw. By default, `True`.
+    """
+    batch = Batch(X)
+    rows = list(map(batch.row, range(batch.size)))
+    tried, is_number = _values_to_try(feature, [row.get(feature) for row in rows])
+    rows = rows[:: math.ceil(len(rows) / _MOST_ROWS)]
+    answer, measure = _answer_of(model, label)
+    questions = {"now": None, "across tasks": SHARED} | {f"task {task}": task for task in tasks}
+    series = {
+        name: (
+            tried if is_number else range(len(tried)),
+            [np.mean([answer({**x, feature: value}, task=task) for x in rows]) for value in tried],
+        )
+        for name, task in questions.items()
+    }
+    ax = _lines(_axes(ax, f"The effect of {_plain(feature)}", _plain(feature), measure), series)
+    if not is_number:
+        ax.xaxis.set_ticks(range(len(tried)), list(map(_plain, tried)), rotation=90)
+        for line in [*ax.lines[-len(series) :], *ax.get_legend().get_lines()]:
+            line.set(marker="o", linestyle="none")
+    return ax
+
+
+def _values_to_try(feature: Hashable, values: list[Any]) -> tuple[list[Any], bool]:
+    values = [value for value in values if not is_missing(value)]
+    if not values:
+        raise KeyError(f"none of the rows has a value for the feature {shown(feature)}")
+    if all(isinstance(value, numbers.Real) for value in values):
+        shares = np.linspace(0.01, 0.99, _MOST_NUMBERS)
+        found = np.quantile(np.array(values, float), shares, method="nearest")
+        return np.unique(values if len(set(values)) <= _MOST_NUMBERS else found).tolist(), True
+    if not all(isinstance(value, str | numbers.Real) for value in values):
+        raise TypeError(f"{shown(feature)} must hold numbers or strings, not {shown(values[0])}")
+    return sorted(dict(collections.Counter(values).most_common(_MOST_LEVELS)), key=str), False
+
+
+def _answer_of(model: Any, label: Any) -> tuple[Any, str]:
+    """A function from a row and a task to one number, and what that number is."""
+    last = model[-1] if isinstance(model, compose.Pipeline) else model
+    if not hasattr(last, "predict_proba_one"):
+        return model.predict_one, "Mean prediction"
+    label = True if label is None else label
+    if label not in last.classes:
+        raise ValueError(f"name a class with label=: one of {shown(last.classes)}")
+    measure = f"Mean probability of {_plain(label)}"
+    return lambda x, task: model.predict_proba_one(x, task=task)[label], measure
 
 
 def _named(reports: _Reports) -> Mapping[str, Report]:

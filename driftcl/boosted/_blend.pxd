@@ -15,4 +15,5 @@ cdef class Blend:
     cdef readonly Mixture mixture
     cdef Noise _noise
     cpdef void combine(self, Blended blended, double epoch)
+    cpdef void compare(self, Table base, Table rival, double epoch, Blended blended)
     cpdef void learn(self, Blended issued, Truth truth, double lag)

@@ -45,6 +45,13 @@ class Blend:
                 experts[k * n + o] = base + corrections[(k - FIRST_SOLOIST) * n + o]
         self.mixture.combine(blended.experts, epoch, blended.margins.data)
 
+    def compare(self, base: Table, rival: Table, epoch: float, blended: Blended) -> cython.void:
+        """Combine two whole answers. The one correction is the step from the base to its rival."""
+        for o in range(blended.n_outputs):
+            blended.base.data[o] = base.data[o]
+            blended.corrections.data[o] = rival.data[o] - base.data[o]
+        self.combine(blended, epoch)
+
     def learn(self, issued: Blended, truth: Truth, lag: float) -> cython.void:
         if truth.family.is_quantity:
             truth.variance = self._noise.update(

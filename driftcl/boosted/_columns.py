@@ -133,7 +133,7 @@ class Columns:
         return square * features.spread(slot) / features.gap(slot)
 
     def _vacancy(self, bar: float) -> Py_ssize_t:
-        """A free column, else the weakest number's if it is under the bar and little used, or −1."""
+        """A free column, else the weakest number's if under the bar and little used, or −1."""
         if self.size < self._limit:
             return self.size
         gains, mean_gain = self._gains.data, 0.0

@@ -5,6 +5,7 @@ from driftcl.adaptive._present cimport Present, PresentForecast
 from driftcl.adaptive.families._family cimport Truth
 from driftcl.adaptive.tasks._pooled cimport Pooled, PooledForecast
 from driftcl.adaptive.tasks._task cimport Task
+from driftcl.adaptive.tasks._visits cimport RUNNING
 from driftcl.boosted._blend cimport Blend, Blended
 from driftcl.boosted._columns cimport Columns
 from driftcl.boosted._context cimport add_draft, add_own, begin
@@ -34,6 +35,7 @@ cdef class BoostedModel(Model):
     cdef readonly Point point
     cdef readonly Outlook outlook
     cdef Outlook _aged_outlook
+    cdef Blended _present_draft
     cdef Truth _own_truth
     cdef Random _random
     cdef object _reader

@@ -30,10 +30,11 @@ from driftcl.core._checks import check_count
 from driftcl.core._vectors import Random, Table
 
 if not cython.compiled:
+    from driftcl.adaptive.tasks._visits import RUNNING
     from driftcl.boosted._context import add_draft, add_own, begin
 
 DRAFT_WEIGHT, DRAFT_PRIOR = 0.5, 0.2
-NO_TASK = cython.declare(Py_ssize_t, 3)  # a situation, after the three of a task
+N_SITUATIONS = 3  # of a task. A stream without ids is like one that is running.
 LATE = cython.declare(cython.double, 16.0)  # rows
 # In units of a task's own error. A larger error counts as this one.
 FREAK = cython.declare(cython.double, 10.0)
@@ -72,11 +73,11 @@ class BoostedModel(Model):
         self.upper_present = Present(weights, moments, limits.max_concepts)
         self.upper_pooled = Pooled(moments)
         self.drafts = [Blend([DRAFT_WEIGHT], DRAFT_PRIOR, 1) for _ in range(2)]
-        self.revision = Revision(max_rows, n_classes, NO_TASK + 1, random)
+        self.revision = Revision(max_rows, n_classes, N_SITUATIONS, random)
         self.own_revision: Any = None if n_classes else Revision(max_rows, 0, 1, random)
         # Scratch, for the row in hand.
         self.point, self._own_truth = Point(limits.max_columns), Truth(self.family)
-        self.outlook, self._aged_outlook = Outlook(self), Outlook(self)
+        self._make_records()
         self._n_looks = self._n_answers = -1
         self._was_for_task = False
         return self.upper_pooled.bank
@@ -98,7 +99,11 @@ class BoostedModel(Model):
         self.revision.widen(n_outputs + 1)
         for blend in self.drafts:
             blend.stack.resize(n_outputs)
+        self._make_records()
+
+    def _make_records(self) -> None:
         self.outlook, self._aged_outlook = Outlook(self), Outlook(self)
+        self._present_draft = Blended(self.drafts[0], self.family.n_outputs)
 
     def loosen(self, slot: Py_ssize_t) -> cython.void:
         Model.loosen(self, slot)
@@ -164,7 +169,7 @@ class BoostedModel(Model):
     ) -> cython.void:
         n, draft, revised = self.family.n_outputs, outlook.draft, outlook.revised
         lower, upper = linear.present.margins, outlook.present.margins
-        revised.situation, revised.is_late, outlook.unit = NO_TASK, self.timeline.lag > LATE, 0.0
+        revised.situation, revised.is_late, outlook.unit = RUNNING, self.timeline.lag > LATE, 0.0
         if task is not None:
             revised.situation = linear.standing.situation
             for o in range(n):
@@ -185,10 +190,7 @@ class BoostedModel(Model):
                 outlook.unit = max(linear.alone.error, 1e-100)
                 revised.situation, revised.draft.data[0], revised.retreat.data[0] = 0, 0.0, 0.0
                 return
-        for o in range(n):
-            draft.base.data[o] = lower.data[o]
-            draft.corrections.data[o] = upper.data[o] - lower.data[o]
-        cython.cast(Blend, self.drafts[task is not None]).combine(draft, epoch)
+        cython.cast(Blend, self.drafts[task is not None]).compare(lower, upper, epoch, draft)
         for o in range(n):
             revised.draft.data[o] = draft.margins.data[o]
             # A task's own long run is already in its pooled answer.
@@ -225,6 +227,10 @@ class BoostedModel(Model):
             self.upper_pooled.track(
                 task.upper, design, self.rows.data, latest.pooled, truth, self.direction
             )
+        if task is not None:  # the present may be asked for, though every row has an id
+            blend, draft = cython.cast(Blend, self.drafts[0]), self._present_draft
+            blend.compare(self.issued.present.margins, issued.present.margins, self.epoch, draft)
+            blend.learn(draft, truth, lag)
         if issued.unit:
             self.own_revision.learn(issued.revised, self._in_own_unit(issued.unit), lag)
         else:

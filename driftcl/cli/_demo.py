@@ -46,8 +46,10 @@ def add_parser(commands: Any) -> None:
 
 def run(options: argparse.Namespace) -> None:
     print(INTRODUCTION, flush=True)
+    linear = driftcl.AdaptiveRegressor()
     models = {
-        "driftcl AdaptiveRegressor": driftcl.AdaptiveRegressor(),
+        "driftcl BoostedRegressor": driftcl.BoostedRegressor(),
+        "driftcl AdaptiveRegressor": linear,
         "Scaler + driftcl ProxRegressor": preprocessing.StandardScaler() | driftcl.ProxRegressor(),
         "Scaler + River LinearRegression": (
             preprocessing.StandardScaler() | linear_model.LinearRegression()
@@ -68,15 +70,16 @@ def run(options: argparse.Namespace) -> None:
     if importlib.util.find_spec("matplotlib") is None:
         print("For a picture as well, install driftcl's 'plot' extra.")
     else:
-        _draw(reports, next(iter(models.values())), options.picture)
+        _draw(reports, linear, options.picture)
         print(f"The picture is in {options.picture}")
 
 
 def _with_late_labels(flights: Any) -> str:
     models = {
+        f"driftcl BoostedRegressor(delay={DELAY})": driftcl.BoostedRegressor(delay=DELAY),
+        'driftcl BoostedRegressor(delay="auto")': driftcl.BoostedRegressor(delay="auto"),
+        "driftcl BoostedRegressor, not told": driftcl.BoostedRegressor(),
         f"driftcl AdaptiveRegressor(delay={DELAY})": driftcl.AdaptiveRegressor(delay=DELAY),
-        'driftcl AdaptiveRegressor(delay="auto")': driftcl.AdaptiveRegressor(delay="auto"),
-        "driftcl AdaptiveRegressor, not told": driftcl.AdaptiveRegressor(),
         "Scaler + River LinearRegression": (
             preprocessing.StandardScaler() | linear_model.LinearRegression()
         ),
@@ -109,6 +112,8 @@ def _draw(reports: dict[str, evaluation.Report], model: Any, path: str) -> None:
     plot.generalization(reports, year).set(xlabel="Weeks learnt", ylabel=error)
     plot.forgetting(reports, lost).set(xlabel="Weeks learnt", ylabel="Extra error in minutes")
     plot.coefficients(model, ["west"], wind).set(xlabel="Week", ylabel="Minutes per mile west")
+    for line in wind.lines:
+        line.set_color(year.lines[1].get_color())  # the adaptive learner's
     titles = {
         now: "Keeping up: error on the next flight",
         year: "Generalizing: error on all weeks so far (GE)",
@@ -118,5 +123,5 @@ def _draw(reports: dict[str, evaluation.Report], model: Any, path: str) -> None:
     for ax, title in titles.items():
         ax.set_title(title, loc="left", fontweight="bold", fontsize=11)
         ax.get_legend().remove()
-    figure.legend(year.lines, list(reports), loc="outside lower center", ncols=3, frameon=False)
+    figure.legend(year.lines, list(reports), loc="outside lower center", ncols=4, frameon=False)
     figure.savefig(path, dpi=110)

@@ -1,0 +1,112 @@
+"""The boosted learners' time and memory: beside River's forests, by size, and over a long life."""
+
+from __future__ import annotations
+
+import functools
+import gc
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import common
+import numpy as np
+from boosted_drift import as_rows
+from river import forest
+from river.datasets import synth
+
+import driftcl
+
+STRETCH = 500
+
+
+def curved(n: int, n_features: int, n_classes: int, random: Any) -> list[Any]:
+    X = random.normal(size=(n, n_features))
+    y = X[:, 0] * X[:, 1] + np.sin(2 * X[:, 2]) + X[:, 3] + random.normal(0, 0.3, n)
+    if n_classes:
+        y = np.searchsorted(np.quantile(y, np.arange(1, n_classes) / n_classes), y)
+    return as_rows(X, y)
+
+
+def serve(make: Any, rows: list[Any]) -> Iterator[None]:
+    model = make()
+    for start in range(0, len(rows), STRETCH):
+        for x, y in rows[start : start + STRETCH]:
+            model.predict_one(x)
+            model.learn_one(x, y)
+        yield
+
+
+def beside_river(n: int, repeats: int) -> None:
+    cases = {
+        "Friedman": (synth.Friedman(seed=0), driftcl.BoostedRegressor, forest.ARFRegressor),
+        "Hyperplane": (synth.Hyperplane(seed=0), driftcl.BoostedClassifier, forest.ARFClassifier),
+        "Agrawal": (synth.Agrawal(2, seed=0), driftcl.BoostedClassifier, forest.ARFClassifier),
+    }
+    lines = []
+    for name, (stream, *kinds) in cases.items():
+        rows = list(stream.take(n))
+        runs = {
+            k.__name__: functools.partial(serve, functools.partial(k, seed=0), rows) for k in kinds
+        }
+        ours, theirs = (1e6 * taken / n for taken in common.fastest(runs, repeats).values())
+        cells = f"{ours:.0f}", kinds[1].__name__, f"{theirs:,.0f}", f"{theirs / ours:.1f}"
+        lines.append([name, len(rows[0][0]), *cells])
+    header = ["Stream", "Features", "Boosted, µs", "River", "River, µs", "Ratio"]
+    common.table(f"Predict + learn, over the first {n:,} rows", header, lines)
+
+
+def timed(model: Any, rows: list[Any]) -> Any:
+    """Each row's seconds of this thread's own time, so that other processes do not count."""
+    gc.collect()
+    gc.freeze()
+    seconds = np.zeros(len(rows))
+    for i, (x, y) in enumerate(rows):
+        start = time.thread_time()
+        model.predict_one(x)
+        model.learn_one(x, y)
+        seconds[i] = time.thread_time() - start
+    return seconds
+
+
+def figures(model: Any, seconds: Any) -> list[str]:
+    megabytes = model._raw_memory_usage / 1e6
+    return [f"{1e6 * seconds.mean():.0f}", f"{1e3 * seconds.max():.1f}", f"{megabytes:.1f}"]
+
+
+FIGURES = ["µs a row", "Slowest row, ms", "Memory, MB"]
+
+
+def by_size(n: int) -> None:
+    lines = []
+    sizes = [(10, 0, 0), (20, 0, 0), (20, 0, 100), (80, 0, 0), (320, 0, 0)]
+    for n_features, n_classes, delay in sizes + [(20, k, 0) for k in (2, 7, 32, 100)]:
+        model = (driftcl.BoostedClassifier if n_classes else driftcl.BoostedRegressor)(delay)
+        seconds = timed(model, curved(n, n_features, n_classes, np.random.default_rng(0)))
+        lines.append([n_features, n_classes or "", delay, *figures(model, seconds)])
+    common.table(f"Over {n:,} rows", ["Features", "Classes", "Delay", *FIGURES], lines)
+
+
+def long_life(block: int, n_blocks: int) -> None:
+    random, model, lines = np.random.default_rng(0), driftcl.BoostedRegressor(), []
+    for count in range(1, n_blocks + 1):
+        seconds = timed(model, curved(block, 20, 0, random))
+        if count in (2, 20, n_blocks):
+            rows = curved(block // 10, 20, 0, random)
+            error = np.mean([(model.predict_one(x) - y) ** 2 for x, y in rows])
+            lines.append([f"{count * block:,}", *figures(model, seconds), f"{error:.3f}"])
+    title = (
+        f"The regressor at 20 features, over the last {block:,} rows; the noise variance is 0.09"
+    )
+    common.table(title, ["Rows", *FIGURES, "MSE"], lines)
+
+
+if __name__ == "__main__":
+    parser = common.parser(__doc__)
+    parser.add_argument("--only", choices=["river", "size", "life"])
+    options = parser.parse_args()
+    if options.only in (None, "river"):
+        beside_river(*((500, 1) if options.quick else (20_000, 2)))
+    if options.only in (None, "size"):
+        by_size(500 if options.quick else 25_000)
+    if options.only in (None, "life"):
+        long_life(*((500, 2) if options.quick else (50_000, 200)))
