@@ -8,6 +8,7 @@ error is in units of its mean just before that. The real streams are as for real
 from __future__ import annotations
 
 import functools
+import itertools
 import statistics
 import warnings
 from collections.abc import Callable
@@ -17,8 +18,8 @@ from typing import Any
 import common
 import numpy as np
 import pandas as pd
-from late_labels import ROWS
-from real_streams import features, kind_of, load
+from late_labels import ROWS, raw_rows
+from real_streams import kind_of, load
 from river import drift
 
 import driftcl
@@ -75,18 +76,16 @@ def stream(name: str, n_rows: int, width: int, seed: int) -> pd.DataFrame:
 
 def run(frame: pd.DataFrame) -> tuple[dict[str, list[Any]], list[float]]:
     """Each learner's alarms, and the last one's errors."""
-    table, has_classes, alarms = features(frame), kind_of(frame) != "regression", {}
-    if "time" in table:
-        table = table.assign(time=pd.to_datetime(table["time"], format="ISO8601"))
-    rows, tasks = table.to_dict("records"), frame.task if "task" in frame else [None] * len(frame)
+    has_classes, alarms = kind_of(frame) != "regression", {}
     for name, learners in LEARNERS.items():
         model, errors, alarms[name] = learners[has_classes](), [], []
-        for x, y, task in zip(rows, frame.y.tolist(), tasks, strict=True):
+        parts = (raw_rows(frame[start : start + ROWS]) for start in range(0, len(frame), ROWS))
+        for x, y, keywords in itertools.chain.from_iterable(parts):
             if has_classes:
-                errors.append(1 - model.predict_proba_one(x, task).get(y, 0.0))
+                errors.append(1 - model.predict_proba_one(x, **keywords).get(y, 0.0))
             else:
-                errors.append(abs(y - model.predict_one(x, task)))
-            model.learn_one(x, y, task=task)
+                errors.append(abs(y - model.predict_one(x, **keywords)))
+            model.learn_one(x, y, **keywords)
             if model.drift_detected:
                 alarms[name].append(model.alarms[-1])
     unit = 1.0 if has_classes else np.mean(errors[START // 2 : START])

@@ -13,8 +13,8 @@ from typing import Any
 import common
 import numpy as np
 import pandas as pd
-from late_labels import ROWS
-from real_streams import WARM_UP, features, kind_of, load
+from late_labels import ROWS, raw_rows
+from real_streams import WARM_UP, kind_of, load
 
 import driftcl
 from driftcl.evaluation._reliability import reliability_bins
@@ -30,13 +30,10 @@ def rare_class(n_rows: int) -> pd.DataFrame:
 
 
 def prequential(model: Any, frame: pd.DataFrame) -> tuple[list[bool], list[float]]:
-    table, labels, chances = features(frame), frame.y.astype(bool).tolist(), []
-    if "time" in table:
-        table = table.assign(time=pd.to_datetime(table["time"], format="ISO8601"))
-    tasks = frame.task if "task" in frame else [None] * len(frame)
-    for x, y, task in zip(table.to_dict("records"), labels, tasks, strict=True):
-        chances.append(model.predict_proba_one(x, task).get(True, 0.0))
-        model.learn_one(x, y, task=task)
+    labels, chances = frame.y.astype(bool).tolist(), []
+    for x, y, keywords in raw_rows(frame):
+        chances.append(model.predict_proba_one(x, **keywords).get(True, 0.0))
+        model.learn_one(x, y, **keywords)
     return labels[WARM_UP:], chances[WARM_UP:]
 
 

@@ -7,7 +7,6 @@ The peers get the calendar and the task, and each is the best of its settings in
 
 from __future__ import annotations
 
-import importlib.util
 import statistics
 import warnings
 from collections.abc import Iterator
@@ -15,9 +14,10 @@ from pathlib import Path
 from typing import Any
 
 import common
+import lightgbm
 import numpy as np
 import pandas as pd
-from late_labels import DELAY, ROWS, encoded, linear_peers
+from late_labels import DELAY, ROWS, encoded, linear_peers, raw_rows
 from real_streams import WARM_UP, features, kind_of, load
 from river import conf
 
@@ -91,8 +91,6 @@ def lightgbms(frame: pd.DataFrame, delay: int, quick: bool) -> Iterator[Any]:
     It also gets the averages of the labels known so far, for the stream and for the task. It fits
     the target itself, or its distance from the task's last one.
     """
-    import lightgbm
-
     X, y = features(frame), frame.y
     if "time" in X:
         when = pd.to_datetime(X.pop("time"), format="ISO8601").dt
@@ -121,11 +119,8 @@ def lightgbms(frame: pd.DataFrame, delay: int, quick: bool) -> Iterator[Any]:
 
 def measure(frame: pd.DataFrame, delay: int, quick: bool) -> tuple[list[str], dict[str, float]]:
     """Cells on coverage, and scores over that of the recent errors of each learner's forecasts."""
-    table, y = features(frame), frame.y.to_numpy(float)
-    if "time" in table:
-        table = table.assign(time=pd.to_datetime(table["time"], format="ISO8601"))
-    tasks = [{"task": task} for task in frame.task] if "task" in frame else [{}] * len(y)
-    rows = list(zip(table.to_dict("records"), y.tolist(), tasks, strict=True))
+    rows, y = raw_rows(frame), frame.y.to_numpy(float)
+    tasks = [keywords for _, _, keywords in rows]
     cells, ratios = [], {}
     for name, learner in LEARNERS.items():
         forecasts, bounds = ours(learner(delay=delay), rows, delay)
@@ -134,9 +129,10 @@ def measure(frame: pd.DataFrame, delay: int, quick: bool) -> tuple[list[str], di
         cells.append(" / ".join(f"{100 * covered(each, y).mean():.1f}" for each in bounds))
     by_task = pd.Series(covered(bounds[1], y)).groupby([str(task) for task in tasks[WARM_UP:]])
     cells.append(f"{((by_task.mean() - 0.9).abs() <= 0.07).mean():.0%}" if tasks[0] else "")
-    peers = {"jackknife": jackknives(rows, y, delay, quick)}
-    if importlib.util.find_spec("lightgbm"):
-        peers["LightGBM"] = lightgbms(frame, delay, quick)
+    peers = {
+        "jackknife": jackknives(rows, y, delay, quick),
+        "LightGBM": lightgbms(frame, delay, quick),
+    }
     for name, found in peers.items():
         best = min(found, key=lambda bounds: score(bounds, y))
         ratios[name] = score(best, y) / plain
