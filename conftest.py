@@ -1,5 +1,6 @@
 """Settings for all tests, and a refusal to test a stale build, which would hide edits."""
 
+import gc
 import importlib.machinery
 import os
 from pathlib import Path
@@ -11,8 +12,15 @@ from hypothesis import settings
 collect_ignore = ["driftcl/spark.py", "driftcl/replay/_torch_layers.py"]
 
 os.environ.setdefault("MPLBACKEND", "agg")
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the workers have a core each
 settings.register_profile("seeded", derandomize=True, max_examples=25, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_xdist_auto_num_workers(config: pytest.Config) -> int:
+    """The whole suite runs in two processes. Chosen tests run in this one, which starts sooner."""
+    is_chosen = config.args_source is pytest.Config.ArgsSource.ARGS or config.option.keyword
+    return 0 if is_chosen else 2
 
 
 def pytest_sessionstart() -> None:
@@ -22,3 +30,9 @@ def pytest_sessionstart() -> None:
         for source in (built.with_name(f"{stem}.py"), built.with_name(f"{stem}.pxd")):
             if source.exists() and source.stat().st_mtime > built.stat().st_mtime:
                 pytest.exit(f"{source} is newer than its build: run `pip install -e .`", 1)
+
+
+def pytest_collection_finish() -> None:
+    # Every later garbage collection would otherwise walk all the libraries and all the tests.
+    gc.collect()
+    gc.freeze()
