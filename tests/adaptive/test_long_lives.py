@@ -180,6 +180,18 @@ def test_the_shared_answer_keeps_classes_that_come_in_long_runs(n_classes, run):
     assert np.mean(model.predict_many(X[held], SHARED) == y[held]) > pooled - 0.03
 
 
+@pytest.mark.parametrize("run", [1, 10])
+def test_the_shared_answer_tells_many_close_classes_apart(run):
+    """Each class lies near a few others, so its curvature is unlike the mean over all."""
+    random, model = np.random.default_rng(0), AdaptiveClassifier()
+    y = random.permutation(np.arange(40).repeat(100 // run)).repeat(run)
+    means = 3 * random.normal(size=(8, 20)).repeat(5, axis=0) + 0.4 * random.normal(size=(40, 20))
+    X, fresh = (means[y] + 0.5 * random.normal(size=(len(y), 20)) for _ in range(2))
+    model.learn_many(X, y)
+    pooled = LogisticRegression(max_iter=1000).fit(X, y).score(fresh, y)
+    assert np.mean(model.predict_many(fresh, SHARED) == y) > pooled - 0.03
+
+
 def test_on_shuffled_rows_the_centre_is_the_multinomial_fit():
     random, model = np.random.default_rng(0), AdaptiveClassifier()
     X, weights = random.normal(size=(20_000, 5)), 0.7 * random.normal(size=(5, 4))

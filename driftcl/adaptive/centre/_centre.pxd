@@ -36,7 +36,6 @@ cdef class Centre:
     cdef void _rehearse(self, KeptRow row, Family family)
     cdef void _step(self, Design design, Table margins, Family family, double target,
                     double weight, Direction direction) noexcept
-    cdef double _share_kept(self) noexcept
     cdef double _aim(self, Design design, double information, Direction direction) noexcept
     cdef double _aim_tail(self, Design design, Direction direction) noexcept
     cpdef void resize(self, Py_ssize_t n_slots, Py_ssize_t n_outputs)

@@ -34,9 +34,9 @@ LEVERAGE_CAP = cython.declare(cython.double, 4.0)
 # A feature in one row of n needs n times the step to keep up. Past this it would starve the others.
 SPARSE_BOOST = cython.declare(cython.double, 6.0)
 LARGEST_EFFECT = cython.declare(cython.double, 5.0)  # on a score, of a value that widens a scale
-# See `_share_kept`: a half on shuffled rows, and a tenth on sorted ones.
+# With three classes or more, the covariance takes this share of a row's information: the row tells
+# about two or three classes, but one covariance makes it bind them all.
 SHARE_KEPT = cython.declare(cython.double, 0.5)
-RUNS_DISCOUNT = cython.declare(cython.double, 4.0)
 
 
 class Centre:
@@ -140,8 +140,8 @@ class Centre:
         self._step(design, margins, truth.family, truth.target + truth.arrears, weight, direction)
         if self._replay is not None:
             self._replay.offer(design, cython.cast(Py_ssize_t, truth.target), weight)
-            for _ in range(self._replay.n_rehearsals()):
-                self._rehearse(self._replay.draw(), truth.family)
+            for index in range(self._replay.n_rehearsals()):
+                self._rehearse(self._replay.draw(index), truth.family)
 
     def _reserve(self, design: Design, direction: Direction) -> cython.void:
         if design.size > self._gain.capacity or design.size > direction.steps.capacity:
@@ -168,7 +168,8 @@ class Centre:
     ) -> cython.void:
         verdict, width = self._verdict, self.weights.width
         family.judge(margins.data, target, verdict)
-        kept = weight if width == 1 else weight * self._share_kept()
+        # A row that is learnt many times tells no more than it did the first time.
+        kept = weight if width == 1 else weight * SHARE_KEPT / self._replay.passes()
         information = kept * verdict.information
         doubt = self._aim(design, information, direction)
         self.weight += kept
@@ -182,14 +183,6 @@ class Centre:
         for o in range(width):
             step[o] *= size
         move_rows(step, width, self.weights.data, width, slots, self._gain.data, design.size)
-
-    def _share_kept(self) -> float:
-        """With three classes or more, the share of a row's information that the covariance takes.
-
-        A row tells about two or three classes, but one covariance makes it bind them all. That is
-        worst where classes come in runs, and the margins must still move far.
-        """
-        return SHARE_KEPT / (1.0 + RUNS_DISCOUNT * max(self._replay.clumping(), 0.0))
 
     def _aim(self, design: Design, information: float, direction: Direction) -> float:
         """Take in a row with this much information. Set the gain Pu, and return uᵀPu."""

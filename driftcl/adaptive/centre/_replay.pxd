@@ -21,6 +21,8 @@ cdef class Replay:
     cpdef void offer(self, Design design, Py_ssize_t label, double weight)
     cpdef double impurity(self) noexcept
     cpdef double clumping(self) noexcept
+    cpdef double need(self) noexcept
     cpdef Py_ssize_t n_rehearsals(self) noexcept
-    cpdef KeptRow draw(self)
+    cpdef double passes(self) noexcept
+    cpdef KeptRow draw(self, Py_ssize_t index)
     cpdef double weight_of(self, KeptRow row) except -1

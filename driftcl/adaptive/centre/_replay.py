@@ -1,8 +1,9 @@
 """Keep the centre from forgetting a class while others have long runs, by replaying its rows.
 
 One pass of Newton's method replaces each row's loss by a parabola about the margins of its day.
-With classes in runs the margins then move far, and the parabola of a row that was once safely right
-does not notice that it has become wrong. On shuffled rows the parabolas hold: nothing is replayed.
+With classes in runs, or with many that have had few rows each, the margins then move far, and the
+parabola of a row that was once safely right does not notice that it has become wrong. In a long
+shuffled stream the parabolas hold, and nothing is replayed.
 """
 
 from __future__ import annotations
@@ -16,15 +17,20 @@ from driftcl.core._checks import check_count, check_positive, checked_array
 from driftcl.core._vectors import Indices, Random, Table
 
 MAX_ROWS = cython.declare(Py_ssize_t, 4096)
-ROWS_OF_A_CLASS = cython.declare(Py_ssize_t, 256)
+ROWS_OF_A_CLASS = cython.declare(Py_ssize_t, 512)
 # Two classes are not replayed. A few of their rows are kept in case a third arrives.
 ROWS_OF_EACH_OF_TWO = cython.declare(Py_ssize_t, 64)
 MAX_VALUES = cython.declare(Py_ssize_t, 2**20)  # of all rows, so that wide rows take about 16 MB
-LEAST_CLUMPING = cython.declare(cython.double, 0.1)
-# For each row learnt, one is replayed for every so many classes. Each counts as several rows.
-CLASSES_A_REHEARSAL = cython.declare(Py_ssize_t, 4)
-MAX_REHEARSALS = cython.declare(Py_ssize_t, 8)
-REHEARSAL_WEIGHT = cython.declare(cython.double, 3.0)
+LEAST_NEED = cython.declare(cython.double, 0.2)  # below this, replay adds only noise and time
+# One covariance fits this many classes well enough for one pass over shuffled rows.
+FEW_CLASSES = cython.declare(Py_ssize_t, 8)
+# For each row learnt, one is replayed for every so many classes, so that no class waits for long.
+CLASSES_A_REHEARSAL = cython.declare(Py_ssize_t, 2)
+MAX_REHEARSALS = cython.declare(Py_ssize_t, 24)  # for a row, which bounds its time
+# At the greatest need a replay counts as this many rows: the run in hand must not outweigh them.
+REHEARSAL_WEIGHT = cython.declare(cython.double, 4.0)
+STRIDE = cython.declare(cython.longlong, 7919)  # a prime, so that every kept row has its turn
+SORTED_RUN = 10  # with fewer rows of each class, single runs may be chance
 
 
 class KeptRow:
@@ -95,21 +101,37 @@ class Replay:
 
     def is_sorted(self) -> bool:
         n_runs = self._rows - self._repeats
-        return n_runs == len(self.kept) and self._rows >= 10 * n_runs
+        return n_runs == len(self.kept) and self._rows >= SORTED_RUN * n_runs
+
+    def need(self) -> float:
+        """How much to replay, from 0 to 1: the clumping, or else the share of rows still kept."""
+        n_classes: Py_ssize_t = len(self.kept)
+        if n_classes < 3:
+            return 0.0
+        need = self.clumping()
+        if n_classes > FEW_CLASSES:
+            room = cython.cast(cython.double, min(ROWS_OF_A_CLASS * n_classes, MAX_ROWS))
+            need = max(need, room / max(self._rows, room))
+        return need if need >= LEAST_NEED else 0.0
 
     def n_rehearsals(self) -> Py_ssize_t:
-        if len(self.kept) < 3 or self.clumping() < LEAST_CLUMPING:
-            return 0
-        return min(1 + (len(self.kept) - 1) // CLASSES_A_REHEARSAL, MAX_REHEARSALS)
+        return min(len(self.kept) // CLASSES_A_REHEARSAL, MAX_REHEARSALS) if self.need() else 0
 
-    def draw(self) -> KeptRow | None:
-        rows: list = self.kept[self._random.below(len(self.kept))]
-        return rows[self._random.below(len(rows))] if rows else None
+    def passes(self) -> float:
+        """How many times a row is learnt, by weight, at the present rate of replay."""
+        return 1.0 + REHEARSAL_WEIGHT * self.need() * self.n_rehearsals()
+
+    def draw(self, index: Py_ssize_t) -> KeptRow | None:
+        """One of this row's rehearsals. Taking turns adds less noise than drawing lots would."""
+        n_classes: Py_ssize_t = len(self.kept)
+        turn = cython.cast(cython.longlong, self._rows) * self.n_rehearsals() + index
+        rows: list = self.kept[turn % n_classes]
+        return rows[turn // n_classes * STRIDE % len(rows)] if rows else None
 
     def weight_of(self, row: KeptRow) -> float:
         """Classes are drawn evenly, so weights restore their shares of the stream."""
         share = len(self.kept) * self._seen.data[row.label] / self._rows
-        return REHEARSAL_WEIGHT * self.clumping() * share * row.weight
+        return REHEARSAL_WEIGHT * self.need() * share * row.weight
 
     def get_state(self) -> dict:
         rows = [row for rows in self.kept for row in rows]

@@ -164,9 +164,23 @@ def test_only_runs_of_three_classes_or_more_are_rehearsed(src, rng):
     assert (in_runs.is_sorted(), shuffled.is_sorted()) == (True, False)
     assert in_runs.n_rehearsals() > 0
     assert shuffled.n_rehearsals() == replay_of(src, labels[:450], 2).n_rehearsals() == 0
-    drawn = [in_runs.draw() for _ in range(4000)]
+    drawn = [in_runs.draw(index) for index in range(3000)]
     mass = np.bincount([row.label for row in drawn], [in_runs.weight_of(row) for row in drawn])
-    assert_allclose(mass / mass.sum(), [0.6, 0.3, 0.1], atol=0.03)
+    assert_allclose(mass / mass.sum(), [0.6, 0.3, 0.1])
+    assert {id(row) for row in drawn} == {id(row) for rows in in_runs.kept for row in rows}
+
+
+def test_many_shuffled_classes_are_rehearsed_while_a_fair_share_is_kept(src, monkeypatch):
+    monkeypatch.setattr(src.replay, "MAX_ROWS", 100)
+    needs = [replay_of(src, np.arange(n) % 20, 20).need() for n in (60, 400, 600)]
+    assert needs == [1, 0.25, 0]
+
+
+def test_the_passes_are_the_weight_of_a_row_and_its_replays(src):
+    replay = replay_of(src, np.arange(12).repeat(20), 12)
+    replayed = sum(replay.weight_of(replay.draw(i)) for i in range(replay.n_rehearsals()))
+    assert replay.passes() == pytest.approx(1 + replayed)
+    assert replayed > 12
 
 
 def test_the_reservoir_is_uniform(src):
