@@ -27,6 +27,8 @@ DIRECTIVES = {
 FLAGS = ["-O3", "-g0", "-fassociative-math", "-fno-signed-zeros", "-fno-trapping-math"]
 # These kernels loop mostly over one output, where setting up a vector costs more than it saves.
 SHORT_LOOPS = re.compile(r"driftcl\.adaptive\.(_|families|mixing|tasks|trackers\._(?!focus))")
+# This one writes its vectors out by hand, and the compiler's own attempts would spoil them.
+OWN_VECTORS = "driftcl.core._gather"
 
 
 class BuildAllOrNone(build_ext):
@@ -38,7 +40,10 @@ class BuildAllOrNone(build_ext):
         if self.compiler.compiler_type != "msvc":
             for extension in self.extensions:
                 extension.extra_compile_args = [*FLAGS, "-fno-math-errno", "-fno-wrapv"]
-                if SHORT_LOOPS.match(extension.name):
+                if sys.platform == "linux":
+                    extension.extra_compile_args.append("-fno-plt")  # call libraries directly
+                    extension.libraries = ["m"]  # or else exp and log are their slow, old versions
+                if SHORT_LOOPS.match(extension.name) or extension.name == OWN_VECTORS:
                     extension.extra_compile_args.append("-fno-tree-vectorize")
         super().build_extensions()
 

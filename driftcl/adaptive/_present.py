@@ -16,8 +16,7 @@ from driftcl.adaptive.mixing._stack import Candidates, Stack
 from driftcl.adaptive.trackers._averages import RecentError, RecentTarget
 from driftcl.adaptive.trackers._bank import Bank
 from driftcl.adaptive.trackers._pool import Pool
-from driftcl.adaptive.trackers._slopes import Slopes
-from driftcl.adaptive.trackers._trend import Trend
+from driftcl.adaptive.trackers._slopes import Slopes, Trend
 from driftcl.core._vectors import Indices, Table
 
 TRACKERS = {
@@ -93,7 +92,7 @@ class Present:
         n_outputs, experts = forecast.n_outputs, forecast.experts
         for o in range(n_outputs):
             forecast.base.data[o] = experts.data[BASE * n_outputs + o] = base.data[o]
-        self.bank.forecast(self.memory, design, design.slots.data, family, epoch, forecast)
+        self.bank.forecast(self.memory, design, design.slots.data, epoch, forecast)
         self.stack.combine(forecast, epoch, experts.data)
         self.pool.forecast(design, offset, epoch, forecast.concepts, experts.row(POOL))
         for k in range(FIRST_SOLOIST, self.mixture.size):

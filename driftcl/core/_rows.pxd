@@ -14,6 +14,8 @@ cdef class Reader:
     cdef Indices _recent_slots, _column_slots
     cdef Py_ssize_t _n_columns, _room
     cpdef void read(self, object x)
+    cdef inline void _read_items(self, dict row, Py_ssize_t n_items)
+    cdef inline void _read_item(self, Py_ssize_t position, object key, object value)
     cdef void read_declared(self, object x, frozenset categories)
     cdef double number(self, object key, object value) except? -1.0
     cdef void _read_other(self, object key, object value)

@@ -14,6 +14,10 @@ from driftcl.core._checks import LARGEST, as_number, check_key, shown
 from driftcl.core._durations import DURATIONS, seconds
 
 if cython.compiled:
+    from cython.cimports.cpython.dict import PyDict_Next
+    from cython.cimports.cpython.float import PyFloat_AS_DOUBLE, PyFloat_CheckExact
+    from cython.cimports.cpython.list import PyList_GET_ITEM
+    from cython.cimports.cpython.object import PyObject
     from cython.cimports.driftcl.core._vectors import Indices, Table, fill
 else:
     from driftcl.core._vectors import Indices, Table, fill
@@ -71,38 +75,58 @@ class Reader:
         if room > len(recent):
             self._recent_slots.reserve(room)
             recent.extend([recent] * (room - len(recent)))  # a list is never a key
-        position: Py_ssize_t = -1
-        size: Py_ssize_t = 0
-        slot: Py_ssize_t
-        number: float
-        slots, values, recent_slots = self.slots.data, self.values.data, self._recent_slots.data
-        for key, value in row.items():
-            position += 1
-            if key is recent[position]:
-                slot = recent_slots[position]
-            else:
-                found = self.slot_of.get(key)
-                if found is None:
-                    self.size = size
-                    self._read_other(key, value)
-                    size, slots, values = self.size, self.slots.data, self.values.data
+        self.size = 0
+        if cython.compiled:
+            self._read_items(row, room)
+        else:
+            for position, (key, value) in enumerate(row.items()):
+                self._read_item(position, key, value)
+
+    def _read_items(self, row: dict, n_items: Py_ssize_t) -> cython.void:
+        """Do as `_read_item` for each. A float under the expected key needs no reference held."""
+        key = cython.declare(cython.pointer[PyObject])
+        value = cython.declare(cython.pointer[PyObject])
+        cursor: Py_ssize_t = 0
+        recent: list = self._recent_keys
+        for position in range(n_items):
+            if not PyDict_Next(
+                row, cython.address(cursor), cython.address(key), cython.address(value)
+            ):
+                break
+            expected = PyList_GET_ITEM(recent, position)
+            if key == expected and PyFloat_CheckExact(cython.cast(object, value)):
+                number = PyFloat_AS_DOUBLE(cython.cast(object, value))
+                if not abs(number) > BOUND:
+                    size = self.size
+                    self.slots.data[size] = self._recent_slots.data[position]
+                    self.values.data[size], self.size = number, size + 1
                     continue
-                slot = found
-                recent[position] = key
-                recent_slots[position] = slot
-            if isinstance(value, float):
-                number = value
-                if abs(number) > BOUND:
-                    number = self.number(key, value)
-            elif value is True or value is False:
-                number = value is True
-            elif type(value) is int and -(2**29) < value < 2**29:
-                number = value
-            else:
+            self._read_item(position, cython.cast(object, key), cython.cast(object, value))
+        if len(row) != n_items:
+            raise RuntimeError("the row changed size while it was being read")
+
+    def _read_item(self, position: Py_ssize_t, key: Any, value: Any) -> cython.void:
+        if key is not self._recent_keys[position]:
+            found = self.slot_of.get(key)
+            if found is None:
+                self._read_other(key, value)
+                return
+            self._recent_slots.data[position] = found
+            self._recent_keys[position] = key
+        number: float
+        if isinstance(value, float):
+            number = value
+            if abs(number) > BOUND:
                 number = self.number(key, value)
-            slots[size], values[size] = slot, number
-            size += 1
-        self.size = size
+        elif value is True or value is False:
+            number = value is True
+        elif type(value) is int and -(2**29) < value < 2**29:
+            number = value
+        else:
+            number = self.number(key, value)
+        self.slots.data[self.size] = self._recent_slots.data[position]
+        self.values.data[self.size] = number
+        self.size += 1
 
     def read_declared(self, x: Any, categories: frozenset) -> cython.void:
         """Do as `read` for a row of a frame that declares the features at these paths."""

@@ -1,10 +1,6 @@
 cdef double dot(double* a, double* b, Py_ssize_t n) noexcept
 cdef void add_scaled(double* target, double* source, double factor, Py_ssize_t n) noexcept
 cdef void fill(double* target, double value, Py_ssize_t n) noexcept
-cdef void sum_rows(double* totals, Py_ssize_t n_columns, double* table, Py_ssize_t width,
-                   Py_ssize_t* rows, double* factors, Py_ssize_t n) noexcept
-cdef void move_rows(double* steps, Py_ssize_t n_columns, double* table, Py_ssize_t width,
-                    Py_ssize_t* rows, double* factors, Py_ssize_t n) noexcept
 cdef void* address_of(object array) except NULL
 
 cdef class Table:

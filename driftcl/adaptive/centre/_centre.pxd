@@ -8,7 +8,8 @@ from driftcl.adaptive.families._family cimport Family, Truth, Verdict
 from driftcl.adaptive.inputs._design cimport Design, Direction
 from driftcl.adaptive.inputs._designer cimport Designer
 from driftcl.adaptive.inputs._features cimport Features
-from driftcl.core._vectors cimport Table, move_rows, sum_rows
+from driftcl.core._gather cimport move_rows, sum_rows
+from driftcl.core._vectors cimport Table
 
 @cython.final
 cdef class Centre:

@@ -17,7 +17,7 @@ from driftcl.adaptive.inputs._designer import Designer
 from driftcl.core._vectors import Table
 
 if not cython.compiled:
-    from driftcl.core._vectors import move_rows, sum_rows
+    from driftcl.core._gather import move_rows, sum_rows
 
 # A weight's prior variance for each squared unit of its feature's spread: in noise variances for a
 # quantity, and in squared scores for classes.
@@ -67,7 +67,7 @@ class Centre:
             self._old_margins = Table(n_outputs)
 
     def _prior_for(self, design: Design) -> float:
-        n_values = 0.0
+        n_values: float = 0.0
         for i in range(1, design.size):
             n_values += design.values.data[i] != 0
         budget = PRIOR_BUDGET if self._replay is None or self._designer.is_wide() else CLASS_BUDGET

@@ -13,7 +13,51 @@ from driftcl.core._checks import checked_array
 from driftcl.core._vectors import Table
 
 if not cython.compiled:
+    from driftcl.core._hints import constant, p_apart, simd_void
     from driftcl.core._vectors import fill
+
+GROUP = cython.declare(constant, 4)  # columns that are taken together
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _project(
+    columns: p_apart, width: Py_ssize_t, size: Py_ssize_t, u: p_apart, projected: p_apart
+) -> simd_void:
+    """projected = Uᵀu. Several columns at a time, which share the loads of u."""
+    for group in range((size + GROUP - 1) // GROUP):
+        first, a, b, c, d = group * GROUP, 0.0, 0.0, 0.0, 0.0
+        for i in range((group + 1) * GROUP):
+            a += columns[first * width + i] * u[i]
+            b += columns[(first + 1) * width + i] * u[i]
+            c += columns[(first + 2) * width + i] * u[i]
+            d += columns[(first + 3) * width + i] * u[i]
+        projected[first], projected[first + 1] = a, b
+        projected[first + 2], projected[first + 3] = c, d
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _turn(
+    columns: p_apart,
+    width: Py_ssize_t,
+    size: Py_ssize_t,
+    turns: p_apart,
+    weights: p_apart,
+    gain: p_apart,
+) -> simd_void:
+    """For each column j in order: it takes turns[j] × gain, and gain takes weights[j] × it."""
+    for group in range((size + GROUP - 1) // GROUP):
+        first = group * GROUP
+        for lane in range(GROUP):
+            gain[first + lane] = 0.0
+        for i in range((group + 1) * GROUP):
+            total = gain[i]
+            for lane in range(GROUP):
+                old = columns[(first + lane) * width + i]
+                columns[(first + lane) * width + i] = old + turns[first + lane] * total
+                total += weights[first + lane] * old
+            gain[i] = total
 
 
 class Covariance:
@@ -24,56 +68,53 @@ class Covariance:
     """
 
     def __init__(self) -> None:
-        self.columns = Table(8, 8)  # row j holds U[0..j−1, j]
-        self.diagonal = Table(8)
-        self.projected = Table(8)
-        self.gain = Table(8)
+        # Row j holds U[0..j, j]. All tables are padded with zeros to a multiple of `GROUP`.
+        self.columns, self.diagonal = Table(GROUP, GROUP), Table(GROUP)
+        self.gain, self._u, self._projected = Table(GROUP), Table(GROUP), Table(GROUP)
+        self._turns, self._weights = Table(GROUP), Table(GROUP)
         self.size = 0
 
     def append(self, variance: float, pivot: float) -> cython.void:
         """Add a weight whose uncertainty turns about `pivot`: weight 0 makes up for it there."""
+        last = self.size
         self.size += 1
-        self.columns.reserve(self.size)
-        self.columns.widen(self.columns.capacity)
-        self.diagonal.reserve(self.size)
-        self.projected.reserve(self.size)
-        self.gain.reserve(self.size)
-        self.diagonal.data[self.size - 1] = variance
-        self.columns.row(self.size - 1)[0] = -pivot
+        if self.size > self.columns.width:
+            width = (last + last // 2) // GROUP * GROUP + GROUP
+            self.columns.widen(width)
+            for table in (self.columns, self.diagonal, self.gain, self._u, self._projected):
+                table.reserve(width)
+            self._turns.reserve(width)
+            self._weights.reserve(width)
+        self.diagonal.data[last] = variance
+        self.columns.row(last)[0] = -pivot
+        self.columns.row(last)[last] = 1.0
 
     def project(self, u: p_double) -> float:
         """Return uᵀPu, and keep Uᵀu for `observe`."""
+        padded, projected, diagonal = self._u.data, self._projected.data, self.diagonal.data
+        for i in range(self.size):
+            padded[i] = u[i]
+        _project(self.columns.data, self.columns.width, self.size, padded, projected)
         total = 0.0
-        columns, width = self.columns.data, self.columns.width
         for j in range(self.size):
-            above = 0.0
-            for i in range(j):
-                above += columns[j * width + i] * u[i]
-            projected = u[j] + above
-            self.projected.data[j] = projected
-            total += self.diagonal.data[j] * projected * projected
+            total += diagonal[j] * projected[j] * projected[j]
         return total
 
     def observe(self, noise: float) -> cython.void:
         """P ← P − Puuᵀ P / (noise + uᵀPu) for the u just projected. Leaves the old Pu in `gain`."""
-        columns, width, gain = self.columns.data, self.columns.width, self.gain.data
-        inverse = 1.0 / noise
+        projected, diagonal = self._projected.data, self.diagonal.data
+        turns, weights, inverse = self._turns.data, self._weights.data, 1.0 / noise
         for j in range(self.size):
-            projected = self.projected.data[j]
-            weighted = self.diagonal.data[j] * projected
-            turn, before = -projected * inverse, noise
-            noise += projected * weighted
+            along, variance, before = projected[j], diagonal[j], noise
+            weights[j], turns[j] = variance * along, -along * inverse
+            noise += variance * along * along
             inverse = 1.0 / noise
-            self.diagonal.data[j] *= before * inverse
-            for i in range(j):
-                old = columns[j * width + i]
-                columns[j * width + i] = old + turn * gain[i]
-                gain[i] += weighted * old
-            gain[j] = weighted
+            diagonal[j] = variance * (before * inverse)
+        _turn(self.columns.data, self.columns.width, self.size, turns, weights, self.gain.data)
 
     def loosen(self, position: Py_ssize_t, variance: float, pivot: float) -> cython.void:
         """P ← P + variance·aaᵀ for a = e_position − pivot·e₀ (Agee and Turner 1972)."""
-        a = self.projected.data
+        a = self._projected.data
         fill(a, 0.0, position)
         a[0], a[position] = -pivot, 1.0
         for j in range(position, -1, -1):

@@ -124,7 +124,8 @@ class Replay:
     def draw(self, index: Py_ssize_t) -> KeptRow | None:
         """One of this row's rehearsals. Taking turns adds less noise than drawing lots would."""
         n_classes: Py_ssize_t = len(self.kept)
-        turn = cython.cast(cython.longlong, self._rows) * self.n_rehearsals() + index
+        turn: cython.longlong = cython.cast(cython.longlong, self._rows)
+        turn = turn * self.n_rehearsals() + index
         rows: list = self.kept[turn % n_classes]
         return rows[turn // n_classes * STRIDE % len(rows)] if rows else None
 

@@ -50,7 +50,9 @@ class Shares:
     def scale(self, residuals: p_double) -> float:
         """Scale each class's residual, and return how much larger they are on the whole."""
         scales, n_outputs, first = self._scales.data, self._n_classes - 1, 0.0
-        total, size, scaled_size = 0.0, 1e-300, 1e-300
+        total = 0.0
+        size: float = 1e-300
+        scaled_size: float = 1e-300
         for o in range(n_outputs):
             first -= residuals[o]
             size += abs(residuals[o])

@@ -103,7 +103,8 @@ class Softmax(Family):
         # The log-odds of the label against the other classes, as those are weighted now.
         chances, label = self.chances.data, cython.cast(Py_ssize_t, truth.target)
         gap = self._fill(margins, chances, label)
-        miss, first = max(1.0 - chances[label], 1e-15), (label == 0) - chances[0]
+        miss = max(1.0 - chances[label], 1e-15)
+        first: float = (label == 0) - chances[0]
         for c in range(1, self.n_outputs + 1):
             contrast.direction.data[c - 1] = ((c == label) - chances[c] - first) / miss
         contrast.noise = 1.0 / max(_bend(chances[label], gap), LEAST_INFORMATION)
@@ -154,6 +155,17 @@ class Logistic(Family):
 
     @cython.cfunc
     @cython.exceptval(check=False)
+    def judge_each(
+        self, margins: p_double, n: Py_ssize_t, target: float, curvatures: p_double
+    ) -> cython.void:
+        sign = 2.0 * target - 1.0
+        for k in range(n):
+            gap = -2.0 * sign * margins[k]
+            chance = _chance(gap)
+            margins[k], curvatures[k] = sign * (1.0 - chance), 2.0 * _bend(chance, gap)
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
     def contrast(self, margins: p_double, truth: Truth, contrast: Contrast) -> cython.void:
         sign = 2.0 * truth.target - 1.0
         gap = -2.0 * sign * margins[0]
@@ -166,3 +178,12 @@ class Logistic(Family):
     @cython.exceptval(check=False)
     def likelihood(self, margins: p_double, truth: Truth) -> float:
         return _chance((2.0 - 4.0 * truth.target) * margins[0])
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def likelihoods(
+        self, margins: p_double, n: Py_ssize_t, truth: Truth, likelihoods: p_double
+    ) -> cython.void:
+        factor = 2.0 - 4.0 * truth.target
+        for k in range(n):
+            likelihoods[k] = _chance(factor * margins[k])

@@ -8,6 +8,9 @@ from cython.cimports.libc.math import sqrt
 
 from driftcl.core._vectors import Table
 
+if not cython.compiled:
+    from driftcl.core._pointers import at
+
 LEAST_PACE = cython.declare(cython.double, 1e-4)  # so that a first change is still followed
 
 
@@ -63,6 +66,7 @@ class Family:
 
     def __init__(self, n_outputs: Py_ssize_t = 1) -> None:
         self.n_outputs, self.is_quantity = n_outputs, False
+        self._margins, self._verdict = Table(n_outputs), Verdict(n_outputs)  # scratch
 
     def answer(self, margins: p_double, scores: p_double) -> cython.void:
         """Write the prediction, or each class's probability."""
@@ -77,9 +81,29 @@ class Family:
     def judge(self, margins: p_double, target: float, verdict: Verdict) -> cython.void:
         """Fill the verdict."""
 
+    def judge_each(
+        self, margins: p_double, n: Py_ssize_t, target: float, curvatures: p_double
+    ) -> cython.void:
+        """Judge n forecasts, laid out as [output × n + forecast]. Leave their residuals there."""
+        one, verdict = self._margins.data, self._verdict
+        for k in range(n):
+            for o in range(self.n_outputs):
+                one[o] = margins[o * n + k]
+            self.judge(one, target, verdict)
+            for o in range(self.n_outputs):
+                margins[o * n + k] = verdict.residuals.data[o]
+            curvatures[k] = verdict.curvature
+
     def contrast(self, margins: p_double, truth: Truth, contrast: Contrast) -> cython.void:
         """Fill the contrast."""
 
     def likelihood(self, margins: p_double, truth: Truth) -> float:
         """How likely these margins made the label, from just above zero to one."""
         return 1.0
+
+    def likelihoods(
+        self, margins: p_double, n: Py_ssize_t, truth: Truth, likelihoods: p_double
+    ) -> cython.void:
+        """Write the `likelihood` of each of n rows of margins."""
+        for k in range(n):
+            likelihoods[k] = self.likelihood(at(margins, k * self.n_outputs), truth)

@@ -11,6 +11,16 @@ else:
     from driftcl.adaptive.families._family import Contrast, Family, Truth, Verdict
 
 
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _likelihood(error: float, variance: float) -> float:
+    """Student's t with 7 degrees of freedom, whose tails still rank forecasts after a shock."""
+    size, spread = min(abs(error), 1e150), 7.0 * variance
+    root = max(spread / (spread + size * size), 1e-25)
+    return root * root * root * root
+
+
 @cython.final
 @cython.cclass
 class Squared(Family):
@@ -41,13 +51,27 @@ class Squared(Family):
 
     @cython.cfunc
     @cython.exceptval(check=False)
+    def judge_each(
+        self, margins: p_double, n: Py_ssize_t, target: float, curvatures: p_double
+    ) -> cython.void:
+        for k in range(n):
+            margins[k], curvatures[k] = target - margins[k], 1.0
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
     def contrast(self, margins: p_double, truth: Truth, contrast: Contrast) -> cython.void:
         contrast.surprise, contrast.noise = truth.target - margins[0], truth.variance
 
     @cython.cfunc
     @cython.exceptval(check=False)
     def likelihood(self, margins: p_double, truth: Truth) -> float:
-        # Student's t with 7 degrees of freedom, whose tails still rank forecasts after a shock.
-        error, spread = min(abs(truth.target - margins[0]), 1e150), 7.0 * truth.variance
-        root = max(spread / (spread + error * error), 1e-25)
-        return root * root * root * root
+        return _likelihood(truth.target - margins[0], truth.variance)
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def likelihoods(
+        self, margins: p_double, n: Py_ssize_t, truth: Truth, likelihoods: p_double
+    ) -> cython.void:
+        target, variance = truth.target, truth.variance
+        for k in range(n):
+            likelihoods[k] = _likelihood(target - margins[k], variance)

@@ -18,7 +18,7 @@ cdef class Designer:
     cdef readonly bint had_outlier
     cdef RawReader _reader
     cdef Py_ssize_t _max_block, _stamp
-    cdef Indices _stamps
+    cdef Indices _stamps, _left
     cdef void _grow(self)
     cpdef double observe(self, bint is_trusted) except -1
     cdef double _observe_outlier(self, Py_ssize_t slot, double value, bint is_trusted) except -1
@@ -29,7 +29,7 @@ cdef class Designer:
     cdef bint is_wide(self) noexcept
     cpdef void arrange(self, Moments own, Design design)
     cdef void arrange_again(self, Indices slots, Table values, Py_ssize_t size, Design design)
-    cdef void _clear(self, Design design, Py_ssize_t n_entries)
-    cdef void _place(self, Design design, Py_ssize_t slot, double value) noexcept
+    cdef inline void _clear(self, Design design, Py_ssize_t n_entries)
+    cdef inline void _place(self, Design design, Py_ssize_t slot, double value) noexcept
     cdef void _place_outlier(self, Design design, Moments own, Py_ssize_t slot, double value)
     cdef void _fill(self, Design design, Moments own, Py_ssize_t slot) noexcept

@@ -34,6 +34,7 @@ class Designer:
         self.spreads = Table(1)  # of each position, as last reported
         self.had_outlier = False
         self._stamps, self._stamp = Indices(1), 0  # scratch: marks the readings that a row has
+        self._left = Indices(1)  # scratch: the entries that need a closer look
         self._grow()
 
     def _grow(self) -> cython.void:
@@ -64,14 +65,22 @@ class Designer:
             self._grow()
         features.rows += 1.0
         self.had_outlier = False
+        if reader.size >= self._left.capacity:
+            self._left.reserve(reader.size + 1)
+        slots, values, left = reader.slots.data, reader.values.data, self._left.data
+        left[features.observe_usual(slots, values, reader.size, left)] = -1
+        n_done: Py_ssize_t = 0
         for i in range(reader.size):
-            slot, value = reader.slots.data[i], reader.values.data[i]
-            change = features.observe(slot, value)
-            if change < 0:
-                credence = min(credence, self._observe_outlier(slot, value, is_trusted))
-            elif change > 1:
-                self._refine(slot)
-            if not self.positions.data[slot] and self.n_block < self._max_block and abs(value) > 0:
+            slot = slots[i]
+            if i == left[n_done]:
+                n_done += 1
+                change = features.observe(slot, values[i])
+                if change < 0:
+                    credence = min(credence, self._observe_outlier(slot, values[i], is_trusted))
+                elif change > 1:
+                    self._refine(slot)
+            is_in_tail = self.positions.data[slot] == 0
+            if is_in_tail and self.n_block < self._max_block and abs(values[i]) > 0:
                 self._consider(slot)
         return credence
 
@@ -151,17 +160,20 @@ class Designer:
         self._clear(design, 2 * reader.size + features.n_readings)  # each value may be a code
         u, positions = design.values.data, self.positions.data
         slots, values = reader.slots.data, reader.values.data
-        needs_care = not features.are_inside(slots, values, reader.size)
-        for i in range(reader.size):
-            slot, value = slots[i], values[i]
-            if needs_care and value != value:
-                self._fill(design, own, slot)
-            elif needs_care and features.fenced(slot, value) != value:
-                self._place_outlier(design, own, slot, value)
-            elif positions[slot]:
-                u[positions[slot]] = value
-            else:
-                self._place(design, slot, value)
+        if features.are_inside(slots, values, reader.size):
+            for i in range(reader.size):
+                if positions[slots[i]]:
+                    u[positions[slots[i]]] = values[i]
+                else:
+                    self._place(design, slots[i], values[i])
+        else:
+            for i in range(reader.size):
+                if values[i] != values[i]:
+                    self._fill(design, own, slots[i])
+                elif features.fenced(slots[i], values[i]) != values[i]:
+                    self._place_outlier(design, own, slots[i], values[i])
+                else:
+                    self._place(design, slots[i], values[i])
         if features.n_readings:
             # A reading that is left out is missing, not zero.
             self._stamp += 1

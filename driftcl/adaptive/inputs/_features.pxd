@@ -1,5 +1,6 @@
 cimport cython
 
+from driftcl.core._hints cimport constant
 from driftcl.core._pointers cimport at
 from driftcl.core._vectors cimport Indices, Table
 
@@ -11,6 +12,8 @@ cdef class Features:
     cdef public double rows
     cdef double young_square
     cpdef void grow(self, Py_ssize_t n_slots)
+    cdef Py_ssize_t observe_usual(self, Py_ssize_t* slots, double* values, Py_ssize_t n,
+                                  Py_ssize_t* left) noexcept
     cpdef double observe(self, Py_ssize_t slot, double value) except? -1.0
     cpdef double observe_outlier(self, Py_ssize_t slot, double value, bint is_trusted) except? -1.0
     cdef inline double _accept(self, Py_ssize_t slot, double value, bint is_pressed) except? -1.0

@@ -12,25 +12,26 @@ from cython.cimports.libc.math import log, sqrt
 from driftcl.core._vectors import Indices, Table
 
 if not cython.compiled:
+    from driftcl.core._hints import constant
     from driftcl.core._pointers import at
 
 # The fields of a feature's record. All but SEEN speak of its non-zero values only.
-FLOOR = cython.declare(Py_ssize_t, 0)  # the fence
-CEILING = cython.declare(Py_ssize_t, 1)
-READING = cython.declare(Py_ssize_t, 2)  # 1 if it is always there and far from zero
-COUNT = cython.declare(Py_ssize_t, 3)
-SEEN = cython.declare(Py_ssize_t, 4)  # the rows in which it was non-zero or missing
-ARRIVED = cython.declare(Py_ssize_t, 5)  # the rows before its first value
-MEAN = cython.declare(Py_ssize_t, 6)
-VARIANCE = cython.declare(Py_ssize_t, 7)
-LOW = cython.declare(Py_ssize_t, 8)  # the range of accepted values
-HIGH = cython.declare(Py_ssize_t, 9)
-LATE_LOW = cython.declare(Py_ssize_t, 10)  # the same since the last review
-LATE_HIGH = cython.declare(Py_ssize_t, 11)
-STRIKES = cython.declare(Py_ssize_t, 12)  # a fading count of values outside the fence
-PROBATION = cython.declare(Py_ssize_t, 13)  # until this count, its first change may prove a freak
-GRADED = cython.declare(Py_ssize_t, 14)  # 1 once a value has fallen strictly inside its range
-FIELDS = cython.declare(Py_ssize_t, 15)
+FLOOR = cython.declare(constant, 0)  # the fence
+CEILING = cython.declare(constant, 1)
+READING = cython.declare(constant, 2)  # 1 if it is always there and far from zero
+COUNT = cython.declare(constant, 3)
+SEEN = cython.declare(constant, 4)  # the rows in which it was non-zero or missing
+ARRIVED = cython.declare(constant, 5)  # the rows before its first value
+MEAN = cython.declare(constant, 6)
+VARIANCE = cython.declare(constant, 7)
+LOW = cython.declare(constant, 8)  # the range of accepted values
+HIGH = cython.declare(constant, 9)
+LATE_LOW = cython.declare(constant, 10)  # the same since the last review
+LATE_HIGH = cython.declare(constant, 11)
+STRIKES = cython.declare(constant, 12)  # a fading count of values outside the fence
+PROBATION = cython.declare(constant, 13)  # until this count, its first change may prove a freak
+GRADED = cython.declare(constant, 14)  # 1 once a value has fallen strictly inside its range
+FIELDS = cython.declare(constant, 15)
 
 # What `observe` returns, apart from a factor between 0 and 1 by which the range has widened.
 OUTSIDE = cython.declare(cython.double, -1.0)  # beyond the fence, and not recorded
@@ -38,7 +39,7 @@ FREAK = cython.declare(cython.double, 0.0)  # beyond the fence, and not believed
 RESCALED = cython.declare(cython.double, 2.0)  # its weight must be learnt afresh, more finely
 
 WINDOW = cython.declare(cython.double, 1000.0)  # of the mean and the variance
-REVIEW_EVERY = cython.declare(cython.longlong, 32)  # a power of two
+REVIEW_EVERY = cython.declare(constant, 32)  # a power of two
 # Values that stay this many times smaller, for longer than a lull, are in another unit.
 UNIT_CHANGE = cython.declare(cython.double, 100.0)
 LULL = cython.declare(cython.longlong, 256)  # a power of two
@@ -50,10 +51,28 @@ DENSE = cython.declare(cython.double, 0.9)  # a feature in this share of the row
 # Two values outside the fence are freaks. A third within about ten rows is a change.
 STRIKE_FADING = cython.declare(cython.double, 0.9)
 ENOUGH_STRIKES = cython.declare(cython.double, 2.2)
+FADED = cython.declare(cython.double, 1e-3)  # so few strikes need fade no further
 # Smaller magnitudes count as zero, so that their inverse squares stay finite.
 SMALLEST = cython.declare(cython.double, 1e-50)
 LEAST_SQUARE = cython.declare(cython.double, 1e-140)
 UNBOUNDED = cython.declare(cython.double, 1e300)
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _count(record: p_double, value: float) -> cython.void:
+    """Take a value into all but the range and the fence."""
+    count, step = record[COUNT] + 1.0, value - record[MEAN]
+    share = 1.0 / min(count, WINDOW)
+    record[COUNT] = count
+    record[SEEN] += 1.0
+    record[MEAN] += share * step
+    record[VARIANCE] = LEAST_SQUARE + (1.0 - share) * (record[VARIANCE] + share * step * step)
+    record[LATE_LOW] = min(record[LATE_LOW], value)
+    record[LATE_HIGH] = max(record[LATE_HIGH], value)
+    if record[GRADED] <= 0 and record[LOW] < value < record[HIGH]:
+        record[GRADED] = 1.0
 
 
 class Features:
@@ -71,6 +90,37 @@ class Features:
         self.records.reserve(n_slots)
         self.n_slots = n_slots
 
+    def observe_usual(
+        self,
+        slots: cython.pointer[Py_ssize_t],
+        values: p_double,
+        n: Py_ssize_t,
+        left: cython.pointer[Py_ssize_t],
+    ) -> Py_ssize_t:
+        """Do as `observe` for the values that move no fence, as most do not.
+
+        List the places of the others in `left`, and return their number.
+        """
+        n_left: Py_ssize_t = 0
+        records = self.records.data
+        for i in range(n):
+            record, value = at(records, slots[i] * FIELDS), values[i]
+            count = cython.cast(cython.longlong, record[COUNT]) + 1
+            if value == 0 and record[READING] == 0:
+                continue
+            if (
+                record[LOW] <= value <= record[HIGH]
+                and count > REVIEW_EVERY
+                and count & (REVIEW_EVERY - 1)
+                and record[STRIKES] <= FADED
+                and abs(value) >= SMALLEST
+            ):
+                _count(record, value)
+            else:
+                left[n_left] = i
+                n_left += 1
+        return n_left
+
     def observe(self, slot: Py_ssize_t, value: float) -> float:
         """Record a value. Return 1 if the feature's scale is as it was, `RESCALED` or `OUTSIDE`."""
         record = at(self.records.data, slot * FIELDS)
@@ -83,7 +133,7 @@ class Features:
             self._begin(record, value)
         elif not record[FLOOR] <= value <= record[CEILING]:
             return OUTSIDE
-        if record[STRIKES] > 1e-3:
+        if record[STRIKES] > FADED:
             record[STRIKES] *= STRIKE_FADING
         return self._accept(slot, value, False)
 
@@ -103,17 +153,8 @@ class Features:
 
     def _accept(self, slot: Py_ssize_t, value: float, is_pressed: cython.bint) -> float:
         record = at(self.records.data, slot * FIELDS)
-        # All loads come before the stores, which is markedly quicker.
-        count, seen, low, high = record[COUNT] + 1.0, record[SEEN], record[LOW], record[HIGH]
-        mean, variance = record[MEAN], record[VARIANCE]
-        late_low, late_high = min(record[LATE_LOW], value), max(record[LATE_HIGH], value)
-        step, share = value - mean, 1.0 / min(count, WINDOW)
-        record[COUNT], record[SEEN], record[MEAN] = count, seen + 1.0, mean + share * step
-        record[VARIANCE] = LEAST_SQUARE + (1.0 - share) * (variance + share * step * step)
-        record[LATE_LOW], record[LATE_HIGH] = late_low, late_high
-        if low < value < high:
-            record[GRADED] = 1.0
-        change = 1.0
+        _count(record, value)
+        count, low, high, change = record[COUNT], record[LOW], record[HIGH], 1.0
         if value < low or value > high or count < REVIEW_EVERY:
             record[LOW], record[HIGH] = min(low, value), max(high, value)
             self._set_fence(record)
@@ -194,9 +235,7 @@ class Features:
         """Whether all these values can be used as they are, as they mostly can."""
         for i in range(n):
             record = at(self.records.data, slots[i] * FIELDS)
-            if not record[FLOOR] <= values[i] <= record[CEILING]:
-                return False
-            if abs(values[i]) < SMALLEST and values[i] != 0:
+            if not record[FLOOR] <= values[i] <= record[CEILING] or SMALLEST > abs(values[i]) > 0:
                 return False
         return True
 

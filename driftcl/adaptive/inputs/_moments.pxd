@@ -1,6 +1,7 @@
 cimport cython
 
 from driftcl.adaptive.inputs._design cimport Design
+from driftcl.core._hints cimport p_apart, simd_void
 from driftcl.core._vectors cimport Table
 
 @cython.final

@@ -11,7 +11,30 @@ from driftcl.adaptive.inputs._design import Design
 from driftcl.core._checks import checked_array
 from driftcl.core._vectors import Table
 
-USUAL_WINDOW = cython.declare(cython.double, 1000.0)
+if not cython.compiled:
+    from driftcl.core._hints import p_apart, simd_void
+
+USUAL_WINDOW = cython.declare(cython.double, 1000.0)  # steady, yet it follows a season
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _follow(
+    values: p_apart,
+    given: p_apart,
+    n: Py_ssize_t,
+    counts: p_apart,
+    usual: p_apart,
+    means: p_apart,
+    variances: p_apart,
+) -> simd_void:
+    least = 1.0 / USUAL_WINDOW
+    for i in range(1, n):
+        share, offset = given[i] / (counts[i] + 1.0), values[i] - means[i]
+        counts[i] += given[i]
+        usual[i] += max(share, given[i] * least) * (values[i] - usual[i])
+        means[i] += share * offset
+        variances[i] += share * ((1.0 - share) * offset * offset - variances[i])
 
 
 class Moments:
@@ -41,14 +64,8 @@ class Moments:
     def follow(self, design: Design) -> cython.void:
         if self.size < design.n_block:
             self._resize(design.n_block)
-        values, given, least = design.values.data, design.given.data, 1.0 / USUAL_WINDOW
-        counts, usual, means, variances = self.counts, self.usual, self.means, self.variances
-        for i in range(1, design.n_block):
-            share, offset = given[i] / (counts[i] + 1.0), values[i] - means[i]
-            counts[i] += given[i]
-            usual[i] += max(share, given[i] * least) * (values[i] - usual[i])
-            means[i] += share * offset
-            variances[i] += share * ((1.0 - share) * offset * offset - variances[i])
+        u, given, n = design.values.data, design.given.data, design.n_block
+        _follow(u, given, n, self.counts, self.usual, self.means, self.variances)
 
     def get_state(self) -> Any:
         return self._table.dump(4)

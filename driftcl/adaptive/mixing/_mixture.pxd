@@ -2,7 +2,6 @@ cimport cython
 
 from driftcl.adaptive._aged cimport Aged
 from driftcl.adaptive.families._family cimport Truth
-from driftcl.core._pointers cimport at
 from driftcl.core._vectors cimport Table
 
 @cython.final

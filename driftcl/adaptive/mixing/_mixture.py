@@ -13,9 +13,6 @@ from driftcl.adaptive.families._family import Truth
 from driftcl.core._checks import check_count
 from driftcl.core._vectors import Table
 
-if not cython.compiled:
-    from driftcl.core._pointers import at
-
 SWITCH_RATE = cython.declare(cython.double, 3e-3)  # the chance that the best expert changes
 # With labels N rows late, a row counts as 1 / (1 + N) to this power. A mixture bets on who is best
 # now, so lateness hits it harder than it does a stack.
@@ -49,16 +46,23 @@ class Mixture:
         # The mass moves before the update and not after it, so that answers use the plain
         # posterior. Even a sliver of weight on a wild expert would spoil a mean.
         moving, power = SWITCH_RATE * temper * truth.pace, temper * truth.weight
-        each, best, likelihood, total = moving * (1.0 - self._share_of_first) / n, 0.0, 0.0, 0.0
+        each, likelihood = moving * (1.0 - self._share_of_first) / n, 0.0
+        truth.family.likelihoods(experts.data, n, truth, likelihoods)
         weights[0] += moving * self._share_of_first / (1.0 - moving)
-        for k in range(n):
-            likelihoods[k] = truth.family.likelihood(at(experts.data, k * experts.width), truth)
-            weights[k] = (1.0 - moving) * weights[k] + each
-            likelihood += weights[k] * likelihoods[k]
-            best = max(best, likelihoods[k])
-        for k in range(n):
-            weights[k] *= likelihoods[k] if power == 1 else pow(likelihoods[k] / best, power)
-            total += weights[k]
+        if power == 1:
+            for k in range(n):
+                weights[k] = ((1.0 - moving) * weights[k] + each) * likelihoods[k]
+                likelihood += weights[k]
+            total = likelihood
+        else:
+            best, total = 0.0, 0.0
+            for k in range(n):
+                best = max(best, likelihoods[k])
+            for k in range(n):
+                prior = (1.0 - moving) * weights[k] + each
+                likelihood += prior * likelihoods[k]
+                weights[k] = prior * pow(likelihoods[k] / best, power)
+                total += weights[k]
         total = 1.0 / total
         for k in range(n):
             weights[k] *= total

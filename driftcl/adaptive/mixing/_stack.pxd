@@ -2,7 +2,8 @@ cimport cython
 
 from driftcl.adaptive._aged cimport Aged
 from driftcl.adaptive.families._family cimport Contrast, Truth
-from driftcl.core._vectors cimport Indices, Table, move_rows, sum_rows
+from driftcl.core._gather cimport move_rows, sum_rows
+from driftcl.core._vectors cimport Indices, Table
 
 cdef double temper_for(double lag) noexcept
 

@@ -14,7 +14,7 @@ from driftcl.adaptive.families._family import Contrast, Truth
 from driftcl.core._vectors import Indices, Table
 
 if not cython.compiled:
-    from driftcl.core._vectors import move_rows, sum_rows
+    from driftcl.core._gather import move_rows, sum_rows
 
 # No row may settle a weight more finely than this variance, however large the correction.
 FINEST = cython.declare(cython.double, 1e-8)

@@ -91,7 +91,7 @@ class Alone:
         if not _is_awake(task.contest.data):
             return
         forecast.base.data[0] = contest[ORIGIN]
-        self.bank.forecast(task.alone, design, rows, self._truth.family, epoch, forecast)
+        self.bank.forecast(task.alone, design, rows, epoch, forecast)
         corrections = forecast.corrections.data
         stacked.base.data[0] = contest[ORIGIN] + corrections[0]
         for k in range(self.stack.size):

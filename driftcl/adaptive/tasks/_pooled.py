@@ -66,7 +66,7 @@ class Pooled:
         forecast.situation, n_outputs = situation, forecast.n_outputs
         for o in range(n_outputs):
             forecast.base.data[o] = base.data[o]
-        self.bank.forecast(memory, design, rows, family, epoch, forecast)
+        self.bank.forecast(memory, design, rows, epoch, forecast)
         last = forecast.corrections.row(self.bank.size)
         for o in range(n_outputs):
             last[o] = present.data[o] - forecast.base.data[o]

@@ -6,10 +6,8 @@ import cython
 from cython import p_double
 
 if cython.compiled:
-    from cython.cimports.driftcl.adaptive.families._family import Family
     from cython.cimports.driftcl.adaptive.trackers._tracker import Lesson, Tracker
 else:
-    from driftcl.adaptive.families._family import Family
     from driftcl.adaptive.trackers._tracker import Lesson, Tracker
 
 
@@ -26,14 +24,7 @@ class RecentError(Tracker):
 
     @cython.cfunc
     @cython.exceptval(check=False)
-    def learn(
-        self,
-        state: p_double,
-        correction: p_double,
-        lesson: Lesson,
-        along_row: p_double,
-        along_focus: p_double,
-    ) -> cython.void:
+    def learn(self, state: p_double, lesson: Lesson) -> cython.void:
         share = min(lesson.truth.weight / self.window, 1.0)
         for o in range(lesson.truth.family.n_outputs):
             state[o] += share * (lesson.of_base.residuals.data[o] - state[o])
@@ -47,7 +38,7 @@ class RecentTarget(Tracker):
     window: float
 
     def __init__(self, window: float) -> None:
-        Tracker.__init__(self)
+        Tracker.__init__(self, True)
         self.window = window
 
     @cython.cfunc
@@ -57,22 +48,7 @@ class RecentTarget(Tracker):
 
     @cython.cfunc
     @cython.exceptval(check=False)
-    def correct(
-        self, state: p_double, base: p_double, correction: p_double, family: Family
-    ) -> cython.void:
-        for o in range(family.n_outputs):
-            correction[o] = state[o] - base[o]
-
-    @cython.cfunc
-    @cython.exceptval(check=False)
-    def learn(
-        self,
-        state: p_double,
-        correction: p_double,
-        lesson: Lesson,
-        along_row: p_double,
-        along_focus: p_double,
-    ) -> cython.void:
+    def learn(self, state: p_double, lesson: Lesson) -> cython.void:
         truth, n_outputs = lesson.truth, lesson.truth.family.n_outputs
         share = min(truth.weight / min(self.window, lesson.age + 1.0), 1.0)
         means = lesson.margins.data

@@ -1,13 +1,15 @@
 cimport cython
 
 from driftcl.adaptive._aged cimport Aged
-from driftcl.adaptive.families._family cimport Family, Truth
+from driftcl.adaptive.families._family cimport Truth
 from driftcl.adaptive.inputs._design cimport Design, Direction
 from driftcl.adaptive.trackers._focus cimport Focus
+from driftcl.adaptive.trackers._stepper cimport Stepper
 from driftcl.adaptive.trackers._tracker cimport Lesson, Tracker
 from driftcl.adaptive.mixing._stack cimport Candidates
 from driftcl.core._pointers cimport at
-from driftcl.core._vectors cimport Table, move_rows, sum_rows
+from driftcl.core._gather cimport move_rows, sum_rows
+from driftcl.core._vectors cimport Table
 
 @cython.final
 cdef class Memory:
@@ -21,11 +23,12 @@ cdef class Bank:
     cdef readonly Py_ssize_t size, n_sloped, n_outputs
     cdef readonly Focus focus
     cdef Lesson _lesson
-    cdef Table _sums, _along_row, _along_focus, _steps
+    cdef Table _sums, _is_whole
+    cdef Stepper _stepper
     cdef Py_ssize_t _first_focused
     cpdef Memory new_memory(self)
     cpdef void start(self, Memory memory, double level)
-    cdef void forecast(self, Memory memory, Design design, Py_ssize_t* rows, Family family,
-                       double epoch, Candidates candidates)
+    cdef void forecast(self, Memory memory, Design design, Py_ssize_t* rows, double epoch,
+                       Candidates candidates)
     cdef void learn(self, Memory memory, Design design, Py_ssize_t* rows, Candidates candidates,
                     Truth truth, Direction direction)

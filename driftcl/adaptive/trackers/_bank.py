@@ -2,23 +2,25 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import cython
 from cython import Py_ssize_t
 
 from driftcl.adaptive._aged import Aged
-from driftcl.adaptive.families._family import Family, Truth
+from driftcl.adaptive.families._family import Truth
 from driftcl.adaptive.inputs._design import Design, Direction
 from driftcl.adaptive.inputs._moments import Moments
 from driftcl.adaptive.mixing._stack import Candidates
 from driftcl.adaptive.trackers._focus import Focus
+from driftcl.adaptive.trackers._stepper import Stepper
 from driftcl.adaptive.trackers._tracker import Lesson, Tracker
 from driftcl.core._vectors import Table
 
 if not cython.compiled:
     from driftcl.core._pointers import at
-    from driftcl.core._vectors import move_rows, sum_rows
+    from driftcl.core._gather import move_rows, sum_rows
 
 
 class Memory:
@@ -55,7 +57,9 @@ class Bank:
         self.n_sloped = sum([tracker.has_slopes for tracker in trackers])
         if False in [tracker.has_slopes for tracker in trackers[: self.n_sloped]]:
             raise ValueError("the trackers with slopes must come first")
-        focused = [k for k, tracker in enumerate(trackers) if tracker.has_focus]
+        focused = [k for k in range(self.n_sloped) if trackers[k].focus < math.inf]
+        self._is_whole = Table(self.size)
+        self._is_whole.array[:, 0] = [tracker.is_whole for tracker in trackers]
         self.focus = Focus(moments)
         self._first_focused = focused[0] if focused else self.n_sloped
         self.resize(1)
@@ -63,9 +67,8 @@ class Bank:
     def resize(self, n_outputs: Py_ssize_t) -> None:
         """Make room for more classes. Each memory must then be widened too."""
         self.n_outputs, self._lesson = n_outputs, Lesson(n_outputs)
-        width = n_outputs * self.n_sloped
-        self._sums, self._along_row, self._along_focus = Table(width), Table(width), Table(width)
-        self._steps = Table(2, n_outputs)
+        self._stepper = Stepper(self.trackers[: self.n_sloped], n_outputs)
+        self._sums = Table(n_outputs * self.n_sloped)
 
     def widen(self, memory: Memory) -> None:
         memory.slopes.widen(self.n_outputs * self.n_sloped)
@@ -86,7 +89,6 @@ class Bank:
         memory: Memory,
         design: Design,
         rows: cython.pointer[Py_ssize_t],
-        family: Family,
         epoch: float,
         candidates: Candidates,
     ) -> cython.void:
@@ -97,12 +99,14 @@ class Bank:
         n_columns, width = n_outputs * n_sloped, memory.slopes.width
         sum_rows(sums, n_columns, slopes, width, rows, design.values.data, design.size)
         base, corrections = candidates.base.data, candidates.corrections.data
-        for k in range(self.size):
-            correction = at(corrections, k * n_outputs)
-            for o in range(n_outputs):
-                correction[o] = sums[o * n_sloped + k] if k < n_sloped else 0.0
-            tracker = cython.cast(Tracker, self.trackers[k])
-            tracker.correct(at(states, 2 * k * n_outputs), base, correction, family)
+        is_whole = self._is_whole.data
+        for o in range(n_outputs):
+            margin = base[o]
+            for k in range(self.size):
+                level = states[2 * k * n_outputs + o] - is_whole[k] * margin
+                corrections[k * n_outputs + o] = level
+            for k in range(n_sloped):
+                corrections[k * n_outputs + o] += sums[o * n_sloped + k]
 
     def learn(
         self,
@@ -116,28 +120,21 @@ class Bank:
         """Learn the row for which the latest weights gave these candidates."""
         lesson, n_outputs, n_sloped = self._lesson, self.n_outputs, self.n_sloped
         slopes, width, first_focused = memory.slopes.data, memory.slopes.width, self._first_focused
-        lesson.truth, lesson.base, lesson.age = truth, candidates.base, memory.age
-        lesson.rate, lesson.leverage = direction.rate, direction.leverage
+        states, focus_leverage = memory.states.data, 0.0
+        lesson.truth, lesson.age = truth, memory.age
         truth.family.judge(candidates.base.data, truth.target, lesson.of_base)
         if first_focused < n_sloped:
-            lesson.focus_leverage = self.focus.aim(design)
+            focus_leverage = self.focus.aim(design)
             for o in range(n_outputs):
                 residual = truth.weight * lesson.of_base.residuals.data[o]
                 self.focus.credit(design, at(slopes, o * n_sloped), width, rows, residual)
-        along_row, along_focus = self._along_row.data, self._along_focus.data
-        row_steps, focus_steps = self._steps.data, at(self._steps.data, n_outputs)
-        for k in range(self.size):
-            tracker = cython.cast(Tracker, self.trackers[k])
-            state = at(memory.states.data, 2 * k * n_outputs)
-            correction = at(candidates.corrections.data, k * n_outputs)
-            tracker.learn(state, correction, lesson, row_steps, focus_steps)
-            for o in range(n_outputs if k < n_sloped else 0):
-                along_row[o * n_sloped + k] = row_steps[o]
-                along_focus[o * n_sloped + k] = focus_steps[o] if tracker.has_focus else 0.0
+        self._stepper.step(states, memory.age, candidates, truth, direction, focus_leverage)
+        for k in range(n_sloped, self.size):
+            cython.cast(Tracker, self.trackers[k]).learn(at(states, 2 * k * n_outputs), lesson)
         n_columns, steps = n_outputs * n_sloped, direction.steps.data
-        move_rows(along_row, n_columns, slopes, width, rows, steps, design.size)
+        move_rows(self._stepper.along_row.data, n_columns, slopes, width, rows, steps, design.size)
         if first_focused < n_sloped:
-            along, cells = at(along_focus, first_focused), at(slopes, first_focused)
-            steps = self.focus.steps.data
+            along = at(self._stepper.along_focus.data, first_focused)
+            cells, steps = at(slopes, first_focused), self.focus.steps.data
             move_rows(along, n_columns - first_focused, cells, width, rows, steps, design.n_block)
         memory.age += 1.0

@@ -5,7 +5,8 @@ from driftcl.adaptive.families._family cimport Truth, Verdict
 from driftcl.adaptive.inputs._design cimport Design, Direction
 from driftcl.adaptive.mixing._mixture cimport Mixture
 from driftcl.core._pointers cimport at
-from driftcl.core._vectors cimport Table, move_rows, sum_rows
+from driftcl.core._gather cimport move_rows, sum_rows
+from driftcl.core._vectors cimport Table
 
 @cython.final
 cdef class Pool:

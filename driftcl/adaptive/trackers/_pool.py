@@ -16,7 +16,7 @@ from driftcl.core._vectors import Table
 
 if not cython.compiled:
     from driftcl.core._pointers import at
-    from driftcl.core._vectors import move_rows, sum_rows
+    from driftcl.core._gather import move_rows, sum_rows
 
 ROWS_LED = cython.declare(Py_ssize_t, 0)
 LAST_LED = cython.declare(Py_ssize_t, 1)

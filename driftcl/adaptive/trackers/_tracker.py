@@ -12,16 +12,13 @@ from driftcl.core._vectors import Table
 class Lesson:
     """One row, for the trackers of a bank.
 
-    `base` is the margins that they correct, and `of_base` the family's verdict on those. `age`
-    counts the rows that these trackers have had. `rate` and `leverage` are the `Direction`'s.
-    `margins` and `verdict` are scratch space.
+    `of_base` is the family's verdict on the margins that they correct. `age` counts the rows that
+    these trackers have had. `margins` is scratch space.
     """
 
     def __init__(self, n_outputs: Py_ssize_t) -> None:
-        self.truth = Truth(Family(n_outputs))
-        self.base, self.margins = Table(n_outputs), Table(n_outputs)
-        self.of_base, self.verdict = Verdict(n_outputs), Verdict(n_outputs)
-        self.age = self.rate = self.leverage = self.focus_leverage = 0.0
+        self.truth, self.age = Truth(Family(n_outputs)), 0.0
+        self.of_base, self.margins = Verdict(n_outputs), Table(n_outputs)
 
 
 class Tracker:
@@ -29,29 +26,19 @@ class Tracker:
 
     Its bank keeps what it learns: a `state` of two numbers for each output (all the first ones,
     then all the second ones) and, if it `has_slopes`, a weight for each feature. So one tracker
-    serves any number of tasks, and is saved, aged and explained without knowing it. A correction
-    must be linear in the base and the row.
+    serves any number of tasks, and is saved, aged and explained without knowing it.
+
+    The first numbers, plus the row times any slopes, are its correction. If it `is_whole` they are
+    its margins instead, and do not move with the base.
     """
 
-    def __init__(self, has_slopes: cython.bint = False, has_focus: cython.bint = False) -> None:
-        self.has_slopes, self.has_focus = has_slopes, has_focus
+    def __init__(self, is_whole: cython.bint = False) -> None:
+        self.is_whole, self.has_slopes = is_whole, False
 
     def start(self, state: p_double, level: float) -> cython.void:
         """Before the first row of a quantity, hear roughly how large it is."""
+        if self.is_whole:
+            state[0] = level
 
-    def correct(
-        self, state: p_double, base: p_double, correction: p_double, family: Family
-    ) -> cython.void:
-        """Complete the correction, which holds the row times the slopes, or else zero."""
-        for o in range(family.n_outputs):
-            correction[o] += state[o]
-
-    def learn(
-        self,
-        state: p_double,
-        correction: p_double,
-        lesson: Lesson,
-        along_row: p_double,
-        along_focus: p_double,
-    ) -> cython.void:
-        """Update the state. With slopes, write how far they should move along each direction."""
+    def learn(self, state: p_double, lesson: Lesson) -> cython.void:
+        """Update the state. Trackers with slopes are moved by their bank's `Stepper` instead."""

@@ -20,7 +20,7 @@ class Run:
 
     def forecast(self, x=()):
         design, candidates = self.src.row(x), self.candidates
-        self.bank.forecast(self.memory, design, design.slots.data, self.family, 0.0, candidates)
+        self.bank.forecast(self.memory, design, design.slots.data, 0.0, candidates)
         return candidates.base.data + candidates.corrections.array
 
     def learn(self, target, x=(), weight=1.0):
