@@ -25,10 +25,11 @@ DIRECTIVES = {
 }
 # These let the compiler vectorise sums. None of them assumes that numbers are finite.
 FLAGS = ["-O3", "-g0", "-fassociative-math", "-fno-signed-zeros", "-fno-trapping-math"]
-# These kernels loop mostly over one output, where setting up a vector costs more than it saves.
-SHORT_LOOPS = re.compile(r"driftcl\.adaptive\.(_|families|mixing|tasks|trackers\._(?!focus))")
-# This one writes its vectors out by hand, and the compiler's own attempts would spoil them.
-OWN_VECTORS = "driftcl.core._gather"
+# The compiler should not vectorise these. Most loop over one output, where setting up a vector
+# costs more than it saves, and `_gather` writes its vectors out by hand.
+LEFT_AS_WRITTEN = re.compile(
+    r"driftcl\.(core\._gather|adaptive\.(?!centre|inputs|mixing\._stack|trackers\._focus))"
+)
 
 
 class BuildAllOrNone(build_ext):
@@ -43,7 +44,7 @@ class BuildAllOrNone(build_ext):
                 if sys.platform == "linux":
                     extension.extra_compile_args.append("-fno-plt")  # call libraries directly
                     extension.libraries = ["m"]  # or else exp and log are their slow, old versions
-                if SHORT_LOOPS.match(extension.name) or extension.name == OWN_VECTORS:
+                if LEFT_AS_WRITTEN.match(extension.name):
                     extension.extra_compile_args.append("-fno-tree-vectorize")
         super().build_extensions()
 

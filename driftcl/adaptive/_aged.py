@@ -1,6 +1,6 @@
 """Weights as they were about `delay` rows ago, from which a forecast can be made again as issued.
 
-An epoch of zero asks for the weights as they are now.
+An epoch of zero asks for the weights as they are now. Hot paths then read `data` directly.
 
 Time is cut into epochs of two thirds of the delay. The weights at the start of the epoch before
 this one are between two and four thirds of the delay old. So two copies serve any delay.
@@ -15,7 +15,11 @@ from cython import Py_ssize_t, p_double
 
 from driftcl.core._vectors import Table
 
-ROWS_OF_GROWTH, LONGEST_PAUSE = 10, 4  # a fence doubles with each value that is beyond it
+# A fence doubles with each value that is beyond it. So a scale that grows for this many rows, with
+# no longer pause than this, has grown up to a thousandfold.
+ROWS_OF_GROWTH, LONGEST_PAUSE = 10, 4
+# An untrained model's forecasts would teach nothing, so the lag is at most this share of the rows.
+LONGEST_LAG = cython.declare(cython.double, 0.5)
 
 
 class Timeline:
@@ -29,8 +33,7 @@ class Timeline:
         """Move on by a row. Return the epoch to ask for, or zero if labels are prompt."""
         self.rows += 1.0
         is_fresh = self.lag == 0
-        # An untrained model's forecasts would teach nothing, so a long delay is approached.
-        self.lag = min(delay, 0.5 * (self.rows + 1.0))
+        self.lag = min(delay, LONGEST_LAG * (self.rows + 1.0))
         if self.lag == 0:
             return 0.0
         self._rows_in_epoch += 1.0

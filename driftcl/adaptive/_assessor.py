@@ -12,6 +12,7 @@ from driftcl.adaptive.inputs._weighting import Weighting
 
 if not cython.compiled:
     from driftcl.adaptive.families._family import pace_for
+    from driftcl.core._hints import status
 
 
 class Assessor:
@@ -29,7 +30,7 @@ class Assessor:
         forecast: float,
         impurity: float,
         truth: Truth,
-    ) -> cython.void:
+    ) -> status:
         """Fill the truth, for a row whose values are believed as far as `credence`.
 
         A quantity is judged by its distance from the `forecast`. Classes set the pace by their

@@ -9,6 +9,8 @@ from driftcl.adaptive.mixing._noise cimport Noise
 from driftcl.adaptive.mixing._stack cimport Candidates, Stack
 from driftcl.adaptive.trackers._bank cimport Bank, Memory
 from driftcl.adaptive.trackers._pool cimport Pool
+from driftcl.core._hints cimport status
+from driftcl.core._pointers cimport at
 from driftcl.core._vectors cimport Indices, Table
 
 @cython.final
@@ -27,9 +29,10 @@ cdef class Present:
     cdef Aged _centre
     cdef Indices _soloists
     cdef Py_ssize_t _n_slots
-    cdef void forecast(self, Design design, Table base, Table offset, Family family, double epoch,
-                       PresentForecast forecast)
-    cdef void weigh(self, PresentForecast issued, Truth truth, double lag)
-    cdef void track(self, Design design, PresentForecast latest, Truth truth, Direction direction)
+    cdef status forecast(self, Design design, Table base, Table offset, Family family, double epoch,
+                         PresentForecast forecast) except -1
+    cdef status weigh(self, PresentForecast issued, Truth truth, double lag) except -1
+    cdef status track(self, Design design, PresentForecast latest, Truth truth,
+                      Direction direction) except -1
     cdef void shrink(self, Py_ssize_t slot, double factor, double pivot)
     cpdef void resize(self, Py_ssize_t n_slots, Py_ssize_t n_outputs)

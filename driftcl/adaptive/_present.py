@@ -19,6 +19,10 @@ from driftcl.adaptive.trackers._pool import Pool
 from driftcl.adaptive.trackers._slopes import Slopes, Trend
 from driftcl.core._vectors import Indices, Table
 
+if not cython.compiled:
+    from driftcl.core._hints import status
+    from driftcl.core._pointers import at
+
 TRACKERS = {
     "after a break": Slopes(level=30, slopes=60),
     "under a moving level": Slopes(level=0.1, slopes=150),
@@ -36,7 +40,9 @@ TRACKERS = {
 # These may also take over alone, while the stack is still learning that the world has changed. The
 # first is the pool's rival, and seeds its concepts.
 SOLOISTS = ("after a break", "of the moment", "trend", "last target")
+# A tracker's weight is likely within ±1, and may wander by 0.1 in 10,000 rows.
 STACK_PRIOR, STACK_DRIFT = 0.2, 1e-6
+STACKS_SHARE = 0.5  # of the mixture's switches: between breaks the stack is the best expert
 # The mixture's experts.
 STACK = cython.declare(Py_ssize_t, 0)
 POOL = cython.declare(Py_ssize_t, 1)
@@ -61,7 +67,7 @@ class Present:
         self.bank, self.pool = Bank(list(TRACKERS.values()), moments), Pool(max_concepts)
         self.memory = self.bank.new_memory()
         self.stack = Stack([0.0] * len(TRACKERS), STACK_PRIOR, STACK_DRIFT)
-        self.mixture = Mixture(FIRST_SOLOIST + len(SOLOISTS), 0.5)
+        self.mixture = Mixture(FIRST_SOLOIST + len(SOLOISTS), STACKS_SHARE)
         self.balance, self.noise = Balance(), Noise()  # of a quantity
         self._soloists = Indices(len(SOLOISTS))
         self._soloists.array[:] = [list(TRACKERS).index(name) for name in SOLOISTS]
@@ -87,14 +93,15 @@ class Present:
         family: Family,
         epoch: float,
         forecast: PresentForecast,
-    ) -> cython.void:
+    ) -> status:
         """`offset` is the part of `base` that is not the linear centre's, which concepts lack."""
         n_outputs, experts = forecast.n_outputs, forecast.experts
         for o in range(n_outputs):
             forecast.base.data[o] = experts.data[BASE * n_outputs + o] = base.data[o]
         self.bank.forecast(self.memory, design, design.slots.data, epoch, forecast)
         self.stack.combine(forecast, epoch, experts.data)
-        self.pool.forecast(design, offset, epoch, forecast.concepts, experts.row(POOL))
+        of_pool = at(experts.data, POOL * n_outputs)
+        self.pool.forecast(design, offset, epoch, forecast.concepts, of_pool)
         for k in range(FIRST_SOLOIST, self.mixture.size):
             first = self._soloists.data[k - FIRST_SOLOIST] * n_outputs
             for o in range(n_outputs):
@@ -104,7 +111,7 @@ class Present:
         self.mixture.combine(experts, epoch, forecast.margins.data)
         forecast.margins.data[0] += self.balance.shift
 
-    def weigh(self, issued: PresentForecast, truth: Truth, lag: float) -> cython.void:
+    def weigh(self, issued: PresentForecast, truth: Truth, lag: float) -> status:
         """Learn whom to trust, from a forecast as it was issued `lag` rows ago.
 
         For a quantity, this sets the truth's variance and pace.
@@ -119,10 +126,11 @@ class Present:
 
     def track(
         self, design: Design, latest: PresentForecast, truth: Truth, direction: Direction
-    ) -> cython.void:
+    ) -> status:
         """Let the candidates learn, from the forecast of their latest weights."""
         self.bank.learn(self.memory, design, design.slots.data, latest, truth, direction)
-        rival = truth.family.likelihood(latest.experts.row(FIRST_SOLOIST), truth)
+        soloist = at(latest.experts.data, FIRST_SOLOIST * latest.n_outputs)
+        rival = truth.family.likelihood(soloist, truth)
         if self.pool.learn(design, latest.concepts, truth, direction, rival, self._n_slots):
             tracker, n_slots = self._soloists.data[0], self._n_slots
             slopes = self.memory.slopes.array[:n_slots, tracker :: self.bank.n_sloped]

@@ -23,3 +23,4 @@ cdef extern from *:
     const lanes ZEROS "DRIFTCL_ZEROS"
 
 ctypedef const Py_ssize_t constant
+ctypedef int status

@@ -8,6 +8,9 @@ loop over such pointers can use vectors without first testing for overlap.
 
 Cython takes `lanes` for one number. To GCC and Clang it is `LANES` of them, worked on at once.
 
+A `status` is no result. Declared `except -1`, it spares each caller the call that asks Python
+whether a `void` method has raised.
+
 A `constant` is a whole number that is compiled in. Any other declared global is a variable to C.
 """
 
@@ -17,4 +20,5 @@ simd_void: TypeAlias = None
 p_apart: TypeAlias = Any
 lanes: Any = float
 LANES, ZEROS = 1, 0.0
+status: TypeAlias = None
 constant = int

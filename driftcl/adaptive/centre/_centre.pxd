@@ -7,9 +7,12 @@ from driftcl.adaptive.centre._shares cimport Shares
 from driftcl.adaptive.families._family cimport Family, Truth, Verdict
 from driftcl.adaptive.inputs._design cimport Design, Direction
 from driftcl.adaptive.inputs._designer cimport Designer
-from driftcl.adaptive.inputs._features cimport Features
+from driftcl.adaptive.inputs._features cimport Features, TailEntry
 from driftcl.core._gather cimport move_rows, sum_rows
+from driftcl.core._hints cimport status
 from driftcl.core._vectors cimport Table
+
+cdef double LEVERAGE_CAP, SPARSE_BOOST
 
 @cython.final
 cdef class Centre:
@@ -21,6 +24,7 @@ cdef class Centre:
     cdef Replay _replay
     cdef Shares _shares
     cdef Verdict _verdict
+    cdef TailEntry _entry
     cdef Table _tail_variances, _gain, _offsets
     cdef Design _old_design
     cdef Table _old_margins
@@ -31,9 +35,10 @@ cdef class Centre:
     cpdef void loosen(self, Design design, Py_ssize_t slot)
     cpdef void tighten(self, Design design, Py_ssize_t slot, double factor)
     cdef double impurity(self) noexcept
-    cdef void forecast(self, Design design, double epoch, Table margins)
-    cdef void learn(self, Design design, Table margins, Truth truth, Direction direction)
-    cdef void _reserve(self, Design design, Direction direction)
+    cdef status forecast(self, Design design, double epoch, Table margins) except -1
+    cdef status learn(self, Design design, Table margins, Truth truth,
+                      Direction direction) except -1
+    cdef status _reserve(self, Design design, Direction direction) except -1
     cdef void _rehearse(self, KeptRow row, Family family)
     cdef void _step(self, Design design, Table margins, Family family, double target,
                     double weight, Direction direction) noexcept

@@ -14,10 +14,12 @@ from driftcl.adaptive.centre._shares import Shares
 from driftcl.adaptive.families._family import Family, Truth, Verdict
 from driftcl.adaptive.inputs._design import Design, Direction
 from driftcl.adaptive.inputs._designer import Designer
+from driftcl.adaptive.inputs._features import TailEntry
 from driftcl.core._vectors import Table
 
 if not cython.compiled:
     from driftcl.core._gather import move_rows, sum_rows
+    from driftcl.core._hints import status
 
 # A weight's prior variance for each squared unit of its feature's spread: in noise variances for a
 # quantity, and in squared scores for classes.
@@ -30,13 +32,15 @@ INTERCEPT_PRIOR, WIDE_INTERCEPT_PRIOR = 10.0, 0.04
 PRIOR_BUDGET = cython.declare(cython.double, 20.0)
 CLASS_BUDGET = cython.declare(cython.double, 96.0)
 # uᵀd averages the size of the block. One odd row is not let past this multiple of it.
-LEVERAGE_CAP = cython.declare(cython.double, 4.0)
+LEVERAGE_CAP = 4.0
 # A feature in one row of n needs n times the step to keep up. Past this it would starve the others.
-SPARSE_BOOST = cython.declare(cython.double, 6.0)
+SPARSE_BOOST = 6.0
 LARGEST_EFFECT = cython.declare(cython.double, 5.0)  # on a score, of a value that widens a scale
 # With three classes or more, the covariance takes this share of a row's information: the row tells
 # about two or three classes, but one covariance makes it bind them all.
 SHARE_KEPT = cython.declare(cython.double, 0.5)
+# of a tail variance after a row, since zero means that it is not yet set
+LEAST_LEFT = cython.declare(cython.double, 1e-6)
 
 
 class Centre:
@@ -53,7 +57,7 @@ class Centre:
         self._shares = Shares()
         self._replay: Any = Replay() if has_classes else None
         self._old_design, self._old_margins, self._old_direction = Design(), Table(1), Direction()
-        self._verdict = Verdict(1)
+        self._verdict, self._entry = Verdict(1), TailEntry()
         self._gain, self._offsets = Table(1), Table(1)  # scratch, for each entry of u
 
     def resize(self, n_slots: Py_ssize_t, n_outputs: Py_ssize_t) -> cython.void:
@@ -126,14 +130,12 @@ class Centre:
         """The chance that two rows have different classes. It is 1 for a quantity."""
         return 1.0 if self._replay is None else self._replay.impurity()
 
-    def forecast(self, design: Design, epoch: float, margins: Table) -> cython.void:
+    def forecast(self, design: Design, epoch: float, margins: Table) -> status:
         slots, width = design.slots.data, self.weights.width
-        weights = self.weights.as_of(epoch, slots, design.size)
+        weights = self.weights.as_of(epoch, slots, design.size) if epoch else self.weights.data
         sum_rows(margins.data, width, weights, width, slots, design.values.data, design.size)
 
-    def learn(
-        self, design: Design, margins: Table, truth: Truth, direction: Direction
-    ) -> cython.void:
+    def learn(self, design: Design, margins: Table, truth: Truth, direction: Direction) -> status:
         """Learn the row that gave these margins, and set the direction for the trackers."""
         weight = truth.absolute_weight
         self._reserve(design, direction)
@@ -143,7 +145,7 @@ class Centre:
             for index in range(self._replay.n_rehearsals()):
                 self._rehearse(self._replay.draw(index), truth.family)
 
-    def _reserve(self, design: Design, direction: Direction) -> cython.void:
+    def _reserve(self, design: Design, direction: Direction) -> status:
         if design.size > self._gain.capacity or design.size > direction.steps.capacity:
             self._gain.reserve(design.size)
             self._offsets.reserve(self._gain.capacity)
@@ -204,29 +206,30 @@ class Centre:
             gain[i], steps[i] = in_covariance[i], stretch * in_covariance[i]
         for i in range(design.n_block, design.size):
             explained = information * kept * gain[i] * self._offsets.data[i]
-            self._tail_variances.data[design.slots.data[i]] *= max(1.0 - explained, 1e-6)
+            self._tail_variances.data[design.slots.data[i]] *= max(1.0 - explained, LEAST_LEFT)
         return in_block + in_tail
 
     def _aim_tail(self, design: Design, direction: Direction) -> float:
         """Set the tail's gains and steps, and return its part of uᵀPu."""
-        features, gain, steps = self._features, self._gain.data, direction.steps.data
+        entry, gain, steps = self._entry, self._gain.data, direction.steps.data
         variances, doubt, prior = self._tail_variances.data, 0.0, 0.0
-        gain[0] = direction.tail_leverage = direction.tail_shift = 0.0
+        leverage, shift, gains_shift = 0.0, 0.0, 0.0
         for i in range(design.n_block, design.size):
             slot = design.slots.data[i]
             if variances[slot] == 0:
                 prior = variances[slot] = prior or self._prior_for(design)
-            pivot = features.pivot(slot)
-            offset = design.values.data[i] - pivot if features.has_varied(slot) else 0.0
-            self._offsets.data[i] = offset
-            steps[i] = offset / features.spread(slot)
-            gain[i] = variances[slot] * features.rarity(slot) * steps[i]
-            steps[i] *= min(features.gap(slot), SPARSE_BOOST)
+        for i in range(design.n_block, design.size):  # apart, so that those loads overlap
+            slot = design.slots.data[i]
+            self._features.describe(slot, design.values.data[i], entry)
+            self._offsets.data[i], standard = entry.offset, entry.offset / entry.spread
+            gain[i] = variances[slot] * entry.rarity * standard
+            steps[i] = standard * min(entry.gap, SPARSE_BOOST)
             # The intercept makes up for the step at the pivot.
-            direction.tail_shift -= pivot * steps[i]
-            gain[0] -= pivot * gain[i]
-            direction.tail_leverage += offset * steps[i]
-            doubt += offset * gain[i]
+            shift -= entry.pivot * steps[i]
+            gains_shift -= entry.pivot * gain[i]
+            leverage += entry.offset * steps[i]
+            doubt += entry.offset * gain[i]
+        gain[0], direction.tail_shift, direction.tail_leverage = gains_shift, shift, leverage
         return doubt
 
     def get_state(self) -> dict:

@@ -3,6 +3,8 @@ cimport cython
 from driftcl.adaptive.inputs._design cimport Design
 from driftcl.core._vectors cimport Indices, Random, Table
 
+cdef double LEAST_NEED
+
 @cython.final
 cdef class KeptRow:
     cdef readonly Indices slots

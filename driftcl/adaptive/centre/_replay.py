@@ -16,12 +16,12 @@ from driftcl.adaptive.inputs._design import Design
 from driftcl.core._checks import check_count, check_positive, checked_array
 from driftcl.core._vectors import Indices, Random, Table
 
-MAX_ROWS = cython.declare(Py_ssize_t, 4096)
-ROWS_OF_A_CLASS = cython.declare(Py_ssize_t, 512)
+MAX_ROWS = cython.declare(Py_ssize_t, 4096)  # of all classes, which bounds the saved state
+ROWS_OF_A_CLASS = cython.declare(Py_ssize_t, 512)  # with far fewer, the fit follows the sample
 # Two classes are not replayed. A few of their rows are kept in case a third arrives.
 ROWS_OF_EACH_OF_TWO = cython.declare(Py_ssize_t, 64)
 MAX_VALUES = cython.declare(Py_ssize_t, 2**20)  # of all rows, so that wide rows take about 16 MB
-LEAST_NEED = cython.declare(cython.double, 0.2)  # below this, replay adds only noise and time
+LEAST_NEED = 0.2  # below this, replay adds only noise and time
 # One covariance fits this many classes well enough for one pass over shuffled rows.
 FEW_CLASSES = cython.declare(Py_ssize_t, 8)
 # For each row learnt, one is replayed for every so many classes, so that no class waits for long.

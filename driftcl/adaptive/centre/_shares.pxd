@@ -3,6 +3,8 @@ cimport cython
 from driftcl.adaptive.families._family cimport Verdict
 from driftcl.core._vectors cimport Table
 
+cdef double HEAD_START
+
 @cython.final
 cdef class Shares:
     cdef Table _information, _scales

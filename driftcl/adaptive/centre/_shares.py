@@ -16,7 +16,7 @@ from driftcl.adaptive.families._family import Verdict
 from driftcl.core._vectors import Table
 
 # The information that a class has before any row, from the prior.
-HEAD_START = cython.declare(cython.double, 4.0)
+HEAD_START = 4.0
 
 
 class Shares:

@@ -3,6 +3,8 @@ cimport cython
 from driftcl.core._pointers cimport at
 from driftcl.core._vectors cimport Table
 
+cdef double LEAST_PACE
+
 cdef double pace_for(double share) noexcept
 
 @cython.final

@@ -11,7 +11,7 @@ from driftcl.core._vectors import Table
 if not cython.compiled:
     from driftcl.core._pointers import at
 
-LEAST_PACE = cython.declare(cython.double, 1e-4)  # so that a first change is still followed
+LEAST_PACE = 1e-4  # so that a first change is still followed
 
 
 def pace_for(share: float) -> float:

@@ -10,14 +10,19 @@ if cython.compiled:
 else:
     from driftcl.adaptive.families._family import Contrast, Family, Truth, Verdict
 
+# Errors are taken for Student's t, whose tails still rank forecasts after a shock. With this many
+# degrees of freedom its density is a fourth power, which needs no `pow`.
+FREEDOM = cython.declare(cython.double, 7.0)
+LARGEST_ERROR = cython.declare(cython.double, 1e150)  # so that its square is finite
+LEAST_ROOT = cython.declare(cython.double, 1e-25)  # so that no likelihood is zero
+
 
 @cython.cfunc
 @cython.inline
 @cython.exceptval(check=False)
 def _likelihood(error: float, variance: float) -> float:
-    """Student's t with 7 degrees of freedom, whose tails still rank forecasts after a shock."""
-    size, spread = min(abs(error), 1e150), 7.0 * variance
-    root = max(spread / (spread + size * size), 1e-25)
+    size, spread = min(abs(error), LARGEST_ERROR), FREEDOM * variance
+    root = max(spread / (spread + size * size), LEAST_ROOT)
     return root * root * root * root
 
 

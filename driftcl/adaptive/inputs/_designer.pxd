@@ -4,7 +4,10 @@ from driftcl.adaptive.inputs._design cimport Design
 from driftcl.adaptive.inputs._features cimport Features
 from driftcl.adaptive.inputs._moments cimport Moments
 from driftcl.adaptive.inputs._reader cimport RawReader
+from driftcl.core._hints cimport status
 from driftcl.core._vectors cimport Indices, Table
+
+cdef double GROWN
 
 @cython.final
 cdef class Designer:
@@ -24,12 +27,12 @@ cdef class Designer:
     cdef double _observe_outlier(self, Py_ssize_t slot, double value, bint is_trusted) except -1
     cdef void _refine(self, Py_ssize_t slot)
     cdef void _restart(self, Py_ssize_t slot)
-    cpdef void follow(self, Design design)
+    cpdef status follow(self, Design design) except -1
     cdef void _consider(self, Py_ssize_t slot)
     cdef bint is_wide(self) noexcept
-    cpdef void arrange(self, Moments own, Design design)
+    cpdef status arrange(self, Moments own, Design design) except -1
     cdef void arrange_again(self, Indices slots, Table values, Py_ssize_t size, Design design)
-    cdef inline void _clear(self, Design design, Py_ssize_t n_entries)
+    cdef inline status _clear(self, Design design, Py_ssize_t n_entries) except -1
     cdef inline void _place(self, Design design, Py_ssize_t slot, double value) noexcept
     cdef void _place_outlier(self, Design design, Moments own, Py_ssize_t slot, double value)
     cdef void _fill(self, Design design, Moments own, Py_ssize_t slot) noexcept

@@ -17,10 +17,19 @@ from driftcl.adaptive.inputs._reader import RawReader
 from driftcl.core._checks import check_count
 from driftcl.core._vectors import Indices, Table
 
+if not cython.compiled:
+    from driftcl.core._hints import status
+
 # With more features than this the stream is wide, and each must prove frequent to join the block.
 FEW_FEATURES = cython.declare(Py_ssize_t, 256)
 FIRST_COME = cython.declare(Py_ssize_t, 64)  # until then, this many join on arrival
-GROWN = cython.declare(cython.double, 3.0)  # a mean square is reported when it has grown this much
+GROWN = 3.0  # a mean square is reported when it has grown this much
+# One value reports growth at once, before the variance has followed, by this share of its square.
+SUDDEN_SHARE = cython.declare(cython.double, 0.01)
+# A code is at least this share of the usual value away from it. A rate that creeps from 4.86 to
+# 4.97 is far beyond its narrow range, but is no code.
+CODES_DISTANCE = cython.declare(cython.double, 0.5)
+LEAST_CREDENCE = cython.declare(cython.double, 1e-12)  # weights are divided by
 
 
 class Designer:
@@ -68,7 +77,10 @@ class Designer:
         if reader.size >= self._left.capacity:
             self._left.reserve(reader.size + 1)
         slots, values, left = reader.slots.data, reader.values.data, self._left.data
-        left[features.observe_usual(slots, values, reader.size, left)] = -1
+        n_left = features.observe_usual(slots, values, reader.size, left)
+        if n_left == 0 and features.n_slots == self.n_block:  # and there is no tail to consider
+            return credence
+        left[n_left] = -1
         n_done: Py_ssize_t = 0
         for i in range(reader.size):
             slot = slots[i]
@@ -89,8 +101,8 @@ class Designer:
         span, excess = features.span(slot), abs(value - features.fenced(slot, value))
         is_measured = features.is_measured(slot, excess)
         flag: Py_ssize_t = self.codes.flag(slot, value)
-        # A rate that creeps from 4.86 to 4.97 is far beyond its narrow range, but is no code.
-        is_far = is_measured and abs(value - features.usual(slot)) > 0.5 * abs(features.usual(slot))
+        usual = features.usual(slot)
+        is_far = is_measured and abs(value - usual) > CODES_DISTANCE * abs(usual)
         if flag < 0 and is_far and self.codes.consider(slot, float(value), float(span)):
             flag = self.codes.flag(slot, value)
             self._grow()
@@ -106,7 +118,7 @@ class Designer:
         if change == 0:
             # A fenced value is wrong either way, and it has great leverage (Mallows 1975).
             share = span / (span + excess) if is_measured else 1.0
-            return max(share * share, 1e-12)
+            return max(share * share, LEAST_CREDENCE)
         if change > 1:
             self._refine(slot)
         elif change < 1 and not self.positions.data[slot]:  # `follow` sees to the block
@@ -124,7 +136,7 @@ class Designer:
         self.spreads.reserve(position + 1)
         self.spreads.data[position] = spread
 
-    def follow(self, design: Design) -> cython.void:
+    def follow(self, design: Design) -> status:
         """Take in the design of the row just observed, and note whose spread has grown.
 
         That may be all at once, or so slowly that no fence is ever passed, as with a clock.
@@ -133,7 +145,7 @@ class Designer:
         u, spreads = design.values.data, self.spreads.data
         means, variances = self.moments.means, self.moments.variances
         for i in range(1, design.n_block):
-            spread = max(variances[i], 0.01 * (u[i] - means[i]) * (u[i] - means[i]))
+            spread = max(variances[i], SUDDEN_SHARE * (u[i] - means[i]) * (u[i] - means[i]))
             if spread > GROWN * spreads[i]:
                 self.rescalings.append((design.slots.data[i], sqrt(spreads[i] / spread)))
                 spreads[i] = spread
@@ -154,7 +166,7 @@ class Designer:
     def is_wide(self) -> cython.bint:
         return self._reader.n_slots - self._reader.n_minor > FEW_FEATURES
 
-    def arrange(self, own: Moments, design: Design) -> cython.void:
+    def arrange(self, own: Moments, design: Design) -> status:
         """Lay out the reader's row. Gaps take their usual values from `own` if it has them."""
         reader, features = self._reader, self.features
         self._clear(design, 2 * reader.size + features.n_readings)  # each value may be a code
@@ -191,7 +203,7 @@ class Designer:
         for i in range(size):
             self._place(design, slots.data[i], values.data[i])
 
-    def _clear(self, design: Design, n_entries: Py_ssize_t) -> cython.void:
+    def _clear(self, design: Design, n_entries: Py_ssize_t) -> status:
         if self.n_block + n_entries > design.values.capacity:
             design.reserve(self.n_block + n_entries)
         slots, u, given = design.slots.data, design.values.data, design.given.data

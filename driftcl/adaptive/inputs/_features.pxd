@@ -5,6 +5,10 @@ from driftcl.core._pointers cimport at
 from driftcl.core._vectors cimport Indices, Table
 
 @cython.final
+cdef class TailEntry:
+    cdef readonly double offset, pivot, spread, rarity, gap
+
+@cython.final
 cdef class Features:
     cdef readonly Table records
     cdef readonly Indices readings
@@ -33,6 +37,6 @@ cdef class Features:
     cpdef double usual(self, Py_ssize_t slot) noexcept
     cpdef double pivot(self, Py_ssize_t slot) noexcept
     cpdef double spread(self, Py_ssize_t slot) noexcept
-    cdef double gap(self, Py_ssize_t slot) noexcept
+    cdef void describe(self, Py_ssize_t slot, double value, TailEntry entry) noexcept
     cdef double rarity(self, Py_ssize_t slot) noexcept
     cdef double _likely_square(self, double* record, double square) noexcept

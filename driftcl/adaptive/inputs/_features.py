@@ -52,6 +52,22 @@ DENSE = cython.declare(cython.double, 0.9)  # a feature in this share of the row
 STRIKE_FADING = cython.declare(cython.double, 0.9)
 ENOUGH_STRIKES = cython.declare(cython.double, 2.2)
 FADED = cython.declare(cython.double, 1e-3)  # so few strikes need fade no further
+# A fence is further off by this many ranges over the squared count: few values show little of them.
+YOUNG_REACH = cython.declare(cython.double, 200.0)
+# of the range: the least deviation, since a still feature may move again
+NARROWEST = cython.declare(cython.double, 0.1)
+DEVIATIONS_A_RANGE = cython.declare(cython.double, 4.0)  # in a few dozen normal values
+# A feature is worth a place in the block if it is in this share of the rows, and in enough to tell.
+FREQUENT = cython.declare(cython.double, 0.05)
+ENOUGH_VALUES = cython.declare(cython.double, 24.0)
+# a count in this share of the rows is a quantity, and no word
+ALWAYS = cython.declare(cython.double, 0.95)
+RAREST = cython.declare(cython.double, 4.0)  # the factor on the prior of a word that is seen once
+# The typical first value follows about the last 50 new features, and one freak moves it little.
+NEWCOMERS_SHARE = cython.declare(cython.double, 0.02)
+LARGEST_NEWCOMER = cython.declare(cython.double, 100.0)
+# a square this many times smaller than those is not so by chance
+OTHER_UNIT = cython.declare(cython.double, 1e12)
 # Smaller magnitudes count as zero, so that their inverse squares stay finite.
 SMALLEST = cython.declare(cython.double, 1e-50)
 LEAST_SQUARE = cython.declare(cython.double, 1e-140)
@@ -73,6 +89,16 @@ def _count(record: p_double, value: float) -> cython.void:
     record[LATE_HIGH] = max(record[LATE_HIGH], value)
     if record[GRADED] <= 0 and record[LOW] < value < record[HIGH]:
         record[GRADED] = 1.0
+
+
+class TailEntry:
+    """A value's `offset` from its feature's `pivot`, and that feature's `spread` and `rarity`.
+
+    `gap` is the mean number of rows from one of its values to the next.
+    """
+
+    def __init__(self) -> None:
+        self.offset = self.pivot = self.spread = self.rarity = self.gap = 0.0
 
 
 class Features:
@@ -172,8 +198,8 @@ class Features:
         record[LOW] = record[HIGH] = record[LATE_LOW] = record[LATE_HIGH] = value
         if value % 1.0 != 0:
             known = self.young_square
-            square = min(value * value, 100.0 * known) if known else value * value
-            self.young_square += (square - known) * (0.02 if known else 1.0)
+            square = min(value * value, LARGEST_NEWCOMER * known) if known else value * value
+            self.young_square += (square - known) * (NEWCOMERS_SHARE if known else 1.0)
 
     def _set_fence(self, record: p_double) -> cython.void:
         """One range beyond the range, and further while few values have been seen."""
@@ -183,7 +209,7 @@ class Features:
         elif span == 0 or not (record[READING] or record[SEEN] >= DENSE * self.rows):
             span = max(record[HIGH], 0.0) - min(record[LOW], 0.0)
             span = sqrt(self._likely_square(record, span * span))
-        span *= 1.0 + 200.0 / (record[COUNT] * record[COUNT])
+        span *= 1.0 + YOUNG_REACH / (record[COUNT] * record[COUNT])
         record[FLOOR], record[CEILING] = record[LOW] - span, record[HIGH] + span
 
     def review(self, slot: Py_ssize_t) -> cython.bint:
@@ -212,7 +238,7 @@ class Features:
         ):
             return False
         record[LOW], record[HIGH], record[MEAN] = low, high, 0.5 * (low + high)
-        record[VARIANCE] = (high - low) * (high - low) / 16.0
+        record[VARIANCE] = (high - low) * (high - low) / (DEVIATIONS_A_RANGE * DEVIATIONS_A_RANGE)
         return True
 
     def _mark_reading(self, slot: Py_ssize_t, is_reading: cython.bint) -> cython.void:
@@ -267,9 +293,8 @@ class Features:
         return record[LOW] < record[HIGH] or 0 < record[SEEN] < self.rows
 
     def is_frequent(self, slot: Py_ssize_t) -> cython.bint:
-        """Whether it is in a twentieth of the rows, and in enough of them to tell."""
         record = at(self.records.data, slot * FIELDS)
-        return record[COUNT] >= 24 and 20 * record[COUNT] >= self.rows - record[ARRIVED]
+        return record[COUNT] >= max(ENOUGH_VALUES, FREQUENT * (self.rows - record[ARRIVED]))
 
     def usual(self, slot: Py_ssize_t) -> float:
         """The mean value, with absences as zeros."""
@@ -289,30 +314,32 @@ class Features:
         """The mean square of its non-zero values about the pivot."""
         record = at(self.records.data, slot * FIELDS)
         if self.pivot(slot) != 0:
-            span = record[HIGH] - record[LOW]
-            return max(record[VARIANCE], span * span / 100.0, LEAST_SQUARE)
+            least = NARROWEST * (record[HIGH] - record[LOW])
+            return max(record[VARIANCE], least * least, LEAST_SQUARE)
         square = record[VARIANCE] + record[MEAN] * record[MEAN]
         square += (self._likely_square(record, square) - square) / (record[COUNT] + 1.0)
         return max(square, LEAST_SQUARE)
 
-    def gap(self, slot: Py_ssize_t) -> float:
-        """The mean number of rows from one of its values to the next."""
-        return self.rows / max(at(self.records.data, slot * FIELDS)[SEEN], 1.0)
+    def describe(self, slot: Py_ssize_t, value: float, entry: TailEntry) -> cython.void:
+        record = at(self.records.data, slot * FIELDS)
+        entry.pivot, entry.spread = self.pivot(slot), self.spread(slot)
+        entry.offset = value - entry.pivot if self.has_varied(slot) else 0.0
+        entry.rarity, entry.gap = self.rarity(slot), self.rows / max(record[SEEN], 1.0)
 
     def rarity(self, slot: Py_ssize_t) -> float:
         """A factor on the prior of a sparse count, such as a word's: a common one says little.
 
-        It is the cube of the inverse document frequency of TF-IDF, scaled to at most four.
+        It is the cube of the inverse document frequency of TF-IDF, scaled to at most `RAREST`.
         """
         record = at(self.records.data, slot * FIELDS)
-        if record[LOW] <= 0 or record[READING] or record[SEEN] >= 0.95 * self.rows:
+        if record[LOW] <= 0 or record[READING] or record[SEEN] >= ALWAYS * self.rows:
             return 1.0
         share = 1.0 - log(record[COUNT]) / log(self.rows + 1.0)
-        return 4.0 * share * share * share
+        return RAREST * share * share * share
 
     def _likely_square(self, record: p_double, square: float) -> float:
         """A young feature's values may be small by chance, so others of its kind have a say."""
-        is_small = square < self.young_square < 1e12 * square
+        is_small = square < self.young_square < OTHER_UNIT * square
         if record[COUNT] < YOUNG and is_small and record[MEAN] % 1.0 != 0:
             return self.young_square
         return square

@@ -1,5 +1,7 @@
 cimport cython
 
+cdef double REACH
+
 @cython.final
 cdef class Guard:
     cdef readonly double arrears

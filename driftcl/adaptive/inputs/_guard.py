@@ -8,13 +8,18 @@ import cython
 
 # An error is suspect if it is this many times the largest of late. Where that is itself many times
 # the typical error the tail is heavy, and the same multiple applies, up to a limit.
-REACH = cython.declare(cython.double, 6.0)
+REACH = 6.0
 LONGEST_REACH = cython.declare(cython.double, 100.0)
-TYPICAL_WINDOW = cython.declare(cython.double, 1000.0)
+TYPICAL_WINDOW = cython.declare(cython.double, 1000.0)  # long, so that rare large errors stand out
 YOUNG = cython.declare(cython.double, 8.0)  # rows before which nothing is known of the errors
 ALIKE = 100.0  # suspects within this factor of each other are of one kind
 # Nothing that real streams measure is this many times the limit, unless the level itself has moved.
 ABSURD = 1e5
+# rows over which the largest error fades at first
+FIRST_MEMORY = cython.declare(cython.double, 30.0)
+# of the forecast: smaller errors say nothing of the noise
+ROUNDING = cython.declare(cython.double, 1e-9)
+LEAST_CREDENCE = 1e-120  # weights are divided by
 
 
 class Guard:
@@ -37,12 +42,13 @@ class Guard:
         self._rows += 1.0
         self.arrears = 0.0
         # A forecast that has been exact so far gives no scale to judge by.
-        if abs(error) > limit > 1e-9 * abs(forecast) and self._rows > YOUNG:
+        if abs(error) > limit > ROUNDING * abs(forecast) and self._rows > YOUNG:
             credence = self._doubt(error, limit)
             if credence < 1:
                 return credence
         # The largest fades with the stream's length, so that a rare event is known when it recurs.
-        self._largest = max(abs(error), self._largest * (1.0 - 1.0 / (self._rows + 30.0)))
+        fading = 1.0 - 1.0 / (self._rows + FIRST_MEMORY)
+        self._largest = max(abs(error), self._largest * fading)
         self._typical += (abs(error) - self._typical) / min(self._rows, TYPICAL_WINDOW)
         return 1.0
 
@@ -57,7 +63,7 @@ class Guard:
             self.arrears, self._suspects = sum(alike), []
             return 1.0
         self._suspects = [[float(error), self._rows], *self._suspects[:1]]
-        return max((limit / error) * (limit / error), 1e-120)
+        return max((limit / error) * (limit / error), LEAST_CREDENCE)
 
     def get_state(self) -> list:
         suspects = [list(suspect) for suspect in self._suspects]

@@ -1,7 +1,7 @@
 cimport cython
 
 from driftcl.adaptive.inputs._design cimport Design
-from driftcl.core._hints cimport p_apart, simd_void
+from driftcl.core._hints cimport p_apart, simd_void, status
 from driftcl.core._vectors cimport Table
 
 @cython.final
@@ -14,4 +14,4 @@ cdef class Moments:
     cdef double* variances
     cdef void _resize(self, Py_ssize_t size)
     cpdef void restart(self, Py_ssize_t position, double mean, double variance)
-    cpdef void follow(self, Design design)
+    cpdef status follow(self, Design design) except -1

@@ -12,7 +12,7 @@ from driftcl.core._checks import checked_array
 from driftcl.core._vectors import Table
 
 if not cython.compiled:
-    from driftcl.core._hints import p_apart, simd_void
+    from driftcl.core._hints import p_apart, simd_void, status
 
 USUAL_WINDOW = cython.declare(cython.double, 1000.0)  # steady, yet it follows a season
 
@@ -61,7 +61,7 @@ class Moments:
         self.counts[position], self.variances[position] = 1.0, variance
         self.usual[position] = self.means[position] = mean
 
-    def follow(self, design: Design) -> cython.void:
+    def follow(self, design: Design) -> status:
         if self.size < design.n_block:
             self._resize(design.n_block)
         u, given, n = design.values.data, design.given.data, design.n_block

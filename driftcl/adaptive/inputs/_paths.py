@@ -17,6 +17,7 @@ else:
 
 # A feature's kind is one of these types. Tags are a category that shows several levels at once.
 KIND_NAMES = {float: "numbers", str: "strings", datetime.datetime: "dates", dict: "mappings"}
+MAX_DEPTH = 8  # the keys in a path; it also stops a mapping that holds itself
 
 
 class Node:

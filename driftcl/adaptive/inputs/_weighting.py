@@ -9,7 +9,7 @@ import cython
 from driftcl.core._checks import check_positive
 
 RANGE = cython.declare(cython.double, 1e6)  # a row weighs at most this many units, or this few
-WINDOW = cython.declare(cython.double, 2000.0)
+WINDOW = cython.declare(cython.double, 2000.0)  # long enough to hold several rare, heavy rows
 HEAVIEST = cython.declare(cython.double, 100.0)  # so that one freak weight does not stall the rest
 
 

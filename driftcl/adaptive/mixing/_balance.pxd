@@ -1,5 +1,7 @@
 cimport cython
 
+cdef double HORIZON
+
 @cython.final
 cdef class Balance:
     cdef readonly double shift

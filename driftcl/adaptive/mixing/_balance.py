@@ -6,7 +6,8 @@ from typing import Any
 
 import cython
 
-HORIZON = cython.declare(cython.double, 1.0 / 12.0)  # of the stream's age
+# A debt is paid back over this share of the stream's age: sooner would make the answer swing.
+HORIZON = 1.0 / 12.0
 FORGIVEN = cython.declare(cython.double, 0.01)  # in each row, while the errors are ordinary
 
 

@@ -13,10 +13,13 @@ from driftcl.adaptive.families._family import Truth
 from driftcl.core._checks import check_count
 from driftcl.core._vectors import Table
 
+if not cython.compiled:
+    from driftcl.core._hints import status
+
 SWITCH_RATE = cython.declare(cython.double, 3e-3)  # the chance that the best expert changes
 # With labels N rows late, a row counts as 1 / (1 + N) to this power. A mixture bets on who is best
 # now, so lateness hits it harder than it does a stack.
-TEMPERING = cython.declare(cython.double, 0.75)
+TEMPERING = 0.75
 
 
 class Mixture:
@@ -30,8 +33,9 @@ class Mixture:
         self.weights, self._likelihoods = Aged(1, capacity), Table(capacity)
         self.weights.data[0] = 1.0
 
-    def combine(self, experts: Table, epoch: float, margins: p_double) -> cython.void:
-        weights, n_outputs = self.weights.first_as_of(epoch, 1), experts.width
+    def combine(self, experts: Table, epoch: float, margins: p_double) -> status:
+        weights = self.weights.first_as_of(epoch, 1) if epoch else self.weights.data
+        n_outputs = experts.width
         for o in range(n_outputs):
             # About the first expert, so that a large offset costs no digits.
             first, total = experts.data[o], 0.0

@@ -2,6 +2,8 @@ cimport cython
 
 from driftcl.adaptive.families._family cimport pace_for
 
+cdef double LASTING_SHARE
+
 @cython.final
 cdef class Noise:
     cdef double _rows, _recent, _typical, _lasting, _block_sum, _block_rows, _block_size

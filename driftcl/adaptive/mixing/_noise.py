@@ -11,9 +11,16 @@ if not cython.compiled:
     from driftcl.adaptive.families._family import pace_for
 
 RECENT_WINDOW = cython.declare(cython.double, 25.0)  # short, so that a shock soon fades
-LASTING_SHARE = cython.declare(cython.double, 0.7)
+LASTING_SHARE = 0.7  # under 1, so that it binds only in a real lull
 TYPICAL_WINDOW = cython.declare(cython.double, 2000.0)  # of the mean absolute error
+# Enough blocks for a median. The longest holds several targets that come once in a thousand rows.
 N_BLOCKS, FIRST_BLOCK, LONGEST_BLOCK = 8, 64.0, 8192.0
+LEAST_BLOCKS = 3  # for a median that can outvote one shock
+# E[|e|]² / E[e²] is about the share of the rows that hold the error: 0.64 for normal errors, and
+# above this for any ordinary heavy tail.
+ORDINARY_SHARE = cython.declare(cython.double, 0.1)
+LARGEST_ERROR = cython.declare(cython.double, 1e100)  # so that sums of squares stay finite
+LEAST_VARIANCE = cython.declare(cython.double, 1e-150)  # it is divided by
 
 
 class Noise:
@@ -32,12 +39,12 @@ class Noise:
 
     def update(self, error: float, credence: float) -> float:
         """Take in an error that is believed this far, and return the variance."""
-        size = min(abs(error), 1e100)
+        size = min(abs(error), LARGEST_ERROR)
         square = credence * size * size
         self._rows += 1.0
         self._suddenness += square if square > RECENT_WINDOW * self._recent else -square
         self._recent += (square - self._recent) / min(self._rows, RECENT_WINDOW)
-        self._recent = max(self._recent, 1e-150)
+        self._recent = max(self._recent, LEAST_VARIANCE)
         self._typical += (credence * size - self._typical) / min(self._rows, TYPICAL_WINDOW)
         self._block_sum += square
         self._block_rows += 1.0
@@ -51,9 +58,8 @@ class Noise:
 
         Errors that come in runs are breaks, not rare targets, and leave it at one.
         """
-        if self._suddenness <= 0 or 10.0 * self._typical * self._typical >= self._lasting:
-            return 1.0
-        return pace_for(10.0 * self._typical * self._typical / self._lasting)
+        square, ordinary = self._typical * self._typical, ORDINARY_SHARE * self._lasting
+        return 1.0 if self._suddenness <= 0 or square >= ordinary else pace_for(square / ordinary)
 
     def _close_block(self) -> cython.void:
         blocks = [*self._blocks, float(self._block_sum / self._block_rows)]
@@ -65,7 +71,7 @@ class Noise:
             else:
                 del blocks[0]
         self._blocks = blocks
-        self._lasting = statistics.median_low(blocks) if len(blocks) > 2 else 0.0
+        self._lasting = statistics.median_low(blocks) if len(blocks) >= LEAST_BLOCKS else 0.0
 
     def get_state(self) -> dict:
         return {

@@ -15,9 +15,11 @@ from driftcl.core._vectors import Indices, Table
 
 if not cython.compiled:
     from driftcl.core._gather import move_rows, sum_rows
+    from driftcl.core._hints import p_apart, simd_void, status
 
 # No row may settle a weight more finely than this variance, however large the correction.
 FINEST = cython.declare(cython.double, 1e-8)
+WIDEST = cython.declare(cython.double, 1e300)  # a row with more variance than this is passed over
 
 
 def temper_for(lag: float) -> float:
@@ -31,6 +33,47 @@ class Candidates:
     def __init__(self, size: Py_ssize_t, n_outputs: Py_ssize_t) -> None:
         self.n_outputs = n_outputs
         self.base, self.corrections = Table(n_outputs), Table(size, n_outputs)
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _combine(
+    weights: p_double, n: Py_ssize_t, candidates: Candidates, margins: p_double
+) -> cython.void:
+    n_outputs, corrections = candidates.n_outputs, candidates.corrections.data
+    for o in range(n_outputs):
+        total = 0.0
+        for k in range(n):
+            total += weights[k] * corrections[k * n_outputs + o]
+        margins[o] = candidates.base.data[o] + total
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _measure(
+    direction: p_double, candidates: Candidates, n: Py_ssize_t, inputs: p_apart
+) -> cython.void:
+    """Write each candidate's correction along the direction."""
+    n_outputs, corrections, first = candidates.n_outputs, candidates.corrections.data, direction[0]
+    for k in range(n):
+        inputs[k] = first * corrections[k * n_outputs]
+    for o in range(1, n_outputs):
+        for k in range(n):
+            inputs[k] += direction[o] * corrections[k * n_outputs + o]
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _correct(
+    weights: p_apart, gain: p_apart, opposite: p_apart, n: Py_ssize_t, scale: float, step: float
+) -> simd_void:
+    """Scale the gain, write its opposite, and move the weights along it."""
+    for k in range(n):
+        gain[k] *= scale
+        opposite[k] = -gain[k]
+        weights[k] += step * gain[k]
 
 
 class Stack:
@@ -54,44 +97,30 @@ class Stack:
     def resize(self, n_outputs: Py_ssize_t) -> None:
         self.contrast, self._margins = Contrast(n_outputs), Table(n_outputs)
 
-    def combine(self, candidates: Candidates, epoch: float, margins: p_double) -> cython.void:
-        weights, n_outputs = self.weights.first_as_of(epoch, 1), candidates.n_outputs
-        corrections = candidates.corrections.data
-        for o in range(n_outputs):
-            total = 0.0
-            for k in range(self.size):
-                total += weights[k] * corrections[k * n_outputs + o]
-            margins[o] = candidates.base.data[o] + total
+    def combine(self, candidates: Candidates, epoch: float, margins: p_double) -> status:
+        weights = self.weights.first_as_of(epoch, 1) if epoch else self.weights.data
+        _combine(weights, self.size, candidates, margins)
 
     def learn(self, candidates: Candidates, truth: Truth, lag: float) -> cython.void:
         """Learn from candidates as they were issued `lag` rows ago."""
-        n, n_outputs, contrast = self.size, candidates.n_outputs, self.contrast
+        n, contrast, weights = self.size, self.contrast, self.weights.data
         inputs, gain, covariance = self._inputs.data, self._gain.data, self._covariance.data
-        corrections, weights = candidates.corrections.data, self.weights.data
-        self.combine(candidates, 0.0, self._margins.data)
+        _combine(weights, n, candidates, self._margins.data)
         truth.family.contrast(self._margins.data, truth, contrast)
-        for k in range(n):
-            inputs[k] = contrast.direction.data[0] * corrections[k * n_outputs]
-        for o in range(1, n_outputs):
-            for k in range(n):
-                inputs[k] += contrast.direction.data[o] * corrections[k * n_outputs + o]
-        spread = contrast.noise / (temper_for(lag) * truth.weight)
+        _measure(contrast.direction.data, candidates, n, inputs)
         sum_rows(gain, n, covariance, n, self._rows.data, inputs, n)
+        spread = contrast.noise / (temper_for(lag) * truth.weight)
         for k in range(n):
             spread += (gain[k] + FINEST * inputs[k]) * inputs[k]
-        if not 0 < spread < 1e300:
+        if not 0 < spread < WIDEST:
             return
         # Scaling both factors alike keeps the matrix exactly symmetric.
         root = 1.0 / sqrt(spread)
-        step = root * contrast.surprise
-        for k in range(n):
-            gain[k] *= root
-            weights[k] += step * gain[k]
-            inputs[k] = -gain[k]
+        _correct(weights, gain, inputs, n, root, root * contrast.surprise)
         move_rows(inputs, n, covariance, n, self._rows.data, gain, n)
-        drift = self._drift * truth.pace
+        drift, prior = self._drift * truth.pace, self._prior
         for k in range(n):
-            if covariance[k * n + k] < self._prior:
+            if covariance[k * n + k] < prior:
                 covariance[k * n + k] += drift
 
     def get_state(self) -> list:

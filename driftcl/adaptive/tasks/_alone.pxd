@@ -8,6 +8,8 @@ from driftcl.adaptive.tasks._task cimport Task
 from driftcl.adaptive.trackers._bank cimport Bank
 from driftcl.core._vectors cimport Table
 
+cdef double LEAD
+
 @cython.final
 cdef class AloneForecast(Candidates):
     cdef readonly Candidates stacked

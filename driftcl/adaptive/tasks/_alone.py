@@ -30,13 +30,23 @@ TRACKERS = {
     "under a moving level": Slopes(level=0.01, slopes=0.5),
     "last target": RecentTarget(1),
 }
+# All tasks share these weights, so no one task should move them far.
 STACK_PRIOR, STACK_DRIFT = 0.05, 3e-8
 # It answers if the pooled answer's squared error is LEAD times its own, and beyond chance: over n
 # rows, a ratio of DOUBT^(1/n) comes about once in √DOUBT tasks.
-LEAD = cython.declare(cython.double, 1.2)
+LEAD = 1.2
 DOUBT = cython.declare(cython.double, 1e5)
-LONGEST_WINDOW = cython.declare(cython.double, 500.0)  # of those errors; at first, a third of n
-TRIAL_ROWS = cython.declare(cython.double, 64.0)
+# The errors' window is this share of the rows, to forget a rough start, and at most this long.
+WINDOW_SHARE = cython.declare(cython.double, 1.0 / 3.0)
+LONGEST_WINDOW = cython.declare(cython.double, 500.0)
+TRIAL_ROWS = cython.declare(cython.double, 64.0)  # before which losing trackers may not rest
+# A feature that has hardly moved in a task must not get a huge slope from the noise. So its
+# variance there counts as at least this share of its squared mean, or of the stream's variance.
+LEAST_SPREAD = cython.declare(cython.double, 0.01)
+# In the first rows the stream's variance counts too, up to this many times the task's mean square.
+WIDEST_PRIOR = cython.declare(cython.double, 100.0)
+LARGEST_ERROR = cython.declare(cython.double, 1e100)  # so that sums of squares stay finite
+LEAST_VARIANCE = cython.declare(cython.double, 1e-150)  # it is divided by
 # In `Task.contest`.
 ROWS = cython.declare(Py_ssize_t, 0)
 ORIGIN = cython.declare(Py_ssize_t, 1)
@@ -57,8 +67,8 @@ def _is_awake(contest: p_double) -> cython.bint:
 @cython.inline
 @cython.exceptval(check=False)
 def _average(contest: p_double, field: Py_ssize_t, error: float, weight: float) -> cython.void:
-    share = min(weight * max(3.0 / (contest[ROWS] + 2.0), 1.0 / LONGEST_WINDOW), 1.0)
-    size = min(abs(error), 1e100)
+    share = min(weight / min(WINDOW_SHARE * (contest[ROWS] + 2.0), LONGEST_WINDOW), 1.0)
+    size = min(abs(error), LARGEST_ERROR)
     contest[field] += share * (size * size - contest[field])
 
 
@@ -86,7 +96,8 @@ class Alone:
         epoch: float,
         forecast: AloneForecast,
     ) -> cython.void:
-        contest, stacked = task.contest.first_as_of(epoch, 1), forecast.stacked
+        contest = task.contest.first_as_of(epoch, 1) if epoch else task.contest.data
+        stacked = forecast.stacked
         forecast.rows, forecast.wins = contest[ROWS], False
         if not _is_awake(task.contest.data):
             return
@@ -138,7 +149,7 @@ class Alone:
         contest, truth = task.contest.data, self._truth
         _average(contest, OWN_ERROR, truth.target - issued.answer.data[0], truth.weight)
         _average(contest, POOLED_ERROR, truth.target - rival, truth.weight)
-        truth.variance = max(contest[OWN_ERROR], 1e-150)
+        truth.variance = max(contest[OWN_ERROR], LEAST_VARIANCE)
         lag = contest[ROWS] - issued.rows  # in the task's own rows
         contest[EVIDENCE] += temper_for(lag)
         self.stack.learn(issued.stacked, truth, lag)
@@ -157,12 +168,11 @@ class Alone:
         n = task.contest.data[ROWS] + 1.0
         prior, shift, leverage = 1.0 / (n * n * n), 0.0, 0.0
         for i in range(1, design.n_block):
-            # A feature that has hardly moved in this task must not get a huge slope from the noise.
             square = means[i] * means[i]
-            least = 0.01 * min(overall[i], square)
-            least += prior * min(overall[i], 100.0 * (square + variances[i]))
+            least = LEAST_SPREAD * min(overall[i], square)
+            least += prior * min(overall[i], WIDEST_PRIOR * (square + variances[i]))
             offset = design.given.data[i] * (u[i] - means[i])
-            steps[i] = offset / max(variances[i], least, 1e-150)
+            steps[i] = offset / max(variances[i], least, LEAST_VARIANCE)
             shift += steps[i] * means[i]
             leverage += steps[i] * offset
         for i in range(design.n_block, design.size):

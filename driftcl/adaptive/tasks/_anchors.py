@@ -10,6 +10,7 @@ from driftcl.adaptive.inputs._design import Design
 
 if not cython.compiled:
     from driftcl.adaptive.tasks._met import BLANK
+    from driftcl.core._hints import status
     from driftcl.core._pointers import at
 
 
@@ -31,10 +32,13 @@ class Anchors(Aged):
         epoch: float,
         owned: float,
         margins: p_double,
-    ) -> cython.void:
+    ) -> status:
         """Turn the centre's margins into the task's base."""
         slots, u, n_outputs = design.slots.data, design.values.data, centre.width
-        own, shared = self.as_of(epoch, rows, design.size), centre.as_of(epoch, slots, design.size)
+        own, shared = self.data, centre.data
+        if epoch:
+            own = self.as_of(epoch, rows, design.size)
+            shared = centre.as_of(epoch, slots, design.size)
         for o in range(n_outputs):
             total = 0.0
             for i in range(design.size):

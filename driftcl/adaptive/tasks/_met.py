@@ -38,9 +38,9 @@ class Met:
     def find_all(self, design: Design, rows: cython.pointer[Py_ssize_t]) -> cython.bint:
         """Write the row of each entry. True if all have been met."""
         slots, met, is_complete = design.slots.data, self.slots.data, True
-        rows[0] = 0
-        for i in range(1, design.size):
-            if i + 1 < self.size and met[i + 1] == slots[i]:  # in the order of its first row
+        rows[0], n_entries, last = 0, design.size, self.size - 1
+        for i in range(1, n_entries):
+            if i < last and met[i + 1] == slots[i]:  # in the order of its first row
                 rows[i] = i + 1
             else:
                 rows[i] = self._cells.data[self._cell_of(slots[i])] or BLANK

@@ -6,6 +6,7 @@ from driftcl.adaptive.mixing._noise cimport Noise
 from driftcl.adaptive.mixing._stack cimport Candidates, Stack
 from driftcl.adaptive.tasks._visits cimport RETURNING, RUNNING
 from driftcl.adaptive.trackers._bank cimport Bank, Memory
+from driftcl.core._hints cimport status
 from driftcl.core._vectors cimport Table
 
 @cython.final
@@ -20,9 +21,9 @@ cdef class Pooled:
     cdef readonly Noise noise
     cdef Candidates _without_present
     cdef double _rows
-    cdef void forecast(self, Memory memory, Design design, Py_ssize_t* rows, Table base,
-                       Py_ssize_t situation, Table present, Family family, double epoch,
-                       PooledForecast forecast)
+    cdef status forecast(self, Memory memory, Design design, Py_ssize_t* rows, Table base,
+                         Py_ssize_t situation, Table present, Family family, double epoch,
+                         PooledForecast forecast) except -1
     cdef Contrast weigh(self, PooledForecast issued, Truth truth, double lag)
-    cdef void track(self, Memory memory, Design design, Py_ssize_t* rows, PooledForecast latest,
-                    Truth truth, Direction direction)
+    cdef status track(self, Memory memory, Design design, Py_ssize_t* rows, PooledForecast latest,
+                      Truth truth, Direction direction) except -1

@@ -16,6 +16,7 @@ from driftcl.core._vectors import Table
 
 if not cython.compiled:
     from driftcl.adaptive.tasks._visits import RETURNING, RUNNING
+    from driftcl.core._hints import status
 
 TRACKERS = {
     "mostly a level": Slopes(level=3, slopes=200, growth=1),
@@ -26,6 +27,7 @@ TRACKERS = {
 # How far the present speaks for a task depends on the situation, so each has a stack. Its inputs
 # are the trackers and then the present. They start thus, for a new, running and returning task.
 FIRST_WEIGHTS = ([0, 0, 0, 0, 0], [0.06, 0.06, 0.06, 0.06, 0.75], [0, 0.3, 0.7, 0, 0])
+# All tasks share these weights, and they start near their place, so they may move little.
 STACK_PRIOR, STACK_DRIFT = 0.05, 3e-8
 REHEARSE_EVERY = cython.declare(cython.longlong, 4)  # rows, which is plenty; a power of two
 
@@ -62,14 +64,14 @@ class Pooled:
         family: Family,
         epoch: float,
         forecast: PooledForecast,
-    ) -> cython.void:
+    ) -> status:
         forecast.situation, n_outputs = situation, forecast.n_outputs
         for o in range(n_outputs):
             forecast.base.data[o] = base.data[o]
         self.bank.forecast(memory, design, rows, epoch, forecast)
-        last = forecast.corrections.row(self.bank.size)
+        last = self.bank.size * n_outputs
         for o in range(n_outputs):
-            last[o] = present.data[o] - forecast.base.data[o]
+            forecast.corrections.data[last + o] = present.data[o] - forecast.base.data[o]
         stack = cython.cast(Stack, self.stacks[forecast.situation])
         stack.combine(forecast, epoch, forecast.margins.data)
 
@@ -103,7 +105,7 @@ class Pooled:
         latest: PooledForecast,
         truth: Truth,
         direction: Direction,
-    ) -> cython.void:
+    ) -> status:
         """Let the task's trackers learn, from the forecast of their latest weights."""
         self.bank.learn(memory, design, rows, latest, truth, direction)
 

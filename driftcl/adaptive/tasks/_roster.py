@@ -15,9 +15,10 @@ from driftcl.core._vectors import Indices
 
 if not cython.compiled:
     from driftcl.adaptive.tasks._met import BLANK
+    from driftcl.core._hints import status
 
 MAX_CELLS = cython.declare(Py_ssize_t, 2**25)  # 256 MB
-ESTABLISHED = cython.declare(cython.double, 32.0)  # rows
+ESTABLISHED = cython.declare(cython.double, 32.0)  # rows, after which a task's scale is known
 
 
 class Roster:
@@ -30,6 +31,7 @@ class Roster:
         self._centre, self._pooled, self._alone, self._upper = centre, pooled, alone, upper
         self.cells, self._n_numbered = 0, 0.0
         self.blank = self._latest = self._new()
+        self._latest_name = object()  # type: Any
 
     def _new(self) -> Task:
         alone = None if self._alone is None else self._alone.new_memory()
@@ -37,7 +39,7 @@ class Roster:
         return Task(self._pooled.new_memory(), alone, upper, self._pooled.n_outputs)
 
     def find(self, name: Any) -> Task:
-        return self._get(name, self.blank)
+        return self._latest if name is self._latest_name else self._get(name, self.blank)
 
     def enrol(self, name: Any, task: Task) -> Task:
         """Make this task, which `find` gave, the latest. An unknown one is created."""
@@ -47,7 +49,7 @@ class Roster:
             task.number = self._n_numbered
             task.anchors.drop(0, self._centre, 0)
         if task is not self._latest:
-            self._latest = task
+            self._latest, self._latest_name = task, name
             dropped: Task = self.table.put(name, task)
             self.cells -= 0 if dropped is None else dropped.cells
         return task
@@ -60,7 +62,7 @@ class Roster:
                 task.anchors.drop(rows.data[i], self._centre, design.slots.data[i])
         task.reserve(task.met.size)
 
-    def recount(self, task: Task) -> cython.void:
+    def recount(self, task: Task) -> status:
         """Take note of a task's growth, and drop the stalest others if it does not fit."""
         cells = task.count_cells()
         self.cells += cells - task.cells

@@ -12,11 +12,14 @@ from driftcl.adaptive.inputs._moments import Moments
 from driftcl.adaptive.tasks._task import Task
 from driftcl.core._vectors import Table
 
+if not cython.compiled:
+    from driftcl.core._hints import status
+
 NEW, RUNNING, RETURNING = 0, 1, 2  # the situations
 # A task that comes back is running again after this many rows, or as many as it had before.
 SETTLING_ROWS = cython.declare(cython.double, 200.0)
 VARIETY_WINDOW = cython.declare(cython.double, 5000.0)  # long enough to span several tasks
-WILDEST = cython.declare(cython.double, 100.0)  # the most that one row adds to the variety
+WILDEST = 100.0  # the most that one row adds to the variety
 ROWS = cython.declare(Py_ssize_t, 0)  # in `Task.visits`
 ROWS_OF_LATEST_VISIT = cython.declare(Py_ssize_t, 1)
 
@@ -48,10 +51,12 @@ class Visits:
         centre: Table,
         epoch: float,
         standing: Standing,
-    ) -> cython.void:
+    ) -> status:
         """Fill the standing, given the centre's margins."""
-        visits = task.visits.first_as_of(epoch, 1)
-        is_running = self._running.first_as_of(epoch, 1)[0] == task.number
+        visits, running = task.visits.data, self._running.data
+        if epoch:
+            visits, running = task.visits.first_as_of(epoch, 1), self._running.first_as_of(epoch, 1)
+        is_running = running[0] == task.number
         is_settled = visits[ROWS_OF_LATEST_VISIT] >= min(visits[ROWS], SETTLING_ROWS)
         standing.situation = RUNNING if is_running and is_settled else RETURNING
         if visits[ROWS] == 0:
@@ -83,9 +88,10 @@ class Visits:
         visits[ROWS] += 1.0
         visits[ROWS_OF_LATEST_VISIT] += 1.0
 
-    def interrupt(self, epoch: float) -> cython.void:
+    def interrupt(self, epoch: float) -> status:
         """Hear of a row without a task."""
-        self._running.first_as_of(epoch, 1)
+        if epoch:
+            self._running.first_as_of(epoch, 1)
         self._running.data[0] = 0.0
 
     def get_state(self) -> dict:

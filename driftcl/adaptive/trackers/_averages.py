@@ -51,6 +51,9 @@ class RecentTarget(Tracker):
     def learn(self, state: p_double, lesson: Lesson) -> cython.void:
         truth, n_outputs = lesson.truth, lesson.truth.family.n_outputs
         share = min(truth.weight / min(self.window, lesson.age + 1.0), 1.0)
+        if truth.family.is_quantity:  # its margin is its mean
+            state[0] = state[1] = state[1] + share * (truth.target - state[1])
+            return
         means = lesson.margins.data
         for o in range(n_outputs):
             state[n_outputs + o] += share * (

@@ -3,12 +3,13 @@ cimport cython
 from driftcl.adaptive._aged cimport Aged
 from driftcl.adaptive.families._family cimport Truth
 from driftcl.adaptive.inputs._design cimport Design, Direction
+from driftcl.adaptive.mixing._stack cimport Candidates
 from driftcl.adaptive.trackers._focus cimport Focus
 from driftcl.adaptive.trackers._stepper cimport Stepper
 from driftcl.adaptive.trackers._tracker cimport Lesson, Tracker
-from driftcl.adaptive.mixing._stack cimport Candidates
-from driftcl.core._pointers cimport at
 from driftcl.core._gather cimport move_rows, sum_rows
+from driftcl.core._hints cimport status
+from driftcl.core._pointers cimport at
 from driftcl.core._vectors cimport Table
 
 @cython.final
@@ -28,7 +29,7 @@ cdef class Bank:
     cdef Py_ssize_t _first_focused
     cpdef Memory new_memory(self)
     cpdef void start(self, Memory memory, double level)
-    cdef void forecast(self, Memory memory, Design design, Py_ssize_t* rows, double epoch,
-                       Candidates candidates)
-    cdef void learn(self, Memory memory, Design design, Py_ssize_t* rows, Candidates candidates,
-                    Truth truth, Direction direction)
+    cdef status forecast(self, Memory memory, Design design, Py_ssize_t* rows, double epoch,
+                         Candidates candidates) except -1
+    cdef status learn(self, Memory memory, Design design, Py_ssize_t* rows, Candidates candidates,
+                      Truth truth, Direction direction) except -1

@@ -19,8 +19,9 @@ from driftcl.adaptive.trackers._tracker import Lesson, Tracker
 from driftcl.core._vectors import Table
 
 if not cython.compiled:
-    from driftcl.core._pointers import at
     from driftcl.core._gather import move_rows, sum_rows
+    from driftcl.core._hints import status
+    from driftcl.core._pointers import at
 
 
 class Memory:
@@ -91,11 +92,13 @@ class Bank:
         rows: cython.pointer[Py_ssize_t],
         epoch: float,
         candidates: Candidates,
-    ) -> cython.void:
+    ) -> status:
         """Given the candidates' base, fill in the first `size` corrections."""
         n_outputs, n_sloped, sums = self.n_outputs, self.n_sloped, self._sums.data
-        slopes = memory.slopes.as_of(epoch, rows, design.size)
-        states = memory.states.first_as_of(epoch, 2 * self.size)
+        slopes, states = memory.slopes.data, memory.states.data
+        if epoch:
+            slopes = memory.slopes.as_of(epoch, rows, design.size)
+            states = memory.states.first_as_of(epoch, 2 * self.size)
         n_columns, width = n_outputs * n_sloped, memory.slopes.width
         sum_rows(sums, n_columns, slopes, width, rows, design.values.data, design.size)
         base, corrections = candidates.base.data, candidates.corrections.data
@@ -116,7 +119,7 @@ class Bank:
         candidates: Candidates,
         truth: Truth,
         direction: Direction,
-    ) -> cython.void:
+    ) -> status:
         """Learn the row for which the latest weights gave these candidates."""
         lesson, n_outputs, n_sloped = self._lesson, self.n_outputs, self.n_sloped
         slopes, width, first_focused = memory.slopes.data, memory.slopes.width, self._first_focused

@@ -11,7 +11,36 @@ from driftcl.adaptive.inputs._design import Design
 from driftcl.adaptive.inputs._moments import Moments
 from driftcl.core._vectors import Table
 
+if not cython.compiled:
+    from driftcl.core._hints import p_apart, simd_void
+
 WINDOW = cython.declare(cython.double, 5000.0)  # which slopes vary changes slowly
+LEAST_TOTAL = cython.declare(cython.double, 1e-250)  # of the relevances, which is divided by
+
+
+@cython.cfunc
+@cython.exceptval(check=False)
+def _aim(
+    relevance: p_apart,
+    u: p_apart,
+    means: p_apart,
+    variances: p_apart,
+    n: Py_ssize_t,
+    steps: p_apart,
+    product: p_apart,
+) -> simd_void:
+    """Let the relevances fade, and share a standardised step among those above zero."""
+    total, shift, leverage, kept = 0.0, 0.0, 0.0, 1.0 - 1.0 / WINDOW
+    for i in range(1, n):
+        relevance[i] *= kept
+        total += max(relevance[i], 0.0)
+    share = 1.0 / total if total > LEAST_TOTAL else 0.0
+    for i in range(1, n):
+        offset = u[i] - means[i]
+        steps[i] = max(relevance[i], 0.0) * share * offset / variances[i]
+        shift += steps[i] * means[i]
+        leverage += steps[i] * offset
+    steps[0], product[0] = -shift, leverage
 
 
 class Focus:
@@ -21,6 +50,7 @@ class Focus:
     def __init__(self, moments: Moments) -> None:
         self._moments = moments
         self._relevance, self.steps, self._size = Table(1), Table(1), 1
+        self._leverage = Table(1)  # scratch
 
     def aim(self, design: Design) -> float:
         """Set `steps` for the block, and return its product with the row."""
@@ -29,20 +59,10 @@ class Focus:
             self._relevance.reserve(self._size)
         if self.steps.capacity < self._size:
             self.steps.reserve(self._size)
-        relevance, steps, u = self._relevance.data, self.steps.data, design.values.data
-        means, variances = self._moments.means, self._moments.variances
-        total, shift, leverage, kept = 0.0, 0.0, 0.0, 1.0 - 1.0 / WINDOW
-        for i in range(1, design.n_block):
-            relevance[i] *= kept
-            total += max(relevance[i], 0.0)
-        share = 1.0 / total if total > 1e-250 else 0.0
-        for i in range(1, design.n_block):
-            offset = u[i] - means[i]
-            steps[i] = max(relevance[i], 0.0) * share * offset / variances[i]
-            shift += steps[i] * means[i]
-            leverage += steps[i] * offset
-        steps[0] = -shift
-        return leverage
+        steps, u, means = self.steps.data, design.values.data, self._moments.means
+        relevance, variances = self._relevance.data, self._moments.variances
+        _aim(relevance, u, means, variances, design.n_block, steps, self._leverage.data)
+        return self._leverage.data[0]
 
     def credit(
         self,

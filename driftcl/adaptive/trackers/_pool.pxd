@@ -4,9 +4,12 @@ from driftcl.adaptive._aged cimport Aged
 from driftcl.adaptive.families._family cimport Truth, Verdict
 from driftcl.adaptive.inputs._design cimport Design, Direction
 from driftcl.adaptive.mixing._mixture cimport Mixture
-from driftcl.core._pointers cimport at
 from driftcl.core._gather cimport move_rows, sum_rows
+from driftcl.core._hints cimport status
+from driftcl.core._pointers cimport at
 from driftcl.core._vectors cimport Table
+
+cdef double ENOUGH_EVIDENCE
 
 @cython.final
 cdef class Pool:
@@ -16,8 +19,8 @@ cdef class Pool:
     cdef Table _records, _sums
     cdef Verdict _verdict
     cdef double _evidence, _rows, _last_seeded
-    cdef void forecast(self, Design design, Table offset, double epoch, Table concepts,
-                       double* margins)
+    cdef status forecast(self, Design design, Table offset, double epoch, Table concepts,
+                         double* margins) except -1
     cdef bint learn(self, Design design, Table concepts, Truth truth, Direction direction,
                     double rival, Py_ssize_t n_slots) noexcept
     cdef void shrink(self, Py_ssize_t slot, double factor, double pivot, Table centre)

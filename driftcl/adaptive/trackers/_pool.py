@@ -15,19 +15,26 @@ from driftcl.adaptive.mixing._mixture import Mixture
 from driftcl.core._vectors import Table
 
 if not cython.compiled:
-    from driftcl.core._pointers import at
     from driftcl.core._gather import move_rows, sum_rows
+    from driftcl.core._hints import status
+    from driftcl.core._pointers import at
 
 ROWS_LED = cython.declare(Py_ssize_t, 0)
 LAST_LED = cython.declare(Py_ssize_t, 1)
 # A concept is new once a quick tracker has beaten the pool by this much log-likelihood, beyond an
 # allowance for each row. One row can only bring so much.
-ENOUGH_EVIDENCE = cython.declare(cython.double, 10.0)
+ENOUGH_EVIDENCE = 10.0
 ALLOWANCE = cython.declare(cython.double, 0.05)
 MOST_FROM_A_ROW = cython.declare(cython.double, 3.0)
-LONGEST_WINDOW = cython.declare(cython.double, 2000.0)
+LONGEST_WINDOW = cython.declare(cython.double, 2000.0)  # so that an old concept can still drift
 # Seeding visits every feature, so it waits until that comes to at most this many for each row.
 FEATURES_A_ROW = cython.declare(cython.double, 64.0)
+# for each row led: less than 1, to shed a rough start
+WINDOW_GROWTH = cython.declare(cython.double, 0.5)
+# A concept that has led for fewer rows than these, and so many for each value of a row, could not
+# be learnt. It was a false start, and the next one takes its place.
+LEAST_ROWS, LEAST_ROWS_A_VALUE = 30, 3
+SEEDS_SHARE = 0.5  # of the mixture: a new concept has just beaten all the others together
 
 
 class Pool:
@@ -55,10 +62,11 @@ class Pool:
 
     def forecast(
         self, design: Design, offset: Table | None, epoch: float, concepts: Table, margins: p_double
-    ) -> cython.void:
+    ) -> status:
         """Write each concept's margins, with the `offset` added, and their mixture."""
         slots, u, n, sums = design.slots.data, design.values.data, design.size, self._sums.data
-        weights, size = self.weights.as_of(epoch, slots, n), self.mixture.size
+        weights = self.weights.as_of(epoch, slots, n) if epoch else self.weights.data
+        size = self.mixture.size
         for o in range(concepts.width):
             sum_rows(sums, size, at(weights, o * self.capacity), self.weights.width, slots, u, n)
             shift = 0.0 if offset is None else offset.data[o]
@@ -81,12 +89,11 @@ class Pool:
         self._evidence = max(0.0, self._evidence + lead)
         self._rows += 1.0
         leader, verdict = self.mixture.leader(), self._verdict
-        record = self._records.row(leader)
+        record = at(self._records.data, leader * self._records.width)
         record[ROWS_LED] += 1.0
         record[LAST_LED] = self._rows
-        truth.family.judge(concepts.row(leader), truth.target, verdict)
-        # The window grows at half speed, to shed a rough start.
-        window = min(0.5 * (design.size + record[ROWS_LED]), LONGEST_WINDOW)
+        truth.family.judge(at(concepts.data, leader * concepts.width), truth.target, verdict)
+        window = min(WINDOW_GROWTH * (design.size + record[ROWS_LED]), LONGEST_WINDOW)
         rate = truth.weight * direction.rate / window
         size = rate / (1.0 + rate * verdict.curvature * direction.leverage)
         slots, steps, width = design.slots.data, direction.steps.data, self.weights.width
@@ -100,15 +107,15 @@ class Pool:
     def seed(self, weights: Any, n_values: Py_ssize_t) -> None:
         """Start a concept from an array of [slot, output]. If need be the stalest gives way."""
         place, records = self.mixture.leader(), self._records.array
-        if records[place, ROWS_LED] > 30 + 3 * n_values:  # or else the leader was a false start
+        if records[place, ROWS_LED] > LEAST_ROWS + LEAST_ROWS_A_VALUE * n_values:
             if self.mixture.size < self.capacity:
                 place = self.mixture.size
                 self.mixture.size += 1
             else:
                 place = records[:, LAST_LED].argmin()
         self.weights.array[: len(weights), place :: self.capacity] = weights
-        self.mixture.weights.array[0] *= 0.5
-        self.mixture.weights.data[place] += 0.5
+        self.mixture.weights.array[0] *= 1.0 - SEEDS_SHARE
+        self.mixture.weights.data[place] += SEEDS_SHARE
         records[place] = 0.0, self._rows
         self._evidence, self._last_seeded = 0.0, self._rows
 

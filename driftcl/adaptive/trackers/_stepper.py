@@ -44,7 +44,7 @@ class Stepper:
         self._records, self._curvatures = Table(self.size, FIELDS), Table(self.size)
         for record, tracker in zip(self._records.array, trackers, strict=False):
             record[:OF_LEVEL] = [getattr(tracker, name) for name in SETTINGS]
-            record[OF_LEVEL:] = 1.0 / record[:GROWTH]
+            record[OF_LEVEL:] = 1.0 / record[[LEVEL, SLOPES, FOCUS, TREND]]
         self._grows = bool(self._records.array[:, GROWTH].any())
         self.along_row = Table(n_outputs * self.size)
         self.along_focus = Table(n_outputs * self.size)
