@@ -67,6 +67,11 @@ for name, make in LEARNERS.items():
         found[name].append(value.get(True, 0.0) if type(value) is dict else value)
         model.learn_many([x], [y], task=task) if i % 2 else model.learn_one(x, y, task=task)
         model = pickle.loads(pickle.dumps(model)) if i == 70 else model
+# Each number of classes takes the compiled loops through another split of a table's columns.
+model, found["classes"] = driftcl.AdaptiveClassifier(), []
+for i, (x, _, task) in enumerate(drifting_rows(model, 70, n_features=9)):
+    model.learn_one(x, i // 5, task=task)
+    found["classes"] += answer(model, x, task).values()
 print(json.dumps([COMPILED, found]))
 """
 

@@ -83,6 +83,12 @@ class Sources:
         direction.steps, direction.leverage = self.table(u), u @ u
         return direction
 
+    def standard_moments(self, n_features):
+        moments = self.Moments()
+        for position in range(1, n_features + 1):
+            moments.restart(position, 0.0, 1.0)
+        return moments
+
     def inputs(self, max_dense=16):
         return Inputs(self, max_dense)
 

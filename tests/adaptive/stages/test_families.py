@@ -44,6 +44,19 @@ def test_answers_and_likelihoods_are_the_softmax(src, family, rng):
     assert_allclose([family.likelihood(margins, truth) for truth in truths], chances)
 
 
+@pytest.mark.parametrize("name", ["Squared", "Logistic", "Softmax"])
+def test_many_forecasts_at_once_are_judged_as_each_alone(src, rng, name):
+    family = src.Softmax(4) if name == "Softmax" else getattr(src, name)()
+    margins, truth = 3 * rng.normal(size=(5, family.n_outputs)), src.Truth(family, 1)
+    residuals, curvatures, likelihoods = margins.T.flatten(), np.zeros(5), np.zeros(5)
+    family.judge_each(residuals, 5, truth.target, curvatures)
+    family.likelihoods(margins.ravel(), 5, truth, likelihoods)
+    verdicts = [judge(src, family, row, truth.target) for row in margins]
+    assert_allclose(residuals.reshape(-1, 5).T, [verdict.residuals.data for verdict in verdicts])
+    assert_allclose(curvatures, [verdict.curvature for verdict in verdicts])
+    assert_allclose(likelihoods, [family.likelihood(row, truth) for row in margins])
+
+
 def test_residuals_descend_the_log_loss(src, family, rng):
     margins = rng.normal(size=family.n_outputs)
     for label in range(family.n_outputs + 1):

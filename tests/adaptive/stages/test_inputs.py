@@ -178,3 +178,21 @@ def test_a_clocks_growth_is_reported_in_full(src):
         factors += [factor for _, factor in inputs.designer.rescalings if time > 50]
         inputs.designer.rescalings.clear()
     assert 1 / src.designer.GROWN < (np.prod(factors) * 1000 / 50) ** 2 < src.designer.GROWN
+
+
+def test_the_short_path_for_usual_values_changes_no_record(src, rng):
+    n, slots, left, n_short = 600, [0, 1, 2, 3], [0] * 4, 0
+    columns = [rng.standard_t(2, n), rng.integers(2, size=n), rng.normal(50, size=n), np.arange(n)]
+    rows = np.transpose(columns) * rng.choice([1, 0, np.nan, 1e-60], (n, 4), p=[0.97] + [0.01] * 3)
+    short, plain = src.Features(), src.Features()
+    for features in (short, plain):
+        features.grow(4)
+        for row in rows:
+            features.rows += 1
+            rest = left[: short.observe_usual(slots, row, 4, left)] if features is short else slots
+            n_short += 4 - len(rest)
+            for slot in rest:
+                if features.observe(slot, row[slot]) == src.features.OUTSIDE:
+                    features.observe_outlier(slot, row[slot], False)
+    np.testing.assert_equal(short.get_state(), plain.get_state())
+    assert n_short > 2 * n

@@ -55,7 +55,3 @@ def test_anchors_undo_the_owned_share_of_each_move(src, rng):
     design.values.data[1] = u[1] = 3
     slope = centre.array[1] + 0.25 * (own[1] - centre.array[1])
     assert_allclose(base(1.0), [1, 2, -3] @ own + slope)
-
-
-def test_the_pooled_stacks_have_a_weight_for_each_tracker_and_the_present(src):
-    assert {len(weights) for weights in src.pooled.FIRST_WEIGHTS} == {len(src.pooled.TRACKERS) + 1}

@@ -8,10 +8,8 @@ class Run:
     """A bank over standard features, with a constant base."""
 
     def __init__(self, src, trackers, n_features=0, family=None, base=0.0):
-        self.src, self.family, moments = src, family or src.Squared(), src.Moments()
-        for position in range(1, n_features + 1):
-            moments.restart(position, 0.0, 1.0)
-        self.bank = src.Bank(trackers, moments)
+        self.src, self.family = src, family or src.Squared()
+        self.bank = src.Bank(trackers, src.standard_moments(n_features))
         self.bank.resize(self.family.n_outputs)
         self.memory = self.bank.new_memory()
         self.memory.slopes.reserve(n_features + 1)
