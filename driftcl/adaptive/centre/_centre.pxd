@@ -12,7 +12,7 @@ from driftcl.core._gather cimport move_rows, sum_rows
 from driftcl.core._hints cimport status
 from driftcl.core._vectors cimport Table
 
-cdef double LEVERAGE_CAP, SPARSE_BOOST
+cdef double SPARSE_BOOST
 
 @cython.final
 cdef class Centre:

@@ -31,8 +31,6 @@ INTERCEPT_PRIOR, WIDE_INTERCEPT_PRIOR = 10.0, 0.04
 # stream get more, since correlated features may separate them only with large weights.
 PRIOR_BUDGET = cython.declare(cython.double, 20.0)
 CLASS_BUDGET = cython.declare(cython.double, 96.0)
-# uᵀd averages the size of the block. One odd row is not let past this multiple of it.
-LEVERAGE_CAP = 4.0
 # A feature in one row of n needs n times the step to keep up. Past this it would starve the others.
 SPARSE_BOOST = 6.0
 LARGEST_EFFECT = cython.declare(cython.double, 5.0)  # on a score, of a value that widens a scale
@@ -196,8 +194,6 @@ class Centre:
         kept = 1.0 / (1.0 + information * (in_block + in_tail))
         # d = H·P·u with P already updated, where H is the information so far.
         stretch = self.information * kept
-        if stretch * in_block > LEVERAGE_CAP * design.n_block:
-            stretch = LEVERAGE_CAP * design.n_block / in_block
         direction.leverage = stretch * in_block + direction.tail_leverage
         in_covariance = covariance.gain.data
         gain[0] += in_covariance[0]

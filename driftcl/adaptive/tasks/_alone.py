@@ -17,7 +17,6 @@ from driftcl.adaptive.inputs._design import Design, Direction
 from driftcl.adaptive.inputs._moments import Moments
 from driftcl.adaptive.mixing._stack import Candidates, Stack
 from driftcl.adaptive.tasks._task import Task
-from driftcl.adaptive.trackers._averages import RecentTarget
 from driftcl.adaptive.trackers._bank import Bank
 from driftcl.adaptive.trackers._slopes import Slopes
 from driftcl.core._vectors import Table
@@ -28,7 +27,6 @@ if not cython.compiled:
 TRACKERS = {
     "for good": Slopes(level=1, slopes=1, growth=0.5),  # the stack corrects this one
     "under a moving level": Slopes(level=0.01, slopes=0.5),
-    "last target": RecentTarget(1),
 }
 # All tasks share these weights, so no one task should move them far.
 STACK_PRIOR, STACK_DRIFT = 0.05, 3e-8
