@@ -3,6 +3,8 @@ cimport cython
 from driftcl.adaptive.inputs._design cimport Design
 from driftcl.core._vectors cimport Indices, Random, Table
 
+cdef double LEAST_NEED
+
 @cython.final
 cdef class KeptRow:
     cdef readonly Indices slots
@@ -21,6 +23,8 @@ cdef class Replay:
     cpdef void offer(self, Design design, Py_ssize_t label, double weight)
     cpdef double impurity(self) noexcept
     cpdef double clumping(self) noexcept
+    cpdef double need(self) noexcept
     cpdef Py_ssize_t n_rehearsals(self) noexcept
-    cpdef KeptRow draw(self)
+    cpdef double passes(self) noexcept
+    cpdef KeptRow draw(self, Py_ssize_t index)
     cpdef double weight_of(self, KeptRow row) except -1
