@@ -18,7 +18,7 @@ SETTINGS = {"lambda_l2": 1, "max_bin": 63, "verbose": -1, "num_threads": 1, "see
 
 def as_numbers(frame: pd.DataFrame, is_forecast: bool) -> tuple[pd.DataFrame, list[str]]:
     """The features, and the names of the categories. A forecast may use the task and the date."""
-    table = features(frame)
+    table = features(frame).copy()
     if "time" in table:
         when = pd.to_datetime(table.pop("time"), format="ISO8601")
         table = table.assign(at_hour=when.dt.hour, on_day=when.dt.weekday, in_month=when.dt.month)

@@ -12,6 +12,7 @@ import cython
 from cython import Py_ssize_t
 
 from driftcl.adaptive.families._family import Truth
+from driftcl.adaptive.mixing._balance import Balance
 from driftcl.adaptive.mixing._mixture import Mixture
 from driftcl.adaptive.mixing._noise import Noise
 from driftcl.adaptive.mixing._stack import Candidates, Stack
@@ -34,7 +35,8 @@ class Blend:
 
     def __init__(self, first_weights: Any, prior: float, n_soloists: Py_ssize_t) -> None:
         self.stack = Stack(first_weights, prior, STACK_DRIFT)
-        self.mixture, self._noise = Mixture(FIRST_SOLOIST + n_soloists, 0.5), Noise()
+        self.mixture = Mixture(FIRST_SOLOIST + n_soloists, 0.5)
+        self._noise, self._balance = Noise(), Balance()  # of a quantity
 
     def combine(self, blended: Blended, epoch: float) -> cython.void:
         n, experts, corrections = blended.n_outputs, blended.experts.data, blended.corrections.data
@@ -44,6 +46,7 @@ class Blend:
             for k in range(FIRST_SOLOIST, self.mixture.size):
                 experts[k * n + o] = base + corrections[(k - FIRST_SOLOIST) * n + o]
         self.mixture.combine(blended.experts, epoch, blended.margins.data)
+        blended.margins.data[0] += self._balance.shift
 
     def compare(self, base: Table, rival: Table, epoch: float, blended: Blended) -> cython.void:
         """Combine two whole answers. The one correction is the step from the base to its rival."""
@@ -54,16 +57,17 @@ class Blend:
 
     def learn(self, issued: Blended, truth: Truth, lag: float) -> cython.void:
         if truth.family.is_quantity:
-            truth.variance = self._noise.update(
-                truth.target - issued.margins.data[0], truth.credence
-            )
+            error = truth.target - issued.margins.data[0]
+            truth.variance = self._noise.update(error, truth.credence)
+            self._balance.learn(error + truth.arrears, truth.weight, self._noise.pace())
         self.stack.learn(issued, truth, lag)
         self.mixture.learn(issued.experts, truth, lag)
 
     def get_state(self) -> list:
-        return [self.stack.get_state(), self.mixture.weights.get_state(1), self._noise.get_state()]
+        parts = self.stack, self._noise, self._balance
+        return [self.mixture.weights.get_state(1), *[part.get_state() for part in parts]]
 
     def set_state(self, state: Any) -> None:
-        self.stack.set_state(state[0])
-        self.mixture.weights.set_state(state[1], 1)
-        self._noise.set_state(state[2])
+        self.mixture.weights.set_state(state[0], 1)
+        for part, saved in zip((self.stack, self._noise, self._balance), state[1:], strict=True):
+            part.set_state(saved)

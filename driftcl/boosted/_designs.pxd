@@ -2,7 +2,8 @@ cimport cython
 
 from driftcl.adaptive.inputs._design cimport Design
 from driftcl.boosted.trees._buffers cimport Slots
-from driftcl.core._vectors cimport Indices, Table, sum_rows
+from driftcl.core._gather cimport sum_rows
+from driftcl.core._vectors cimport Indices, Table
 
 @cython.final
 cdef class Designs:

@@ -18,7 +18,7 @@ from driftcl.core._checks import check_count, checked_array
 from driftcl.core._vectors import Indices, Table
 
 if not cython.compiled:
-    from driftcl.core._vectors import sum_rows
+    from driftcl.core._gather import sum_rows
 
 WIDEST = cython.declare(Py_ssize_t, 160)  # non-zero values in a row that is kept
 
@@ -68,8 +68,9 @@ class Designs:
             self.slots.row(row)[i] = self.slots.row(source)[i]
             self.values.row(row)[i] = self.values.row(source)[i]
 
-    def drop_all(self) -> None:
-        self.sizes.array[:] = 0
+    def overwrite(self, slot: Py_ssize_t, value: float) -> None:
+        """Give a feature this value in every row that has it."""
+        self.values.array[self.slots.array == slot] = value
 
     def refresh(
         self, weights: Table, margins: Table, n_rows: Py_ssize_t, n: Py_ssize_t

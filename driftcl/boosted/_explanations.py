@@ -128,8 +128,8 @@ def _stored_variances(engine: Any, names: list, weights: Any, factors: Any) -> d
     index = {name: k for k, name in enumerate(dict.fromkeys(columns))}
     parts = np.zeros((n, len(index) + 1, n_scores))  # the last is for all other features
     for column, name in enumerate(columns):
-        parts[:, index[name]] += shares[:, 1 + column]
-    sizes, row_weights = lasting.designs.sizes.dump(n), store.weights.dump(n)[:, 0]
+        parts[:, index[name]] += lasting.trust.factor * shares[:, 1 + column]
+    sizes, row_weights = lasting.designs.sizes.dump(n), abs(store.weights.dump(n)[:, 0])
     if engine.labels is not None:
         labels = store.targets.dump(n)[:, 0].astype(int)
         row_weights *= lasting.forest.residuals.class_weights.array[labels, 0]

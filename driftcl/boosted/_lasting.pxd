@@ -4,6 +4,7 @@ from driftcl.adaptive.families._family cimport Truth
 from driftcl.adaptive.inputs._design cimport Design
 from driftcl.boosted._designs cimport Designs
 from driftcl.boosted._reservoir cimport Reservoir
+from driftcl.boosted._trust cimport Trust
 from driftcl.boosted.trees._forest cimport Forest
 from driftcl.boosted.trees._ring cimport Votes
 from driftcl.boosted.trees._tree cimport Point
@@ -14,6 +15,7 @@ cdef class Lasting:
     cdef readonly Forest forest
     cdef readonly Designs designs
     cdef readonly Py_ssize_t capacity
+    cdef readonly Trust trust
     cdef Reservoir _reservoir
     cdef Table _centre
     cdef Random _random

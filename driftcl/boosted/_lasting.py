@@ -12,12 +12,15 @@ from driftcl.adaptive.inputs._design import Design
 from driftcl.boosted._designs import Designs
 from driftcl.boosted._habits import LASTING, rows_for
 from driftcl.boosted._reservoir import Reservoir
+from driftcl.boosted._trust import Trust
 from driftcl.boosted.trees._forest import Forest
 from driftcl.boosted.trees._ring import Votes
 from driftcl.boosted.trees._tree import Point
 from driftcl.core._vectors import Random, Table
 
 REFRESHED_ROWS = cython.declare(Py_ssize_t, 512)  # for each tree, so twice in a turn of the ring
+HELD_OUT_EVERY = cython.declare(Py_ssize_t, 16)  # rows, on average
+REVIEW_EVERY = cython.declare(Py_ssize_t, 4)  # trees
 
 
 class Lasting:
@@ -28,6 +31,7 @@ class Lasting:
     ) -> None:
         self._centre, self._random, self.capacity = centre, random, max_rows
         self.forest, self.designs = Forest(LASTING, n_classes, random), Designs()
+        self.trust = Trust()
         self._reservoir = Reservoir(self.forest.store, random)
         self._reservoir.recount(n_classes or 1)
         self._max_rows = max_rows
@@ -46,7 +50,8 @@ class Lasting:
             0 if truth.family.is_quantity else cython.cast(Py_ssize_t, truth.target)
         )
         if row >= 0:
-            store.put(row, point, votes, centre, truth.target, truth.absolute_weight)
+            sign = 1.0 if self._random.below(HELD_OUT_EVERY) else -1.0
+            store.put(row, point, votes, centre, truth.target, sign * truth.absolute_weight)
             self.designs.put(row, design)
         if forest.is_due():
             self.designs.refresh(
@@ -54,6 +59,8 @@ class Lasting:
             )
             self._reservoir.weigh(forest.residuals.class_weights)
             forest.turn(truth.family)
+            if forest.ring.oldest % REVIEW_EVERY == 0:
+                self.trust.review(store, forest.residuals.class_weights, truth.family)
 
     def _make_room(self, label: Py_ssize_t) -> Py_ssize_t:
         store, last = self.forest.store, self.forest.store.size
@@ -71,10 +78,12 @@ class Lasting:
         return {
             "forest": self.forest.get_state(),
             "designs": self.designs.get_state(self.forest.store.size),
+            "trust": self.trust.get_state(),
             "seen": self._reservoir.get_state(),
         }
 
     def set_state(self, state: Any, n_slots: Py_ssize_t) -> None:
         self.forest.set_state(state["forest"], self.capacity)
         self.designs.set_state(state["designs"], self.forest.store.size, n_slots)
+        self.trust.set_state(state["trust"])
         self._reservoir.set_state(state["seen"])

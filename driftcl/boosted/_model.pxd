@@ -18,7 +18,7 @@ from driftcl.core._vectors cimport Random, Table
 @cython.final
 cdef class Outlook:
     cdef readonly Votes votes
-    cdef readonly Table shared, base, margins
+    cdef readonly Table trees, shared, base, margins
     cdef readonly PresentForecast present
     cdef readonly PooledForecast pooled
     cdef readonly Blended draft

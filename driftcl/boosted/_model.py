@@ -43,12 +43,13 @@ FREAK = cython.declare(cython.double, 10.0)
 class Outlook:
     """What each stage above the linear model made of one row.
 
-    `unit` is zero unless the task answers alone, and `margins` is the answer.
+    `trees` are the `votes` as far as they are trusted. `unit` is zero unless the task answers alone, and `margins` is the answer.
     """
 
     def __init__(self, model: BoostedModel) -> None:
         n = model.family.n_outputs
-        self.votes, self.shared, self.base = Votes(LASTING.n_trees, n), Table(n), Table(n)
+        self.votes, self.trees = Votes(LASTING.n_trees, n), Table(n)
+        self.shared, self.base = Table(n), Table(n)
         self.present = PresentForecast(model.upper_present, n)
         self.pooled = PooledForecast(model.upper_pooled, n)
         self.draft = Blended(model.drafts[0], n)
@@ -107,7 +108,8 @@ class BoostedModel(Model):
 
     def loosen(self, slot: Py_ssize_t) -> cython.void:
         Model.loosen(self, slot)
-        self.lasting.designs.drop_all()  # the new slope would run wild on the old values
+        # The new slope would run wild on the old values. The trees can still tell them apart.
+        self.lasting.designs.overwrite(slot, self.designer.features.usual(slot))
 
     def shrink(
         self, task: Task | None, slot: Py_ssize_t, factor: float, pivot: float
@@ -146,7 +148,8 @@ class BoostedModel(Model):
 
     def _look(self, linear: Forecast, epoch: float, outlook: Outlook) -> cython.void:
         """Fill what does not depend on the task, from the lasting forest's votes."""
-        trees, shared = outlook.votes.total, outlook.shared
+        trees, shared = outlook.trees, outlook.shared
+        self.lasting.trust.apply(outlook.votes.total, trees)
         for o in range(self.family.n_outputs):
             shared.data[o] = linear.centre.data[o] + trees.data[o]
         self.upper_present.forecast(self.design, shared, trees, self.family, epoch, outlook.present)
@@ -173,7 +176,7 @@ class BoostedModel(Model):
         if task is not None:
             revised.situation = linear.standing.situation
             for o in range(n):
-                outlook.base.data[o] = linear.standing.base.data[o] + outlook.votes.total.data[o]
+                outlook.base.data[o] = linear.standing.base.data[o] + outlook.trees.data[o]
             self.upper_pooled.forecast(
                 task.upper,
                 self.design,

@@ -51,7 +51,7 @@ class Residuals:
         n_stored, stored = store.size, store.weights.data
         for i in range(size):
             row = start + i if start + i < n_stored else start + i - n_stored
-            rows[i], weights[i] = row, stored[row]
+            rows[i], weights[i] = row, max(stored[row], 0.0)
             total += weights[i]
         scale = size / (total if self.n_scores == 1 else self._weigh_classes(store, total))
         for i in range(size):

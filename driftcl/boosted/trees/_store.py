@@ -34,7 +34,8 @@ class Store:
 
     `values`, `binned` and `leaves` have a line for each column or tree, so that a pass over one is
     a pass over adjacent cells. A stored row's margins are its `bases` plus its `sums` over the
-    trees. A column `varies` once it has held two values.
+    trees. A column `varies` once it has held two values. Trees do not learn from a row whose
+    weight is negative.
     """
 
     def __init__(self, n_trees: Py_ssize_t) -> None:
