@@ -92,15 +92,20 @@ def linear_peers(kind: str, scale: float, quick: bool) -> Iterator[Any]:
             yield linear_model.LinearRegression(optimizer, intercept_lr=level_rate)
 
 
-def ratios(frame: pd.DataFrame, quick: bool) -> list[float]:
-    kind, table = kind_of(frame), features(frame)
+def raw_rows(frame: pd.DataFrame) -> list[Any]:
+    """(x, y, keywords), with the time as a time and the task as a keyword."""
+    table = features(frame)
     if "time" in table:
         table = table.assign(time=pd.to_datetime(table["time"], format="ISO8601"))
-    ys = (frame.y.astype(bool) if kind == "binary" else frame.y).tolist()
+    ys = (frame.y.astype(bool) if kind_of(frame) == "binary" else frame.y).tolist()
     tasks = [{"task": task} for task in frame.task] if "task" in frame else [{}] * len(ys)
-    rows = list(zip(table.to_dict("records"), ys, tasks, strict=True))
+    return list(zip(table.to_dict("records"), ys, tasks, strict=True))
+
+
+def ratios(frame: pd.DataFrame, quick: bool) -> list[float]:
+    kind, rows = kind_of(frame), raw_rows(frame)
     has_classes, for_river = kind != "regression", list(encoded(rows))
-    labels, scale = (list(set(ys)), 1.0) if has_classes else ([], frame.y.std())
+    labels, scale = (list({y for _, y, _ in rows}), 1.0) if has_classes else ([], frame.y.std())
     ours, found = driftcl.AdaptiveClassifier if has_classes else driftcl.AdaptiveRegressor, []
     for delay, settings in [(0, [0]), (DELAY, [DELAY, "auto", 0])]:
         peers = [(model, for_river) for model in linear_peers(kind, scale, quick)]

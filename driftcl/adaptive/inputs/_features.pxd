@@ -38,5 +38,6 @@ cdef class Features:
     cpdef double pivot(self, Py_ssize_t slot) noexcept
     cpdef double spread(self, Py_ssize_t slot) noexcept
     cdef void describe(self, Py_ssize_t slot, double value, TailEntry entry) noexcept
+    cdef double gap(self, Py_ssize_t slot) noexcept
     cdef double rarity(self, Py_ssize_t slot) noexcept
     cdef double _likely_square(self, double* record, double square) noexcept

@@ -92,10 +92,7 @@ def _count(record: p_double, value: float) -> cython.void:
 
 
 class TailEntry:
-    """A value's `offset` from its feature's `pivot`, and that feature's `spread` and `rarity`.
-
-    `gap` is the mean number of rows from one of its values to the next.
-    """
+    """A value's `offset` from its feature's `pivot`, and what else `Features` knows of that."""
 
     def __init__(self) -> None:
         self.offset = self.pivot = self.spread = self.rarity = self.gap = 0.0
@@ -321,10 +318,13 @@ class Features:
         return max(square, LEAST_SQUARE)
 
     def describe(self, slot: Py_ssize_t, value: float, entry: TailEntry) -> cython.void:
-        record = at(self.records.data, slot * FIELDS)
         entry.pivot, entry.spread = self.pivot(slot), self.spread(slot)
         entry.offset = value - entry.pivot if self.has_varied(slot) else 0.0
-        entry.rarity, entry.gap = self.rarity(slot), self.rows / max(record[SEEN], 1.0)
+        entry.rarity, entry.gap = self.rarity(slot), self.gap(slot)
+
+    def gap(self, slot: Py_ssize_t) -> float:
+        """The mean number of rows from one of its values to the next."""
+        return self.rows / max(at(self.records.data, slot * FIELDS)[SEEN], 1.0)
 
     def rarity(self, slot: Py_ssize_t) -> float:
         """A factor on the prior of a sparse count, such as a word's: a common one says little.
