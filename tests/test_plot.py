@@ -37,3 +37,25 @@ def test_a_report_without_a_matrix_is_refused():
     stream = streams.RelatedRegressionTasks(2, 5, 2, test_size=2)
     with pytest.raises(ValueError, match="matrix=True"):
         plot.matrix(evaluation.continual_val_score(stream, driftcl.ProxRegressor(), metrics.MSE()))
+
+
+def test_an_effect_is_the_mean_answer_with_one_feature_set():
+    random, model = np.random.default_rng(0), driftcl.BoostedClassifier()
+    rows = [{r"$\bad$": v, "sky": "ab"[i % 2]} for i, v in enumerate(random.normal(size=150))]
+    model.learn_many(rows, [abs(x[r"$\bad$"]) > 0.7 for x in rows], task="shop")
+    curve, levels = (
+        plot.effect(model, r"$\bad$", rows[:30], ["shop"]),
+        plot.effect(model, "sky", rows),
+    )
+    for line, task in zip(curve.lines, (None, driftcl.SHARED, "shop"), strict=True):
+        value, found = line.get_xydata()[7]
+        changed = [x | {r"$\bad$": value} for x in rows[:30]]
+        chances = [model.predict_proba_one(x, task)[True] for x in changed]
+        assert found == pytest.approx(np.mean(chances))
+    assert [tick.get_text() for tick in levels.get_xticklabels()] == ["a", "b"]
+    curve.figure.savefig(io.BytesIO())
+    with pytest.raises(KeyError, match="none of the rows has a value for the feature 'wind'"):
+        plot.effect(model, "wind", rows)
+    with pytest.raises(ValueError, match="name a class"):
+        plot.effect(model, "sky", rows, label="yes")
+    pyplot.close("all")

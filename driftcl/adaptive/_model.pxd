@@ -66,4 +66,5 @@ cdef class Model:
     cdef void _forecast_stream(self, double epoch, Forecast forecast)
     cdef void _forecast_for(self, Task task, double epoch, Forecast forecast)
     cdef double _observe(self, Task task) except -1
+    cdef double rival(self) noexcept
     cdef void _teach_task(self, Task task)

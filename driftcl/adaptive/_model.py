@@ -276,12 +276,16 @@ class Model:
         if position:
             self.timeline.note_growth()
 
+    def rival(self) -> float:
+        """The answer, as issued, that the row's task must beat to answer alone."""
+        return self.issued.pooled.margins.data[0]
+
     def _teach_task(self, task: Task) -> cython.void:
         design, rows, truth = self.design, self.rows.data, self.truth
         latest, issued = self.latest, self.issued
         task.moments.follow(design)
         if self.alone is not None:
-            rival = issued.pooled.margins.data[0]
+            rival = self.rival()
             self.alone.learn(
                 task, design, rows, latest.alone, issued.alone, rival, truth, self.direction
             )

@@ -80,7 +80,9 @@ def _shares_of_votes(model: Any, is_shared: bool) -> tuple[Any, Any, Any]:
     n_columns, n_outputs = model.columns.size, model.family.n_outputs
     asked = [(model.lasting.forest, model.point)]
     if not is_shared:
-        revision, point = model.revision_of(model.outlook), model.outlook.revised.point
+        revision, point = model.revision, model.outlook.revised.point
+        if model.outlook.unit:
+            revision, point = model.own_revision, model.outlook.own.point
         asked += [(revision.recent.forest, point), (revision.quick.forest, point)]
     shares = np.zeros((2 + n_columns, N_FORESTS, n_outputs))
     for k, (forest, point) in enumerate(asked):

@@ -4,18 +4,19 @@ from __future__ import annotations
 
 from driftcl.boosted.trees._habit import Habit
 
-# It has the whole stream to fit, and every tracker above it feels each move that it makes.
+# It may fit closely, since held-out rows decide how far it is trusted. It must move calmly, since
+# every tracker above it feels each move.
 LASTING = Habit(
     n_trees=64,
     max_leaves=48,
-    least_rows=5,
-    least_gain=4,
-    ridge=4,
+    least_rows=4,
+    least_gain=2.5,
+    ridge=1.5,
     rate=0.15,
     kept=0.6,
     column_share=0.8,
     period=32,
-    ramp=128,
+    ramp=192,
 )
 # It corrects an answer that is already good, so it is wary.
 RECENT = Habit(

@@ -22,7 +22,7 @@ cdef class Outlook:
     cdef readonly PresentForecast present
     cdef readonly PooledForecast pooled
     cdef readonly Blended draft
-    cdef readonly Revised revised
+    cdef readonly Revised revised, own
     cdef readonly double unit
 
 cdef class BoostedModel(Model):
@@ -48,7 +48,8 @@ cdef class BoostedModel(Model):
     cdef void _look(self, Forecast linear, double epoch, Outlook outlook)
     cdef void _answer(self, Task task, Forecast linear, double epoch, Outlook outlook)
     cdef void _draft(self, Task task, Forecast linear, double epoch, Outlook outlook)
-    cpdef Revision revision_of(self, Outlook outlook)
+    cdef void _ask_about_draft(self, Task task, double epoch, Outlook outlook)
+    cdef double rival(self) noexcept
     cdef void _revise(self, Forecast linear, double epoch, Outlook outlook)
     cpdef void learn(self, double target, double weight, object name, Task task, double delay)
     cdef Truth _in_own_unit(self, double unit)

@@ -43,7 +43,8 @@ FREAK = cython.declare(cython.double, 10.0)
 class Outlook:
     """What each stage above the linear model made of one row.
 
-    `trees` are the `votes` as far as they are trusted. `unit` is zero unless the task answers alone, and `margins` is the answer.
+    `trees` are the `votes` as far as they are trusted. If the task answers alone, `own` takes the
+    place of `revised`, and `unit` is not zero. `margins` is the answer.
     """
 
     def __init__(self, model: BoostedModel) -> None:
@@ -54,6 +55,7 @@ class Outlook:
         self.pooled = PooledForecast(model.upper_pooled, n)
         self.draft = Blended(model.drafts[0], n)
         self.revised = Revised(model.revision, model.point.size, n)
+        self.own = Revised(model.revision, model.point.size, n)
         self.unit, self.margins = 0.0, Table(n)
 
 
@@ -135,10 +137,9 @@ class BoostedModel(Model):
         """As `margins`, but with these totals for the lasting, recent and quick forests' votes."""
         outlook, self._n_looks, self._n_answers = self.outlook, -1, -1
         Model.margins(self, task, is_shared)
-        for votes, total in zip(
-            (outlook.votes, outlook.revised.recent, outlook.revised.quick), totals, strict=True
-        ):
-            votes.total.array[:, 0] = total
+        outlook.votes.total.array[:, 0] = totals[0]
+        for revised in (outlook.revised, outlook.own):
+            revised.recent.total.array[:, 0], revised.quick.total.array[:, 0] = totals[1], totals[2]
         self._look(self.latest, 0.0, outlook)
         if is_shared:
             return outlook.shared
@@ -158,13 +159,12 @@ class BoostedModel(Model):
         self, task: Task | None, linear: Forecast, epoch: float, outlook: Outlook
     ) -> cython.void:
         self._draft(task, linear, epoch, outlook)
-        point = outlook.revised.point
-        begin(point, self.point, self.columns.size, 0.0 if task is None else task.number)
         if outlook.unit:
-            add_own(point, linear.alone, outlook.unit)
+            begin(outlook.own.point, self.point, self.columns.size, task.number)
+            add_own(outlook.own.point, linear.alone, outlook.unit)
+            self.own_revision.ask(outlook.own, epoch)
         else:
-            add_draft(point, outlook.draft, outlook.present)
-        self.revision_of(outlook).ask(outlook.revised, epoch)
+            self._ask_about_draft(task, epoch, outlook)
         self._revise(linear, epoch, outlook)
 
     def _draft(
@@ -172,7 +172,8 @@ class BoostedModel(Model):
     ) -> cython.void:
         n, draft, revised = self.family.n_outputs, outlook.draft, outlook.revised
         lower, upper = linear.present.margins, outlook.present.margins
-        revised.situation, revised.is_late, outlook.unit = RUNNING, self.timeline.lag > LATE, 0.0
+        revised.situation, outlook.unit = RUNNING, 0.0
+        revised.is_late = outlook.own.is_late = self.timeline.lag > LATE
         if task is not None:
             revised.situation = linear.standing.situation
             for o in range(n):
@@ -191,8 +192,6 @@ class BoostedModel(Model):
             lower, upper = linear.pooled.margins, outlook.pooled.margins
             if linear.alone is not None and linear.alone.wins:
                 outlook.unit = max(linear.alone.error, 1e-100)
-                revised.situation, revised.draft.data[0], revised.retreat.data[0] = 0, 0.0, 0.0
-                return
         cython.cast(Blend, self.drafts[task is not None]).compare(lower, upper, epoch, draft)
         for o in range(n):
             revised.draft.data[o] = draft.margins.data[o]
@@ -200,16 +199,24 @@ class BoostedModel(Model):
             retreat = outlook.shared.data[o] - draft.margins.data[o]
             revised.retreat.data[o] = retreat if task is None else 0.0
 
-    def revision_of(self, outlook: Outlook) -> Revision:
-        return self.own_revision if outlook.unit else self.revision
+    def _ask_about_draft(self, task: Task | None, epoch: float, outlook: Outlook) -> cython.void:
+        point = outlook.revised.point
+        begin(point, self.point, self.columns.size, 0.0 if task is None else task.number)
+        add_draft(point, outlook.draft, outlook.present)
+        self.revision.ask(outlook.revised, epoch)
 
     def _revise(self, linear: Forecast, epoch: float, outlook: Outlook) -> cython.void:
-        revised = outlook.revised.margins.data
-        self.revision_of(outlook).combine(outlook.revised, epoch)
-        for o in range(self.family.n_outputs):
-            outlook.margins.data[o] = revised[o]
         if outlook.unit:
-            outlook.margins.data[0] = linear.alone.answer.data[0] + outlook.unit * revised[0]
+            self.own_revision.combine(outlook.own, epoch)
+            correction = outlook.unit * outlook.own.margins.data[0]
+            outlook.margins.data[0] = linear.alone.answer.data[0] + correction
+        else:
+            self.revision.combine(outlook.revised, epoch)
+            for o in range(self.family.n_outputs):
+                outlook.margins.data[o] = outlook.revised.margins.data[o]
+
+    def rival(self) -> float:
+        return (self._aged_outlook if self.epoch else self.outlook).revised.margins.data[0]
 
     def learn(
         self, target: float, weight: float, name: Any, task: Task | None, delay: float
@@ -222,6 +229,9 @@ class BoostedModel(Model):
             self.lasting.forest.ring.ask(self.point, self.epoch, issued.votes)
             self._look(self.issued, self.epoch, issued)
             self._answer(task, self.issued, self.epoch, issued)
+        if issued.unit:  # it must go on beating the answer that it would otherwise get
+            self._ask_about_draft(task, self.epoch, issued)
+            self.revision.combine(issued.revised, self.epoch)
         self.teach(target, weight)
         self.upper_present.weigh(issued.present, truth, lag)
         self.upper_present.track(design, latest.present, truth, self.direction)
@@ -235,7 +245,7 @@ class BoostedModel(Model):
             blend.compare(self.issued.present.margins, issued.present.margins, self.epoch, draft)
             blend.learn(draft, truth, lag)
         if issued.unit:
-            self.own_revision.learn(issued.revised, self._in_own_unit(issued.unit), lag)
+            self.own_revision.learn(issued.own, self._in_own_unit(issued.unit), lag)
         else:
             cython.cast(Blend, self.drafts[task is not None]).learn(issued.draft, truth, lag)
             self.revision.learn(issued.revised, truth, lag)

@@ -60,8 +60,9 @@ def test_rare_positives_get_their_true_probability(seed):
     assert model.coefficients(SHARED)[0] == pytest.approx(1, abs=0.2)
 
 
-def test_a_rare_class_among_several_gets_its_true_probability():
-    random, model = np.random.default_rng(0), AdaptiveClassifier()
+@pytest.mark.parametrize("seed", [0, 1])
+def test_a_rare_class_among_several_gets_its_true_probability(seed):
+    random, model = np.random.default_rng(seed), AdaptiveClassifier()
     X = random.normal(size=(200_000, 3))
     y = (np.c_[0 * X[:, 0], X[:, 1], X[:, 0] - 6.5] + random.gumbel(size=X.shape)).argmax(axis=1)
     model.learn_many(X, y)
@@ -206,3 +207,13 @@ def test_a_small_step_out_of_a_narrow_range_is_no_code():
     model, rate = AdaptiveRegressor(), [4.855, 4.856, 4.857] * 100 + [4.967] * 100
     model.learn_many([{"rate": value} for value in rate], np.array(rate))
     assert list(model.coefficients()) == ["rate"]
+
+
+def test_a_flag_that_first_goes_off_late_does_not_rewrite_the_past():
+    random, model = np.random.default_rng(0), AdaptiveRegressor()
+    is_open = (np.arange(6000) < 3000) | (random.random(6000) < 0.8)
+    season = np.arange(6000) // 3000
+    for on, late in zip(is_open.tolist(), season.tolist(), strict=True):
+        model.learn_one({"open": int(on), "summer": late}, 10 * on + 3 * late + random.normal())
+    found = [model.predict_one({"open": 1, "summer": late}, SHARED) for late in (0, 1)]
+    assert found == pytest.approx([10, 13], abs=0.2)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import cython
@@ -67,6 +68,16 @@ class Centre:
             self._shares.resize(n_outputs)
             self._replay.resize(n_outputs + 1)
             self._old_margins = Table(n_outputs)
+            self._start_new_class(n_outputs + 1)
+
+    def _start_new_class(self, n_classes: Py_ssize_t) -> None:
+        """A class that took n rows to come has a chance of about 1 / n.
+
+        From the mean score, a rare class would take hundreds of its own rows to get down there.
+        """
+        drop = math.log(max(self._features.rows / n_classes, 1.0))
+        self.weights.array[0] += drop / n_classes  # scores sum to zero
+        self.weights.array[0, n_classes - 2] -= drop
 
     def _prior_for(self, design: Design) -> float:
         n_values: float = 0.0
@@ -83,6 +94,9 @@ class Centre:
             if self._designer.is_wide():
                 variance *= self._features.rarity(slot)
             spread, pivot = self._features.spread(slot), self._features.pivot(slot)
+            if pivot == 0 and self._features.gap(slot) < 2:
+                # A flag that has mostly been on must not rewrite the past when it first goes off.
+                pivot = self._features.usual(slot)
             self.covariance.append(variance / spread, pivot)
 
     def loosen(self, design: Design, slot: Py_ssize_t) -> cython.void:

@@ -1,7 +1,7 @@
 """Log-loss, for two classes or many.
 
 The classes' scores sum to zero: output o is the score of class o + 1, and class 0 takes the rest.
-A new class then starts at the mean score, and leaves the odds between the others as they were.
+A new output of zero is then the mean score, and leaves the other classes' odds as they were.
 """
 
 from __future__ import annotations

@@ -1,60 +1,20 @@
-"""Load the stages from their sources, since many methods are hidden from Python when compiled.
-
-`tests/test_package.py` checks that both forms agree. Uncompiled, a pointer is a flat NumPy view.
-"""
+"""The stages, from their sources."""
 
 import copy
-import importlib
-import importlib.machinery
-import importlib.util
-import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
 
-import driftcl
+from tests.sources import import_sources
 
-ROOT = Path(driftcl.__file__).parent
-
-
-class SourceFinder:
-    """Packages are left empty, so that no learner class is defined a second time."""
-
-    def find_spec(self, name, path=None, target=None):
-        top, *parts = name.split(".")
-        if top != "driftcl":
-            return None
-        place = ROOT.joinpath(*parts)
-        if place.is_dir():
-            return importlib.machinery.ModuleSpec(name, None, is_package=True)
-        return importlib.util.spec_from_file_location(name, place.with_suffix(".py"))
-
-
-def take_modules():
-    names = [name for name in sys.modules if name.split(".")[0] == "driftcl"]
-    return {name: sys.modules.pop(name) for name in names}
-
-
-def import_sources():
-    installed, finder = take_modules(), SourceFinder()
-    sys.meta_path.insert(0, finder)
-    try:
-        importlib.import_module("driftcl.adaptive._model")
-        importlib.import_module("driftcl.adaptive.mixing._delay")
-        importlib.import_module("driftcl.core._notices")
-    finally:
-        sys.meta_path.remove(finder)
-        sources = take_modules()
-        sys.modules.update(installed)
-    return sources
+MODULES = ["driftcl.adaptive._model", "driftcl.adaptive.mixing._delay", "driftcl.core._notices"]
 
 
 class Sources:
     """Each class by its name (`src.Stack`), and each stage's module by its stem (`src.stack`)."""
 
     def __init__(self):
-        for name, module in import_sources().items():
+        for name, module in import_sources(*MODULES).items():
             stem = name.rpartition(".")[2]
             if name.startswith("driftcl.adaptive.") and stem.startswith("_"):
                 setattr(self, stem[1:], module)
