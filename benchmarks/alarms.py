@@ -31,11 +31,11 @@ LEARNERS = {
 CHANGE_AT, MOVED, START = 5000, "x2", 1000
 DETECTORS = {  # boldest first
     "ADWIN": {
-        f"delta={d:g}": functools.partial(drift.ADWIN, d) for d in (0.5, 0.05, 0.002, 1e-5, 1e-12)
+        f"delta={d:g}": functools.partial(drift.ADWIN, d) for d in (0.05, 0.002, 1e-5, 1e-8, 1e-12)
     },
     "Page-Hinkley": {
         f"threshold={t}": functools.partial(drift.PageHinkley, threshold=t, delta=d)
-        for t, d in ((50, 0.005), (50, 0.1), (100, 0.2), (300, 0.5), (3000, 1.0))
+        for t, d in ((50, 0.1), (100, 0.1), (100, 0.3), (200, 0.3), (300, 0.5))
     },
 }
 

@@ -94,7 +94,7 @@ def lightgbms(frame: pd.DataFrame, delay: int, quick: bool) -> Iterator[Any]:
     X, y = features(frame), frame.y
     if "time" in X:
         when = pd.to_datetime(X.pop("time"), format="ISO8601").dt
-        X = X.assign(**{f"time_{k}": getattr(when, k) for k in ("hour", "weekday", "month")})
+        X = X.assign(**{f"time_{k}": getattr(when, k) for k in ("hour", "day_of_week", "month")})
     X = X.assign(task=frame.task.astype(str) if "task" in frame else "")
     known = pd.DataFrame({"row": frame.index + delay + 1, "task": X.task})
     asked = pd.DataFrame({"row": frame.index, "task": X.task})

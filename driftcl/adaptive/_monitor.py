@@ -179,6 +179,8 @@ class Monitor:
                 shift = (row.centres.data[position] - centre) * factor
                 factor = row.factors.data[position] / factor
                 inputs.rebase(position, factor)
+                if self.intervals is None:
+                    self.sentry.profiles.rebase(position, factor)
                 self.sentry.stream.rebase(position, shift, factor)
                 for notes in self._notes.values():
                     notes.watch.rebase(position, shift, factor)

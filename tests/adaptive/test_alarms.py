@@ -159,14 +159,14 @@ def test_the_task_is_named_if_only_one_moved(family, moved, named, kind):
 
 @every_family
 @pytest.mark.parametrize("n_common", [1, 2])
-def test_a_change_in_a_rare_class_is_found_within_50_of_its_rows(family, n_common):
+def test_a_change_in_a_rare_class_is_found_within_40_of_its_rows(family, n_common):
     rng, n, at = np.random.default_rng(0), 16_000, 10_000
     X, is_rare, after = rng.normal(size=(n, 6)), rng.random(n) < 0.01, np.arange(n) >= at
     X[is_rare & ~after, 1] += 2.5
     X[is_rare & after, 2] += 2.5
     common = np.where(X[:, 0] + rng.normal(size=n) > 0, "a", "b") if n_common == 2 else "a"
     alarm, *_ = alarms_of(family, X, np.where(is_rare, "fraud", common))
-    assert 0 < is_rare[at : alarm.row].sum() <= 50
+    assert 0 < is_rare[at : alarm.row].sum() <= 40
     assert (alarm.kind, alarm.features[0] in (1, 2), alarm.label) == ("effect", True, "fraud")
 
 

@@ -59,14 +59,14 @@ def fit(values: Any, residuals: Any, is_quantity: bool) -> tuple[Any, list[int]]
     return weights, sorted(chosen, key=lambda i: -abs(weights[i]) * values[:, i].std())
 
 
-def of_inputs(evidence: Any, rival: float, bar: float, values: Any) -> Finding | None:
-    """A change in the features themselves, if it is clear and could account for the `rival`.
+def of_inputs(evidence: Any, needed: float, bar: float, values: Any) -> Finding | None:
+    """A change in the features themselves, if any has the evidence that is `needed`.
 
     `evidence` is signed, with a row each for the centres, the spreads and the gaps.
     """
     centres, spreads, gaps = evidence
     moved = np.maximum(abs(centres), abs(spreads))
-    if max(moved.max(), abs(gaps).max()) < max(bar, rival / 2):
+    if max(moved.max(), abs(gaps).max()) < needed:
         return None
     bar = max(bar, moved.max() / 4, abs(gaps).max() / 4)
     if abs(gaps).max() >= moved.max():
@@ -79,6 +79,20 @@ def of_inputs(evidence: Any, rival: float, bar: float, values: Any) -> Finding |
     first = positions[0]
     is_shift = abs(centres[first]) >= max(bar, abs(spreads[first]) / 2)
     return Finding("distribution", positions, _sign(centres[first]) * bool(is_shift))
+
+
+def of_profiles(evidence: Any, rival: float, bar: float) -> Finding | None:
+    """A change in a rare class's rows, if it is clearer than the `rival`. A row is a class."""
+    label = int(abs(evidence).max(axis=1).argmax())
+    if abs(evidence[label]).max() < max(rival, bar):
+        return None
+    positions = _ranked(evidence[label], bar)
+    return Finding("effect", positions, _sign(evidence[label, positions[0]]), swapped(label))
+
+
+def swapped(number: int) -> int:
+    """The class of a column of residuals, or the column of a class. Class 1 comes first."""
+    return 1 - number if number < 2 else number
 
 
 def of_errors(effects: Any, noise: float, bar: float, fits: list[tuple[Any, list[int]]]) -> Finding:

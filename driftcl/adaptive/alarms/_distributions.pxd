@@ -13,7 +13,7 @@ cdef class InputWatch:
     cdef readonly Gauges gauges
     cdef readonly double evidence
     cdef readonly Table surges
-    cdef Indices _is_clock
+    cdef Indices is_clock
     cdef void take(self, StandardRow row, Design design) noexcept
     cdef void close(self, StandardRow row, double rows) noexcept
     cdef bint is_calm(self, Py_ssize_t position) noexcept

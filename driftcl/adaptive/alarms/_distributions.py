@@ -28,15 +28,15 @@ class InputWatch:
 
     def __init__(self) -> None:
         self.gauges, self.evidence = Gauges(True, 3), 0.0
-        self._is_clock, self.surges = Indices(1), Table(1)
+        self.is_clock, self.surges = Indices(1), Table(1)
 
     def grow(self, are_clocks: list) -> None:
         """Add features. The calendar is a clock: that December has come is no news."""
         first, size = self.gauges.size, self.gauges.size + len(are_clocks)
         self.gauges.resize(3, size)
         self.surges.reserve(size)
-        self._is_clock.reserve(size)
-        self._is_clock.array[first:size] = are_clocks
+        self.is_clock.reserve(size)
+        self.is_clock.array[first:size] = are_clocks
 
     def take(self, row: StandardRow, design: Design) -> cython.void:
         z, size, gauges = row.values.data, row.size, self.gauges
@@ -58,7 +58,7 @@ class InputWatch:
         for i in range(1, gauges.size):
             squares[SPREAD * gauges.size + i] = squares[i]
             self.surges.data[i] = squares[i] / rows if squares[i] > SURGE * rows else 0.0
-            tested = 0.0 if self._is_clock.data[i] else rows - gaps[i]
+            tested = 0.0 if self.is_clock.data[i] else rows - gaps[i]
             evidence = max(evidence, gauges.close(CENTRE, i, tested, 0.0, 0.0, 0.0))
             evidence = max(evidence, gauges.close(SPREAD, i, tested, 0.0, 0.0, 0.0))
             if gauges.is_idle(GAPS, i):

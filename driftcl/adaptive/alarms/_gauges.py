@@ -95,7 +95,7 @@ class Gauges:
         if age > SETTLING:
             bet, temper = record[BET], record[TEMPER]
             variance = max(record[VARIANCE], least_variance)
-            cost = bet * (square + 2.0 * rows * variance) * (1.0 / 6.0) + rows * record[BAND]
+            cost = bet * (square + 2.0 * rows * variance) * (1.0 / 6.0) + sqrt(rows) * record[BAND]
             rise = max(record[RISE] + temper * bet * (total - cost - rows * rise_slack), 0.0)
             fall = max(record[FALL] - temper * bet * (total + cost + rows * fall_slack), 0.0)
             record[RISE], record[FALL] = rise, fall
@@ -125,11 +125,13 @@ class Gauges:
     def _commit(self, record: p_double) -> cython.void:
         """Add the new blocks to the history, and set the terms of the bets from it."""
         blocks = record[NEW_HISTORY]
-        if record[AGE] <= SETTLING and record[NEW_VARIANCE] > blocks * record[VARIANCE] > 0:
+        fresh = record[NEW_VARIANCE] / blocks
+        if self._is_centred and record[AGE] <= SETTLING and fresh > record[VARIANCE]:
             # After a change the statistic may vary more than it ever did.
-            growth = record[NEW_VARIANCE] / (blocks * record[VARIANCE]) if self._is_centred else 1.0
-            for field in range(3):
-                record[VARIANCE + field] *= growth
+            growth = fresh / record[VARIANCE] if record[VARIANCE] > 0 else 0.0
+            record[VARIANCE] = fresh
+            record[DISPERSION] *= growth
+            record[LAGGED] *= growth
         history = record[HISTORY] = min(record[HISTORY], LONGEST_MEMORY) + blocks
         for field in range(3):
             old = record[VARIANCE + field]
@@ -143,8 +145,7 @@ class Gauges:
         record[TEMPER] = variance / (
             variance * (1.0 + UNTRIED * UNTRIED / (history * history)) + excess
         )
-        # A block's sum varies by √n of these units, and n is 16.
-        record[BAND] = 0.25 * WANDER * sqrt(max(min(record[LAGGED], excess), 0.0))
+        record[BAND] = WANDER * sqrt(max(min(record[LAGGED], excess), 0.0))
 
     def variance_at(self, group: Py_ssize_t, index: Py_ssize_t) -> float:
         return self.records.data[(group * self.size + index) * FIELDS + VARIANCE]

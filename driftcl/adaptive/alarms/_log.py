@@ -18,6 +18,7 @@ MOST_ALARMS, MOST_FEATURES = 100, 20
 # counted as wander. That keeps a restless stream's alarms few.
 HABIT = 600
 CLEAR = 5.0  # a gauge this near to the threshold is believed, once another has passed it
+NEARLY = 2.0  # a feature's own change overrules the errors' if it is this near
 OWN_SHARE = 0.8  # of the stream's evidence, that a task must have for the change to be its own
 ROWS_TO_ACQUIT = 80  # before the level or the noise is blamed, a slope gets this long to show
 CROWD = 3  # tasks that move at once are the stream
@@ -35,7 +36,12 @@ class Log:
         stream, bar = sentry.stream, sentry.threshold - CLEAR
         values = stream.case.arrays()[0] if stream.case else np.zeros((0, 1))
         rival = max(stream.evidence, sure.evidence)
-        finding = _diagnosis.of_inputs(sentry.inputs.gauges.evidence(), rival, bar, values)
+        profiles = sentry.profiles.gauges.evidence()
+        inputs = sentry.inputs.gauges.evidence()
+        finding = _diagnosis.of_inputs(
+            inputs, max(rival / 2, sentry.threshold - NEARLY), bar, values
+        )
+        finding = finding or _diagnosis.of_profiles(profiles, rival, bar)
         task = None if finding else _culprit(sentry, sure, watches, bar)
         watch = stream if task is None else watches[task]
         if finding is None:
@@ -53,6 +59,7 @@ class Log:
         watch.restart(is_habit)
         if task is None:
             sentry.inputs.restart(is_habit)
+            sentry.profiles.restart(is_habit)
             stream.generation += 1  # each task restarts at its next row
         else:
             stream.excuse()
@@ -74,7 +81,7 @@ class Log:
         direction = finding.direction if is_number or finding.kind == "gaps" else 0
         label = None
         if not self._is_quantity and finding.output is not None:
-            label = 1 - finding.output if finding.output < 2 else finding.output
+            label = _diagnosis.swapped(finding.output)
         return Alarm(row, task, finding.kind, names[:MOST_FEATURES], direction, label)
 
     def get_state(self) -> list[list[Any]]:

@@ -3,6 +3,7 @@ cimport cython
 from driftcl.adaptive._standard cimport StandardRow
 from driftcl.adaptive.alarms._case cimport Case
 from driftcl.adaptive.alarms._distributions cimport InputWatch
+from driftcl.adaptive.alarms._profiles cimport Profiles
 from driftcl.adaptive.alarms._pulls cimport Pulls
 from driftcl.adaptive.alarms._watch cimport Watch
 from driftcl.adaptive.families._family cimport Family, Truth
@@ -13,6 +14,7 @@ from driftcl.core._vectors cimport Table
 cdef class Sentry:
     cdef readonly Watch stream
     cdef readonly InputWatch inputs
+    cdef readonly Profiles profiles
     cdef readonly double threshold, doubt
     cdef readonly Py_ssize_t n_outputs
     cdef StandardRow _row

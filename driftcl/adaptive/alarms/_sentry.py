@@ -11,6 +11,7 @@ from cython import Py_ssize_t
 from driftcl.adaptive._standard import StandardRow
 from driftcl.adaptive.alarms._case import Case
 from driftcl.adaptive.alarms._distributions import InputWatch
+from driftcl.adaptive.alarms._profiles import Profiles
 from driftcl.adaptive.alarms._pulls import Pulls
 from driftcl.adaptive.alarms._watch import Watch
 from driftcl.adaptive.families._family import Family, Truth
@@ -51,6 +52,7 @@ class Sentry:
     def __init__(self, row: StandardRow, centre: Table, is_quantity: cython.bint) -> None:
         self._row, self._is_quantity = row, is_quantity
         self.stream, self.inputs = Watch(is_quantity, 0.0), InputWatch()
+        self.profiles = Profiles()
         self._level = self._deviation = self.doubt = 0.0
         self._shares = Table(1)  # of each column's class
         self._pulls = Pulls(row, centre)
@@ -64,6 +66,8 @@ class Sentry:
         self._units = Table(columns)
         self._shares.reserve(columns)
         self._pulls.grow()
+        if not self._is_quantity:
+            self.profiles.resize(n_outputs + 1, self._row.size)
         self.inputs.grow(are_clocks)
         self.stream.resize(columns, self._row.size)
         # Each gauge tests two ways, and a row is in the gauges of the stream and of its task.
@@ -103,6 +107,9 @@ class Sentry:
             self._units.data[0] = pace * min(unit, stream.unit) * is_fitted
         else:
             self._weigh_classes(truth.target, rows)
+            self.profiles.take(
+                row, self.inputs.is_clock, cython.cast(Py_ssize_t, truth.target), rows
+            )
         self.inputs.take(row, design)
         stream.take(row, self._errors.data, self._units.data)
         if stream.case is not None:
@@ -124,7 +131,9 @@ class Sentry:
                 self._pulls.offset(design, stream.weights.data)
             else:
                 stream.relax(BLOCK / max(rows, BLOCK))
-            if self._is_due(stream, max(stream.evidence, self.inputs.evidence)):
+            if self._is_due(
+                stream, max(stream.evidence, self.inputs.evidence, self.profiles.evidence)
+            ):
                 sure = stream
         return sure  # type: ignore[return-value]
 
@@ -183,6 +192,7 @@ class Sentry:
         return {
             "stream": self.stream.get_state(),
             "inputs": self.inputs.get_state(),
+            "profiles": self.profiles.get_state(),
             "shares": self._shares.dump(self.stream.n_outputs),
             "pulls": self._pulls.get_state(),
             "target": [float(self._level), float(self._deviation), float(self.doubt)],
@@ -195,6 +205,7 @@ class Sentry:
         if shape != (self.stream.n_outputs, self.stream.size):
             raise ValueError("the stored watch does not match the features and the classes")
         self.inputs.set_state(state["inputs"])
+        self.profiles.set_state(state["profiles"])
         self._shares.load(state["shares"], self.stream.n_outputs)
         self._pulls.set_state(state["pulls"])
         self._level, self._deviation, self.doubt = state["target"]
