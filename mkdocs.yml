@@ -7,6 +7,7 @@ validation:
 nav:
   - The ideas: index.md
   - The adaptive learners: adaptive.md
+  - Intervals and alarms: uncertainty.md
   - Pipelines and evaluation: evaluation.md
   - The proximal method: proximal.md
   - Replay: replay.md
