@@ -14,10 +14,12 @@ from driftcl.adaptive.centre._shares import Shares
 from driftcl.adaptive.families._family import Family, Truth, Verdict
 from driftcl.adaptive.inputs._design import Design, Direction
 from driftcl.adaptive.inputs._designer import Designer
+from driftcl.adaptive.inputs._features import TailEntry
 from driftcl.core._vectors import Table
 
 if not cython.compiled:
-    from driftcl.core._vectors import move_rows, sum_rows
+    from driftcl.core._gather import move_rows, sum_rows
+    from driftcl.core._hints import status
 
 # A weight's prior variance for each squared unit of its feature's spread: in noise variances for a
 # quantity, and in squared scores for classes.
@@ -29,14 +31,14 @@ INTERCEPT_PRIOR, WIDE_INTERCEPT_PRIOR = 10.0, 0.04
 # stream get more, since correlated features may separate them only with large weights.
 PRIOR_BUDGET = cython.declare(cython.double, 20.0)
 CLASS_BUDGET = cython.declare(cython.double, 96.0)
-# uᵀd averages the size of the block. One odd row is not let past this multiple of it.
-LEVERAGE_CAP = cython.declare(cython.double, 4.0)
 # A feature in one row of n needs n times the step to keep up. Past this it would starve the others.
-SPARSE_BOOST = cython.declare(cython.double, 6.0)
+SPARSE_BOOST = 6.0
 LARGEST_EFFECT = cython.declare(cython.double, 5.0)  # on a score, of a value that widens a scale
-# See `_share_kept`: a half on shuffled rows, and a tenth on sorted ones.
+# With three classes or more, the covariance takes this share of a row's information: the row tells
+# about two or three classes, but one covariance makes it bind them all.
 SHARE_KEPT = cython.declare(cython.double, 0.5)
-RUNS_DISCOUNT = cython.declare(cython.double, 4.0)
+# of a tail variance after a row, since zero means that it is not yet set
+LEAST_LEFT = cython.declare(cython.double, 1e-6)
 
 
 class Centre:
@@ -53,7 +55,7 @@ class Centre:
         self._shares = Shares()
         self._replay: Any = Replay() if has_classes else None
         self._old_design, self._old_margins, self._old_direction = Design(), Table(1), Direction()
-        self._verdict = Verdict(1)
+        self._verdict, self._entry = Verdict(1), TailEntry()
         self._gain, self._offsets = Table(1), Table(1)  # scratch, for each entry of u
 
     def resize(self, n_slots: Py_ssize_t, n_outputs: Py_ssize_t) -> cython.void:
@@ -67,7 +69,7 @@ class Centre:
             self._old_margins = Table(n_outputs)
 
     def _prior_for(self, design: Design) -> float:
-        n_values = 0.0
+        n_values: float = 0.0
         for i in range(1, design.size):
             n_values += design.values.data[i] != 0
         budget = PRIOR_BUDGET if self._replay is None or self._designer.is_wide() else CLASS_BUDGET
@@ -126,24 +128,22 @@ class Centre:
         """The chance that two rows have different classes. It is 1 for a quantity."""
         return 1.0 if self._replay is None else self._replay.impurity()
 
-    def forecast(self, design: Design, epoch: float, margins: Table) -> cython.void:
+    def forecast(self, design: Design, epoch: float, margins: Table) -> status:
         slots, width = design.slots.data, self.weights.width
-        weights = self.weights.as_of(epoch, slots, design.size)
+        weights = self.weights.as_of(epoch, slots, design.size) if epoch else self.weights.data
         sum_rows(margins.data, width, weights, width, slots, design.values.data, design.size)
 
-    def learn(
-        self, design: Design, margins: Table, truth: Truth, direction: Direction
-    ) -> cython.void:
+    def learn(self, design: Design, margins: Table, truth: Truth, direction: Direction) -> status:
         """Learn the row that gave these margins, and set the direction for the trackers."""
         weight = truth.absolute_weight
         self._reserve(design, direction)
         self._step(design, margins, truth.family, truth.target + truth.arrears, weight, direction)
         if self._replay is not None:
             self._replay.offer(design, cython.cast(Py_ssize_t, truth.target), weight)
-            for _ in range(self._replay.n_rehearsals()):
-                self._rehearse(self._replay.draw(), truth.family)
+            for index in range(self._replay.n_rehearsals()):
+                self._rehearse(self._replay.draw(index), truth.family)
 
-    def _reserve(self, design: Design, direction: Direction) -> cython.void:
+    def _reserve(self, design: Design, direction: Direction) -> status:
         if design.size > self._gain.capacity or design.size > direction.steps.capacity:
             self._gain.reserve(design.size)
             self._offsets.reserve(self._gain.capacity)
@@ -168,7 +168,8 @@ class Centre:
     ) -> cython.void:
         verdict, width = self._verdict, self.weights.width
         family.judge(margins.data, target, verdict)
-        kept = weight if width == 1 else weight * self._share_kept()
+        # A row that is learnt many times tells no more than it did the first time.
+        kept = weight if width == 1 else weight * SHARE_KEPT / self._replay.passes()
         information = kept * verdict.information
         doubt = self._aim(design, information, direction)
         self.weight += kept
@@ -183,14 +184,6 @@ class Centre:
             step[o] *= size
         move_rows(step, width, self.weights.data, width, slots, self._gain.data, design.size)
 
-    def _share_kept(self) -> float:
-        """With three classes or more, the share of a row's information that the covariance takes.
-
-        A row tells about two or three classes, but one covariance makes it bind them all. That is
-        worst where classes come in runs, and the margins must still move far.
-        """
-        return SHARE_KEPT / (1.0 + RUNS_DISCOUNT * max(self._replay.clumping(), 0.0))
-
     def _aim(self, design: Design, information: float, direction: Direction) -> float:
         """Take in a row with this much information. Set the gain Pu, and return uᵀPu."""
         gain, steps, covariance = self._gain.data, direction.steps.data, self.covariance
@@ -201,8 +194,6 @@ class Centre:
         kept = 1.0 / (1.0 + information * (in_block + in_tail))
         # d = H·P·u with P already updated, where H is the information so far.
         stretch = self.information * kept
-        if stretch * in_block > LEVERAGE_CAP * design.n_block:
-            stretch = LEVERAGE_CAP * design.n_block / in_block
         direction.leverage = stretch * in_block + direction.tail_leverage
         in_covariance = covariance.gain.data
         gain[0] += in_covariance[0]
@@ -211,29 +202,30 @@ class Centre:
             gain[i], steps[i] = in_covariance[i], stretch * in_covariance[i]
         for i in range(design.n_block, design.size):
             explained = information * kept * gain[i] * self._offsets.data[i]
-            self._tail_variances.data[design.slots.data[i]] *= max(1.0 - explained, 1e-6)
+            self._tail_variances.data[design.slots.data[i]] *= max(1.0 - explained, LEAST_LEFT)
         return in_block + in_tail
 
     def _aim_tail(self, design: Design, direction: Direction) -> float:
         """Set the tail's gains and steps, and return its part of uᵀPu."""
-        features, gain, steps = self._features, self._gain.data, direction.steps.data
+        entry, gain, steps = self._entry, self._gain.data, direction.steps.data
         variances, doubt, prior = self._tail_variances.data, 0.0, 0.0
-        gain[0] = direction.tail_leverage = direction.tail_shift = 0.0
+        leverage, shift, gains_shift = 0.0, 0.0, 0.0
         for i in range(design.n_block, design.size):
             slot = design.slots.data[i]
             if variances[slot] == 0:
                 prior = variances[slot] = prior or self._prior_for(design)
-            pivot = features.pivot(slot)
-            offset = design.values.data[i] - pivot if features.has_varied(slot) else 0.0
-            self._offsets.data[i] = offset
-            steps[i] = offset / features.spread(slot)
-            gain[i] = variances[slot] * features.rarity(slot) * steps[i]
-            steps[i] *= min(features.gap(slot), SPARSE_BOOST)
+        for i in range(design.n_block, design.size):  # apart, so that those loads overlap
+            slot = design.slots.data[i]
+            self._features.describe(slot, design.values.data[i], entry)
+            self._offsets.data[i], standard = entry.offset, entry.offset / entry.spread
+            gain[i] = variances[slot] * entry.rarity * standard
+            steps[i] = standard * min(entry.gap, SPARSE_BOOST)
             # The intercept makes up for the step at the pivot.
-            direction.tail_shift -= pivot * steps[i]
-            gain[0] -= pivot * gain[i]
-            direction.tail_leverage += offset * steps[i]
-            doubt += offset * gain[i]
+            shift -= entry.pivot * steps[i]
+            gains_shift -= entry.pivot * gain[i]
+            leverage += entry.offset * steps[i]
+            doubt += entry.offset * gain[i]
+        gain[0], direction.tail_shift, direction.tail_leverage = gains_shift, shift, leverage
         return doubt
 
     def get_state(self) -> dict:

@@ -12,25 +12,26 @@ from cython.cimports.libc.math import log, sqrt
 from driftcl.core._vectors import Indices, Table
 
 if not cython.compiled:
+    from driftcl.core._hints import constant
     from driftcl.core._pointers import at
 
 # The fields of a feature's record. All but SEEN speak of its non-zero values only.
-FLOOR = cython.declare(Py_ssize_t, 0)  # the fence
-CEILING = cython.declare(Py_ssize_t, 1)
-READING = cython.declare(Py_ssize_t, 2)  # 1 if it is always there and far from zero
-COUNT = cython.declare(Py_ssize_t, 3)
-SEEN = cython.declare(Py_ssize_t, 4)  # the rows in which it was non-zero or missing
-ARRIVED = cython.declare(Py_ssize_t, 5)  # the rows before its first value
-MEAN = cython.declare(Py_ssize_t, 6)
-VARIANCE = cython.declare(Py_ssize_t, 7)
-LOW = cython.declare(Py_ssize_t, 8)  # the range of accepted values
-HIGH = cython.declare(Py_ssize_t, 9)
-LATE_LOW = cython.declare(Py_ssize_t, 10)  # the same since the last review
-LATE_HIGH = cython.declare(Py_ssize_t, 11)
-STRIKES = cython.declare(Py_ssize_t, 12)  # a fading count of values outside the fence
-PROBATION = cython.declare(Py_ssize_t, 13)  # until this count, its first change may prove a freak
-GRADED = cython.declare(Py_ssize_t, 14)  # 1 once a value has fallen strictly inside its range
-FIELDS = cython.declare(Py_ssize_t, 15)
+FLOOR = cython.declare(constant, 0)  # the fence
+CEILING = cython.declare(constant, 1)
+READING = cython.declare(constant, 2)  # 1 if it is always there and far from zero
+COUNT = cython.declare(constant, 3)
+SEEN = cython.declare(constant, 4)  # the rows in which it was non-zero or missing
+ARRIVED = cython.declare(constant, 5)  # the rows before its first value
+MEAN = cython.declare(constant, 6)
+VARIANCE = cython.declare(constant, 7)
+LOW = cython.declare(constant, 8)  # the range of accepted values
+HIGH = cython.declare(constant, 9)
+LATE_LOW = cython.declare(constant, 10)  # the same since the last review
+LATE_HIGH = cython.declare(constant, 11)
+STRIKES = cython.declare(constant, 12)  # a fading count of values outside the fence
+PROBATION = cython.declare(constant, 13)  # until this count, its first change may prove a freak
+GRADED = cython.declare(constant, 14)  # 1 once a value has fallen strictly inside its range
+FIELDS = cython.declare(constant, 15)
 
 # What `observe` returns, apart from a factor between 0 and 1 by which the range has widened.
 OUTSIDE = cython.declare(cython.double, -1.0)  # beyond the fence, and not recorded
@@ -38,7 +39,7 @@ FREAK = cython.declare(cython.double, 0.0)  # beyond the fence, and not believed
 RESCALED = cython.declare(cython.double, 2.0)  # its weight must be learnt afresh, more finely
 
 WINDOW = cython.declare(cython.double, 1000.0)  # of the mean and the variance
-REVIEW_EVERY = cython.declare(cython.longlong, 32)  # a power of two
+REVIEW_EVERY = cython.declare(constant, 32)  # a power of two
 # Values that stay this many times smaller, for longer than a lull, are in another unit.
 UNIT_CHANGE = cython.declare(cython.double, 100.0)
 LULL = cython.declare(cython.longlong, 256)  # a power of two
@@ -50,10 +51,54 @@ DENSE = cython.declare(cython.double, 0.9)  # a feature in this share of the row
 # Two values outside the fence are freaks. A third within about ten rows is a change.
 STRIKE_FADING = cython.declare(cython.double, 0.9)
 ENOUGH_STRIKES = cython.declare(cython.double, 2.2)
+FADED = cython.declare(cython.double, 1e-3)  # so few strikes need fade no further
+# A fence is further off by this many ranges over the squared count: few values show little of them.
+YOUNG_REACH = cython.declare(cython.double, 200.0)
+# of the range: the least deviation, since a still feature may move again
+NARROWEST = cython.declare(cython.double, 0.1)
+DEVIATIONS_A_RANGE = cython.declare(cython.double, 4.0)  # in a few dozen normal values
+# A feature is worth a place in the block if it is in this share of the rows, and in enough to tell.
+FREQUENT = cython.declare(cython.double, 0.05)
+ENOUGH_VALUES = cython.declare(cython.double, 24.0)
+# a count in this share of the rows is a quantity, and no word
+ALWAYS = cython.declare(cython.double, 0.95)
+RAREST = cython.declare(cython.double, 4.0)  # the factor on the prior of a word that is seen once
+# The typical first value follows about the last 50 new features, and one freak moves it little.
+NEWCOMERS_SHARE = cython.declare(cython.double, 0.02)
+LARGEST_NEWCOMER = cython.declare(cython.double, 100.0)
+# a square this many times smaller than those is not so by chance
+OTHER_UNIT = cython.declare(cython.double, 1e12)
 # Smaller magnitudes count as zero, so that their inverse squares stay finite.
 SMALLEST = cython.declare(cython.double, 1e-50)
 LEAST_SQUARE = cython.declare(cython.double, 1e-140)
 UNBOUNDED = cython.declare(cython.double, 1e300)
+
+
+@cython.cfunc
+@cython.inline
+@cython.exceptval(check=False)
+def _count(record: p_double, value: float) -> cython.void:
+    """Take a value into all but the range and the fence."""
+    count, step = record[COUNT] + 1.0, value - record[MEAN]
+    share = 1.0 / min(count, WINDOW)
+    record[COUNT] = count
+    record[SEEN] += 1.0
+    record[MEAN] += share * step
+    record[VARIANCE] = LEAST_SQUARE + (1.0 - share) * (record[VARIANCE] + share * step * step)
+    record[LATE_LOW] = min(record[LATE_LOW], value)
+    record[LATE_HIGH] = max(record[LATE_HIGH], value)
+    if record[GRADED] <= 0 and record[LOW] < value < record[HIGH]:
+        record[GRADED] = 1.0
+
+
+class TailEntry:
+    """A value's `offset` from its feature's `pivot`, and that feature's `spread` and `rarity`.
+
+    `gap` is the mean number of rows from one of its values to the next.
+    """
+
+    def __init__(self) -> None:
+        self.offset = self.pivot = self.spread = self.rarity = self.gap = 0.0
 
 
 class Features:
@@ -71,6 +116,37 @@ class Features:
         self.records.reserve(n_slots)
         self.n_slots = n_slots
 
+    def observe_usual(
+        self,
+        slots: cython.pointer[Py_ssize_t],
+        values: p_double,
+        n: Py_ssize_t,
+        left: cython.pointer[Py_ssize_t],
+    ) -> Py_ssize_t:
+        """Do as `observe` for the values that move no fence, as most do not.
+
+        List the places of the others in `left`, and return their number.
+        """
+        n_left: Py_ssize_t = 0
+        records = self.records.data
+        for i in range(n):
+            record, value = at(records, slots[i] * FIELDS), values[i]
+            count = cython.cast(cython.longlong, record[COUNT]) + 1
+            if value == 0 and record[READING] == 0:
+                continue
+            if (
+                record[LOW] <= value <= record[HIGH]
+                and count > REVIEW_EVERY
+                and count & (REVIEW_EVERY - 1)
+                and record[STRIKES] <= FADED
+                and abs(value) >= SMALLEST
+            ):
+                _count(record, value)
+            else:
+                left[n_left] = i
+                n_left += 1
+        return n_left
+
     def observe(self, slot: Py_ssize_t, value: float) -> float:
         """Record a value. Return 1 if the feature's scale is as it was, `RESCALED` or `OUTSIDE`."""
         record = at(self.records.data, slot * FIELDS)
@@ -83,7 +159,7 @@ class Features:
             self._begin(record, value)
         elif not record[FLOOR] <= value <= record[CEILING]:
             return OUTSIDE
-        if record[STRIKES] > 1e-3:
+        if record[STRIKES] > FADED:
             record[STRIKES] *= STRIKE_FADING
         return self._accept(slot, value, False)
 
@@ -103,17 +179,8 @@ class Features:
 
     def _accept(self, slot: Py_ssize_t, value: float, is_pressed: cython.bint) -> float:
         record = at(self.records.data, slot * FIELDS)
-        # All loads come before the stores, which is markedly quicker.
-        count, seen, low, high = record[COUNT] + 1.0, record[SEEN], record[LOW], record[HIGH]
-        mean, variance = record[MEAN], record[VARIANCE]
-        late_low, late_high = min(record[LATE_LOW], value), max(record[LATE_HIGH], value)
-        step, share = value - mean, 1.0 / min(count, WINDOW)
-        record[COUNT], record[SEEN], record[MEAN] = count, seen + 1.0, mean + share * step
-        record[VARIANCE] = LEAST_SQUARE + (1.0 - share) * (variance + share * step * step)
-        record[LATE_LOW], record[LATE_HIGH] = late_low, late_high
-        if low < value < high:
-            record[GRADED] = 1.0
-        change = 1.0
+        _count(record, value)
+        count, low, high, change = record[COUNT], record[LOW], record[HIGH], 1.0
         if value < low or value > high or count < REVIEW_EVERY:
             record[LOW], record[HIGH] = min(low, value), max(high, value)
             self._set_fence(record)
@@ -131,8 +198,8 @@ class Features:
         record[LOW] = record[HIGH] = record[LATE_LOW] = record[LATE_HIGH] = value
         if value % 1.0 != 0:
             known = self.young_square
-            square = min(value * value, 100.0 * known) if known else value * value
-            self.young_square += (square - known) * (0.02 if known else 1.0)
+            square = min(value * value, LARGEST_NEWCOMER * known) if known else value * value
+            self.young_square += (square - known) * (NEWCOMERS_SHARE if known else 1.0)
 
     def _set_fence(self, record: p_double) -> cython.void:
         """One range beyond the range, and further while few values have been seen."""
@@ -142,7 +209,7 @@ class Features:
         elif span == 0 or not (record[READING] or record[SEEN] >= DENSE * self.rows):
             span = max(record[HIGH], 0.0) - min(record[LOW], 0.0)
             span = sqrt(self._likely_square(record, span * span))
-        span *= 1.0 + 200.0 / (record[COUNT] * record[COUNT])
+        span *= 1.0 + YOUNG_REACH / (record[COUNT] * record[COUNT])
         record[FLOOR], record[CEILING] = record[LOW] - span, record[HIGH] + span
 
     def review(self, slot: Py_ssize_t) -> cython.bint:
@@ -171,7 +238,7 @@ class Features:
         ):
             return False
         record[LOW], record[HIGH], record[MEAN] = low, high, 0.5 * (low + high)
-        record[VARIANCE] = (high - low) * (high - low) / 16.0
+        record[VARIANCE] = (high - low) * (high - low) / (DEVIATIONS_A_RANGE * DEVIATIONS_A_RANGE)
         return True
 
     def _mark_reading(self, slot: Py_ssize_t, is_reading: cython.bint) -> cython.void:
@@ -194,9 +261,7 @@ class Features:
         """Whether all these values can be used as they are, as they mostly can."""
         for i in range(n):
             record = at(self.records.data, slots[i] * FIELDS)
-            if not record[FLOOR] <= values[i] <= record[CEILING]:
-                return False
-            if abs(values[i]) < SMALLEST and values[i] != 0:
+            if not record[FLOOR] <= values[i] <= record[CEILING] or SMALLEST > abs(values[i]) > 0:
                 return False
         return True
 
@@ -228,9 +293,8 @@ class Features:
         return record[LOW] < record[HIGH] or 0 < record[SEEN] < self.rows
 
     def is_frequent(self, slot: Py_ssize_t) -> cython.bint:
-        """Whether it is in a twentieth of the rows, and in enough of them to tell."""
         record = at(self.records.data, slot * FIELDS)
-        return record[COUNT] >= 24 and 20 * record[COUNT] >= self.rows - record[ARRIVED]
+        return record[COUNT] >= max(ENOUGH_VALUES, FREQUENT * (self.rows - record[ARRIVED]))
 
     def usual(self, slot: Py_ssize_t) -> float:
         """The mean value, with absences as zeros."""
@@ -250,30 +314,32 @@ class Features:
         """The mean square of its non-zero values about the pivot."""
         record = at(self.records.data, slot * FIELDS)
         if self.pivot(slot) != 0:
-            span = record[HIGH] - record[LOW]
-            return max(record[VARIANCE], span * span / 100.0, LEAST_SQUARE)
+            least = NARROWEST * (record[HIGH] - record[LOW])
+            return max(record[VARIANCE], least * least, LEAST_SQUARE)
         square = record[VARIANCE] + record[MEAN] * record[MEAN]
         square += (self._likely_square(record, square) - square) / (record[COUNT] + 1.0)
         return max(square, LEAST_SQUARE)
 
-    def gap(self, slot: Py_ssize_t) -> float:
-        """The mean number of rows from one of its values to the next."""
-        return self.rows / max(at(self.records.data, slot * FIELDS)[SEEN], 1.0)
+    def describe(self, slot: Py_ssize_t, value: float, entry: TailEntry) -> cython.void:
+        record = at(self.records.data, slot * FIELDS)
+        entry.pivot, entry.spread = self.pivot(slot), self.spread(slot)
+        entry.offset = value - entry.pivot if self.has_varied(slot) else 0.0
+        entry.rarity, entry.gap = self.rarity(slot), self.rows / max(record[SEEN], 1.0)
 
     def rarity(self, slot: Py_ssize_t) -> float:
         """A factor on the prior of a sparse count, such as a word's: a common one says little.
 
-        It is the cube of the inverse document frequency of TF-IDF, scaled to at most four.
+        It is the cube of the inverse document frequency of TF-IDF, scaled to at most `RAREST`.
         """
         record = at(self.records.data, slot * FIELDS)
-        if record[LOW] <= 0 or record[READING] or record[SEEN] >= 0.95 * self.rows:
+        if record[LOW] <= 0 or record[READING] or record[SEEN] >= ALWAYS * self.rows:
             return 1.0
         share = 1.0 - log(record[COUNT]) / log(self.rows + 1.0)
-        return 4.0 * share * share * share
+        return RAREST * share * share * share
 
     def _likely_square(self, record: p_double, square: float) -> float:
         """A young feature's values may be small by chance, so others of its kind have a say."""
-        is_small = square < self.young_square < 1e12 * square
+        is_small = square < self.young_square < OTHER_UNIT * square
         if record[COUNT] < YOUNG and is_small and record[MEAN] % 1.0 != 0:
             return self.young_square
         return square

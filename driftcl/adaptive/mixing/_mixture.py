@@ -14,12 +14,12 @@ from driftcl.core._checks import check_count
 from driftcl.core._vectors import Table
 
 if not cython.compiled:
-    from driftcl.core._pointers import at
+    from driftcl.core._hints import status
 
 SWITCH_RATE = cython.declare(cython.double, 3e-3)  # the chance that the best expert changes
 # With labels N rows late, a row counts as 1 / (1 + N) to this power. A mixture bets on who is best
 # now, so lateness hits it harder than it does a stack.
-TEMPERING = cython.declare(cython.double, 0.75)
+TEMPERING = 0.75
 
 
 class Mixture:
@@ -33,8 +33,9 @@ class Mixture:
         self.weights, self._likelihoods = Aged(1, capacity), Table(capacity)
         self.weights.data[0] = 1.0
 
-    def combine(self, experts: Table, epoch: float, margins: p_double) -> cython.void:
-        weights, n_outputs = self.weights.first_as_of(epoch, 1), experts.width
+    def combine(self, experts: Table, epoch: float, margins: p_double) -> status:
+        weights = self.weights.first_as_of(epoch, 1) if epoch else self.weights.data
+        n_outputs = experts.width
         for o in range(n_outputs):
             # About the first expert, so that a large offset costs no digits.
             first, total = experts.data[o], 0.0
@@ -49,16 +50,23 @@ class Mixture:
         # The mass moves before the update and not after it, so that answers use the plain
         # posterior. Even a sliver of weight on a wild expert would spoil a mean.
         moving, power = SWITCH_RATE * temper * truth.pace, temper * truth.weight
-        each, best, likelihood, total = moving * (1.0 - self._share_of_first) / n, 0.0, 0.0, 0.0
+        each, likelihood = moving * (1.0 - self._share_of_first) / n, 0.0
+        truth.family.likelihoods(experts.data, n, truth, likelihoods)
         weights[0] += moving * self._share_of_first / (1.0 - moving)
-        for k in range(n):
-            likelihoods[k] = truth.family.likelihood(at(experts.data, k * experts.width), truth)
-            weights[k] = (1.0 - moving) * weights[k] + each
-            likelihood += weights[k] * likelihoods[k]
-            best = max(best, likelihoods[k])
-        for k in range(n):
-            weights[k] *= likelihoods[k] if power == 1 else pow(likelihoods[k] / best, power)
-            total += weights[k]
+        if power == 1:
+            for k in range(n):
+                weights[k] = ((1.0 - moving) * weights[k] + each) * likelihoods[k]
+                likelihood += weights[k]
+            total = likelihood
+        else:
+            best, total = 0.0, 0.0
+            for k in range(n):
+                best = max(best, likelihoods[k])
+            for k in range(n):
+                prior = (1.0 - moving) * weights[k] + each
+                likelihood += prior * likelihoods[k]
+                weights[k] = prior * pow(likelihoods[k] / best, power)
+                total += weights[k]
         total = 1.0 / total
         for k in range(n):
             weights[k] *= total
