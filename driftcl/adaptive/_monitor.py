@@ -94,10 +94,11 @@ class Monitor:
         own: Watch | None = None if notes is None else notes.watch
         # Anything more supple than the centre takes up a change in a rare class before it is found.
         slow = centre if self.intervals is None else shared
+        was_sampled: cython.bint = sentry.stream.pending > 0 and sentry.is_sampling()
         sure = sentry.take(design, slow, slow.data[0] - centre.data[0], truth, direction, rows, own)
         if sure is not None:
             self.log.report(sentry, sure, self._watches(), int(rows))
-        if sentry.stream.pending == 0:
+        if was_sampled and sentry.stream.pending == 0:
             self._rebase()
 
     def quantile(

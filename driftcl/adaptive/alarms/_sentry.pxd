@@ -27,4 +27,5 @@ cdef class Sentry:
     cdef void _subtract(self, Family family, Table slow, double target) noexcept
     cdef void _bound(self, Truth truth, double rows, Watch own) noexcept
     cdef void _weigh_classes(self, double target, double rows) noexcept
+    cdef bint is_sampling(self) noexcept
     cdef bint _is_due(self, Watch watch, double evidence) except -1

@@ -29,6 +29,7 @@ COMMON = cython.declare(cython.double, 0.15)  # a class with this share is not r
 # A non-linear part is refitted all the time, and its bias comes and goes by this share of its size.
 FLICKER = cython.declare(cython.double, 0.05)
 FLICKER_WINDOW = cython.declare(cython.double, 100.0)
+QUIET = cython.declare(cython.double, 1024.0)  # rows without an alarm
 TARGET_WINDOW = cython.declare(cython.double, 1000.0)
 # Errors below this share of the target's own deviation are nothing. Nor is what is left of the
 # prior, which weighs up to so many rows.
@@ -110,7 +111,9 @@ class Sentry:
             self.profiles.take(
                 row, self.inputs.is_clock, cython.cast(Py_ssize_t, truth.target), rows
             )
-        self.inputs.take(row, design)
+        is_sampling: cython.bint = self.is_sampling()
+        if is_sampling:
+            self.inputs.take(row, design)
         stream.take(row, self._errors.data, self._units.data)
         if stream.case is not None:
             stream.case.add(row, residuals)
@@ -125,7 +128,8 @@ class Sentry:
                 own.close(self.inputs.surges, self.doubt)
                 sure = own if self._is_due(own, own.evidence) else None
         if stream.pending >= BLOCK:
-            self.inputs.close(row, stream.pending)
+            if is_sampling:
+                self.inputs.close(row, stream.pending)
             stream.close(self.inputs.surges, self.doubt)
             if self._is_quantity:
                 self._pulls.offset(design, stream.weights.data)
@@ -172,6 +176,13 @@ class Sentry:
             pace = min(shares[o], 1.0 - shares[o]) / COMMON if stream.age == stream.rows else 1.0
             self._errors.data[o] = self._residuals.data[o] / stream.unit
             self._units.data[o] = min(pace, 1.0) * stream.unit
+
+    def is_sampling(self) -> cython.bint:
+        """Whether the features' own gauges hear of this block. When quiet, every other does."""
+        stream = self.stream
+        if stream.age - stream.pending < QUIET or self.inputs.evidence > self.threshold - ACQUITTAL:
+            return True
+        return cython.cast(Py_ssize_t, stream.rows / BLOCK) % 2 == 0
 
     def _is_due(self, watch: Watch, evidence: float) -> cython.bint:
         """Open or drop a watch's case, and say whether it is ready to be reported."""
