@@ -11,6 +11,7 @@ from cython import Py_ssize_t
 from driftcl.adaptive._standard import StandardRow
 from driftcl.adaptive.alarms._case import Case
 from driftcl.adaptive.alarms._distributions import InputWatch
+from driftcl.adaptive.alarms._profiles import Profiles
 from driftcl.adaptive.alarms._pulls import Pulls
 from driftcl.adaptive.alarms._watch import Watch
 from driftcl.adaptive.families._family import Family, Truth
@@ -28,6 +29,7 @@ COMMON = cython.declare(cython.double, 0.15)  # a class with this share is not r
 # A non-linear part is refitted all the time, and its bias comes and goes by this share of its size.
 FLICKER = cython.declare(cython.double, 0.05)
 FLICKER_WINDOW = cython.declare(cython.double, 100.0)
+QUIET = cython.declare(cython.double, 1024.0)  # rows without an alarm
 TARGET_WINDOW = cython.declare(cython.double, 1000.0)
 # Errors below this share of the target's own deviation are nothing. Nor is what is left of the
 # prior, which weighs up to so many rows.
@@ -51,6 +53,7 @@ class Sentry:
     def __init__(self, row: StandardRow, centre: Table, is_quantity: cython.bint) -> None:
         self._row, self._is_quantity = row, is_quantity
         self.stream, self.inputs = Watch(is_quantity, 0.0), InputWatch()
+        self.profiles = Profiles()
         self._level = self._deviation = self.doubt = 0.0
         self._shares = Table(1)  # of each column's class
         self._pulls = Pulls(row, centre)
@@ -64,6 +67,8 @@ class Sentry:
         self._units = Table(columns)
         self._shares.reserve(columns)
         self._pulls.grow()
+        if not self._is_quantity:
+            self.profiles.resize(n_outputs + 1, self._row.size)
         self.inputs.grow(are_clocks)
         self.stream.resize(columns, self._row.size)
         # Each gauge tests two ways, and a row is in the gauges of the stream and of its task.
@@ -103,7 +108,12 @@ class Sentry:
             self._units.data[0] = pace * min(unit, stream.unit) * is_fitted
         else:
             self._weigh_classes(truth.target, rows)
-        self.inputs.take(row, design)
+            self.profiles.take(
+                row, self.inputs.is_clock, cython.cast(Py_ssize_t, truth.target), rows
+            )
+        is_sampling: cython.bint = self.is_sampling()
+        if is_sampling:
+            self.inputs.take(row, design)
         stream.take(row, self._errors.data, self._units.data)
         if stream.case is not None:
             stream.case.add(row, residuals)
@@ -118,13 +128,16 @@ class Sentry:
                 own.close(self.inputs.surges, self.doubt)
                 sure = own if self._is_due(own, own.evidence) else None
         if stream.pending >= BLOCK:
-            self.inputs.close(row, stream.pending)
+            if is_sampling:
+                self.inputs.close(row, stream.pending)
             stream.close(self.inputs.surges, self.doubt)
             if self._is_quantity:
                 self._pulls.offset(design, stream.weights.data)
             else:
                 stream.relax(BLOCK / max(rows, BLOCK))
-            if self._is_due(stream, max(stream.evidence, self.inputs.evidence)):
+            if self._is_due(
+                stream, max(stream.evidence, self.inputs.evidence, self.profiles.evidence)
+            ):
                 sure = stream
         return sure  # type: ignore[return-value]
 
@@ -164,6 +177,13 @@ class Sentry:
             self._errors.data[o] = self._residuals.data[o] / stream.unit
             self._units.data[o] = min(pace, 1.0) * stream.unit
 
+    def is_sampling(self) -> cython.bint:
+        """Whether the features' own gauges hear of this block. When quiet, every other does."""
+        stream = self.stream
+        if stream.age - stream.pending < QUIET or self.inputs.evidence > self.threshold - ACQUITTAL:
+            return True
+        return cython.cast(Py_ssize_t, stream.rows / BLOCK) % 2 == 0
+
     def _is_due(self, watch: Watch, evidence: float) -> cython.bint:
         """Open or drop a watch's case, and say whether it is ready to be reported."""
         case = watch.case
@@ -183,6 +203,7 @@ class Sentry:
         return {
             "stream": self.stream.get_state(),
             "inputs": self.inputs.get_state(),
+            "profiles": self.profiles.get_state(),
             "shares": self._shares.dump(self.stream.n_outputs),
             "pulls": self._pulls.get_state(),
             "target": [float(self._level), float(self._deviation), float(self.doubt)],
@@ -195,6 +216,7 @@ class Sentry:
         if shape != (self.stream.n_outputs, self.stream.size):
             raise ValueError("the stored watch does not match the features and the classes")
         self.inputs.set_state(state["inputs"])
+        self.profiles.set_state(state["profiles"])
         self._shares.load(state["shares"], self.stream.n_outputs)
         self._pulls.set_state(state["pulls"])
         self._level, self._deviation, self.doubt = state["target"]
