@@ -18,7 +18,7 @@ from river.optim import losses
 import driftcl
 from driftcl import CheckpointError, load, save
 from driftcl.core._codec import Encoder
-from driftcl.core._state import restore
+from driftcl.core._state import FORMAT, restore
 from tests.fixtures.write import probe, rows_for
 from tests.helpers import LEARNERS, drifting_rows, state, train
 
@@ -61,7 +61,7 @@ def test_files_of_every_format_still_open_and_go_on(file):
 
 
 def test_every_learner_has_a_fixture():
-    saved = {type(load(file)) for file in FIXTURES.glob("format-1/*.driftcl")}
+    saved = {type(load(file)) for file in FIXTURES.glob(f"format-{FORMAT}/*.driftcl")}
     assert saved == {type(make()) for make in LEARNERS.values()}
 
 

@@ -19,6 +19,6 @@ cdef class Lasting:
     cdef Reservoir _reservoir
     cdef Table _centre
     cdef Random _random
-    cdef Py_ssize_t _max_rows
+    cdef Py_ssize_t _max_rows, _held_out_every
     cpdef void learn(self, Point point, Design design, Votes votes, Table centre, Truth truth)
     cdef Py_ssize_t _make_room(self, Py_ssize_t label) except -2

@@ -19,7 +19,8 @@ from driftcl.boosted.trees._tree import Point
 from driftcl.core._vectors import Random, Table
 
 REFRESHED_ROWS = cython.declare(Py_ssize_t, 512)  # for each tree, so twice in a turn of the ring
-HELD_OUT_EVERY = cython.declare(Py_ssize_t, 16)  # rows, on average
+# One row in so many is held out. A small store gives up more, or too few would judge its trees.
+LEAST_APART, MOST_APART, HELD_OUT_ROWS = 4, 16, 256
 REVIEW_EVERY = cython.declare(Py_ssize_t, 4)  # trees
 
 
@@ -35,11 +36,13 @@ class Lasting:
         self._reservoir = Reservoir(self.forest.store, random)
         self._reservoir.recount(n_classes or 1)
         self._max_rows = max_rows
+        self._held_out_every = min(max(max_rows // HELD_OUT_ROWS, LEAST_APART), MOST_APART)
 
     def widen(self, n_classes: Py_ssize_t) -> None:
         self.capacity = rows_for(n_classes, self._max_rows)
         self.forest.widen(n_classes, self.capacity)
         self._reservoir.recount(n_classes)
+        self.trust.widen(n_classes)
 
     def learn(
         self, point: Point, design: Design | None, votes: Votes, centre: Table, truth: Truth
@@ -50,7 +53,7 @@ class Lasting:
             0 if truth.family.is_quantity else cython.cast(Py_ssize_t, truth.target)
         )
         if row >= 0:
-            sign = 1.0 if self._random.below(HELD_OUT_EVERY) else -1.0
+            sign = 1.0 if self._random.below(self._held_out_every) else -1.0
             store.put(row, point, votes, centre, truth.target, sign * truth.absolute_weight)
             self.designs.put(row, design)
         if forest.is_due():
@@ -78,12 +81,12 @@ class Lasting:
         return {
             "forest": self.forest.get_state(),
             "designs": self.designs.get_state(self.forest.store.size),
-            "trust": self.trust.get_state(),
+            "trust": self.trust.get_state(self.forest.store.n_outputs),
             "seen": self._reservoir.get_state(),
         }
 
     def set_state(self, state: Any, n_slots: Py_ssize_t) -> None:
         self.forest.set_state(state["forest"], self.capacity)
         self.designs.set_state(state["designs"], self.forest.store.size, n_slots)
-        self.trust.set_state(state["trust"])
+        self.trust.set_state(state["trust"], self.forest.store.n_outputs)
         self._reservoir.set_state(state["seen"])

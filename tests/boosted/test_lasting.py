@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax
+from scipy.special import expit, log_softmax
 
 import driftcl
 from driftcl.adaptive.families._classes import Softmax
@@ -51,6 +51,7 @@ def test_a_rare_class_is_kept_whole_and_the_rest_share_alike(rng):
 
 def settled(store, votes, family, n_classes=1):
     trust, store.sums.array[: store.size] = Trust(), votes
+    trust.widen(n_classes)
     for _ in range(30):
         trust.review(store, table(np.ones(n_classes)), family)
     return trust
@@ -73,6 +74,20 @@ def test_trust_in_votes_for_classes_minimises_the_log_loss(rng):
     store = stored(np.zeros((3000, 0)), y, 3, weights=-np.ones(3000), bases=bases[:, 1:])
     best = minimize_scalar(lambda a: -log_softmax(bases + a * votes, 1)[np.arange(3000), y].sum()).x
     assert settled(store, votes[:, 1:], Softmax(3), 3).factor == pytest.approx(best, abs=0.005)
+
+
+def test_offsets_give_a_rare_class_its_share_whatever_share_of_it_is_held_out(rng):
+    y = np.arange(4000) < 80
+    is_held = rng.random(4000) < np.where(y, 0.2, 0.5)
+    votes = (rng.normal(size=4000) + y)[:, None] * 0.5
+    weights, bases = np.where(is_held, -1, 1), np.full((4000, 1), -2.7)
+    trust = settled(
+        stored(np.zeros((4000, 0)), y, 2, weights=weights, bases=bases), votes, Softmax(2), 2
+    )
+    margins = bases + trust.factor * votes
+    assert expit(2 * margins).mean() < 0.5 * y.mean()
+    offset = trust.offsets.scores.array[1, 0]
+    assert expit(2 * (margins + offset)).mean() == pytest.approx(y.mean(), rel=0.1)
 
 
 def test_stored_rows_get_the_centres_latest_margins(rng):

@@ -60,11 +60,20 @@ def test_saving_predicting_and_explaining_change_nothing(n_classes, delay, tmp_p
         answer(model, x, (task, None, SHARED, 1)[i % 4])
         if i % 130 == 45:
             model.debug_one(x, task), model.importances()
-        model.learn_one(dict(reversed(x.items())), y, task=task)
+        model.learn_one(x, y, task=task)
         if i % 130 == 20:
             driftcl.save(model, tmp_path / "model")
             model = driftcl.load(tmp_path / "model")
     assert state(model) == state(whole)
+
+
+def test_the_order_of_a_rows_keys_changes_only_the_rounding():
+    whole, rows = trained(0, 400)
+    model = whole.clone()
+    for x, y, task in rows:
+        model.learn_one(dict(reversed(x.items())), y, task=task)
+    for x, _, task in rows[:30]:
+        assert model.predict_one(x, task) == pytest.approx(whole.predict_one(x, task), rel=1e-6)
 
 
 def integers(part, path=()):

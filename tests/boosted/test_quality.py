@@ -4,7 +4,7 @@ import datetime
 
 import numpy as np
 import pytest
-from scipy.special import expit
+from scipy.special import expit, kl_div
 
 from driftcl import (
     SHARED,
@@ -92,13 +92,14 @@ def test_classes_that_come_late_and_in_runs_are_kept(rng):
 
 
 def test_a_rare_class_in_a_corner_is_found_and_stays_rare(rng):
-    X, model = rng.uniform(-1, 1, (40_000, 2)), BoostedClassifier(max_rows=1000)
-    is_corner = (abs(X) > 0.7).all(axis=1)
-    y = rng.random(40_000) < expit(np.where(is_corner, -3, -8))
+    X, model = rng.uniform(-1, 1, (40_000, 2)), BoostedClassifier()
+    true = expit(np.where((abs(X) > 0.7).all(axis=1), -3, -8))
+    y = rng.random(40_000) < true
     model.learn_many(X, y)
     chances = model.predict_proba_many(X, SHARED)[:, model.classes.index(True)]
     assert chances.mean() == pytest.approx(y.mean(), rel=0.25)
-    assert chances[is_corner].mean() > 20 * chances[~is_corner].mean()
+    # The best linear answer is the base rate.
+    assert kl_div(true, chances).mean() < 0.3 * kl_div(true, true.mean()).mean()
 
 
 def test_rare_large_targets_keep_their_mean_in_a_small_sample(rng):
