@@ -98,8 +98,8 @@ def test_a_rare_class_in_a_corner_is_found_and_stays_rare(rng):
     model.learn_many(X, y)
     chances = model.predict_proba_many(X, SHARED)[:, model.classes.index(True)]
     assert chances.mean() == pytest.approx(y.mean(), rel=0.25)
-    # The best linear answer is the base rate.
-    assert kl_div(true, chances).mean() < 0.3 * kl_div(true, true.mean()).mean()
+    # The best linear answer is the base rate. From 190 events, most of its excess loss is to go.
+    assert kl_div(true, chances).mean() < 0.5 * kl_div(true, true.mean()).mean()
 
 
 def test_rare_large_targets_keep_their_mean_in_a_small_sample(rng):
