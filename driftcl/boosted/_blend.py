@@ -69,5 +69,7 @@ class Blend:
 
     def set_state(self, state: Any) -> None:
         self.mixture.weights.set_state(state[0], 1)
-        for part, saved in zip((self.stack, self._noise, self._balance), state[1:], strict=True):
-            part.set_state(saved)
+        _, stack, noise, balance = state
+        self.stack.set_state(stack)
+        self._noise.set_state(noise)
+        self._balance.set_state(balance)

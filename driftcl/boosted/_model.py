@@ -159,7 +159,7 @@ class BoostedModel(Model):
         self, task: Task | None, linear: Forecast, epoch: float, outlook: Outlook
     ) -> cython.void:
         self._draft(task, linear, epoch, outlook)
-        if outlook.unit:
+        if task is not None and outlook.unit:
             begin(outlook.own.point, self.point, self.columns.size, task.number)
             add_own(outlook.own.point, linear.alone, outlook.unit)
             self.own_revision.ask(outlook.own, epoch)

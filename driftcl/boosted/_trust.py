@@ -31,7 +31,7 @@ class Trust:
     """The shared margins are the centre's plus `factor` × (votes − `level`) + `offsets`.
 
     A quantity's centre has the mean of all rows, and the store has only a sample's, which may lack
-    the rare large targets. So the votes' own mean is taken off. The offsets do the like for classes.
+    the rare large targets. So the votes' own mean is taken off. Offsets do the like for classes.
     """
 
     def __init__(self) -> None:
