@@ -6,6 +6,7 @@ validation:
   anchors: warn
 nav:
   - The ideas: index.md
+  - The boosted learners: boosted.md
   - The adaptive learners: adaptive.md
   - Intervals and alarms: uncertainty.md
   - Pipelines and evaluation: evaluation.md
