@@ -41,6 +41,11 @@ class ObjectReader(Reader):
         if self.kind not in (None, self.row_kind):
             raise ValueError(f"the row {shown(x)} holds {self.row_kind}, not {self.kind} as before")
         if self.kind is None:
+            if row and self.value is None and not self.limit:
+                raise ValueError(
+                    "the encoder has no linear layer of known width, so it cannot take a row of "
+                    "numbers: give each row as one array, such as {'x': numpy.array([...])}"
+                )
             try:
                 self.try_out(np.zeros(self.limit) if self.value is None else self.value)
             except Exception as error:
@@ -60,7 +65,8 @@ def _own_copy(name: Any, value: Any) -> Any:
     array = np.asarray(value.detach().cpu() if hasattr(value, "detach") else value).copy()
     if array.dtype.kind not in "biuf" or not np.isfinite(array).all():
         raise ValueError(f"feature {shown(name)} must hold finite numbers, not {shown(value)}")
-    return array.clip(-LARGEST_INPUT, LARGEST_INPUT) if array.dtype == np.float64 else array
+    can_be_huge = array.dtype.kind == "f" and array.itemsize >= 4
+    return array.clip(-LARGEST_INPUT, LARGEST_INPUT) if can_be_huge else array
 
 
 class RawReader(Reader):

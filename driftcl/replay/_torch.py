@@ -17,13 +17,13 @@ class TorchNetwork(Network):
     - one feature that holds an array or a tensor, such as an image: a tensor of them, stacked;
     - one feature that holds a string: a list of the strings, which the encoder tokenises;
     - numbers: a matrix whose columns are the features in order of arrival (sorted within a row),
-      as wide as the encoder's first linear layer.
+      as wide as the encoder's first linear layer. Without one of known width, they are refused.
 
     Parameters
     ----------
     encoder
         A `torch.nn.Module` from a batch to one feature vector for each row. Parameters that do
-        not require a gradient stay frozen.
+        not require a gradient stay frozen, and a frozen part that is in `eval()` mode stays in it.
     device
         Where the encoder runs.
     optimizer

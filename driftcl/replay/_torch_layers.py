@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +12,7 @@ import torch
 
 from driftcl.core._arrays import inner, padded
 from driftcl.core._rows import Reader
-from driftcl.replay._networks import Layers, Pass, StepSize
+from driftcl.replay._networks import LARGEST_INPUT, Layers, Pass, StepSize
 from driftcl.replay._objects import ObjectReader
 
 
@@ -24,6 +25,7 @@ class TorchLayers(Layers):
         super().__init__((), np.float64 if first.dtype == torch.float64 else np.float32)
         linear = (part for part in self.encoder.modules() if isinstance(part, torch.nn.Linear))
         self.n_inputs = getattr(next(linear, None), "in_features", 0)
+        self.resting = list(_resting(self.encoder))
         self.optimizer: Any = None
         self.passes = 0
 
@@ -34,7 +36,8 @@ class TorchLayers(Layers):
         return ObjectReader(min(max_features, self.n_inputs), notices, self._try)
 
     def _try(self, row: Any) -> None:
-        self.infer_features(self.batch([row]))
+        with _seeded(0, self.network.device):  # lazy layers draw their weights here
+            self.infer_features(self.batch([row]))
 
     def input_of(self, reader: Any) -> Any:
         if reader.value is not None:
@@ -67,23 +70,34 @@ class TorchLayers(Layers):
         return super().forward(self.infer_features(inputs))
 
     def forward(self, inputs: Any, random: np.random.Generator | None = None) -> Pass:
+        seed = 0
+        if random is not None:
+            # Dropout follows the learner's generator without drawing from it, so that the same
+            # rows are replayed as with a NumPy network.
+            self.passes += 1
+            seed = (random.bit_generator.state["state"]["state"] + self.passes) % 2**63
         # Batch normalisation cannot train on a single row.
         self.encoder.train(random is not None and len(inputs) > 1)
-        device = torch.device(self.network.device)
-        devices = [] if device.type == "cpu" else [device]
-        with torch.random.fork_rng(devices, device_type=device.type if devices else "cuda"):
-            if random is not None:
-                # Dropout follows the learner's generator without drawing from it, so that the
-                # same rows are replayed as with a NumPy network.
-                self.passes += 1
-                torch.manual_seed(
-                    (random.bit_generator.state["state"]["state"] + self.passes) % 2**63
-                )
-            with torch.enable_grad():
-                features = self._encode(inputs)
-        done = super().forward(_numpy(features))
+        for name in self.resting:
+            self.encoder.get_submodule(name).eval()
+        with _seeded(seed, self.network.device), torch.enable_grad(), self._guarded(inputs):
+            features = self._encode(inputs)
+        with np.errstate(over="ignore", invalid="ignore"):  # `_step` skips such a batch
+            done = super().forward(_numpy(features))
         done.graph = features
         return done
+
+    @contextlib.contextmanager
+    def _guarded(self, inputs: Any) -> Iterator[None]:
+        """Undo what a batch does to running statistics, if it overflows or a value was cut."""
+        buffers = list(self.encoder.buffers()) if self.encoder.training else []
+        before = [buffer.clone() for buffer in buffers]
+        yield
+        was_cut = isinstance(inputs, np.ndarray) and float(np.abs(inputs).max()) >= LARGEST_INPUT
+        pairs = list(zip(buffers, before, strict=True))
+        if was_cut or any((old.isfinite() & ~new.isfinite()).any() for new, old in pairs):
+            for new, old in pairs:
+                new.data.copy_(old)  # through `data`, since the graph has a hold on the buffer
 
     def _encoder_gradient(self, done: Pass, d_outputs: Any, d_features: Any) -> list[Any]:
         if not (parameters := self._trainable()):
@@ -162,6 +176,33 @@ class TorchLayers(Layers):
         if state["optimizer"]:
             moments = {place: _tensors(arrays) for place, arrays in state["optimizer"]}
             self._optimizer().load_state_dict(self._optimizer().state_dict() | {"state": moments})
+
+
+def _resting(module: Any, name: str = "") -> Iterator[str]:
+    """The parts that stay in `eval()` mode: those that were left so, and have nothing to learn.
+
+    Pretrained encoders load in that mode whole. So a dropout layer in one that learns is not such
+    a part, unless it was set apart from its parent.
+    """
+    if not module.training and not any(p.requires_grad for p in module.parameters()):
+        yield name
+        return
+    for key, child in module.named_children():
+        if module.training or any(True for _ in child.parameters()):
+            yield from _resting(child, f"{name}.{key}" if name else key)
+
+
+@contextlib.contextmanager
+def _seeded(seed: int, where: str) -> Iterator[None]:
+    """Seed the CPU's and one device's generators for a while. `manual_seed` would seed all."""
+    device = torch.device(where)
+    devices = [] if device.type == "cpu" else [device]
+    with torch.random.fork_rng(devices, device_type=device.type if devices else "cuda"):
+        torch.default_generator.manual_seed(seed)
+        if devices:
+            state = torch.Generator(device).manual_seed(seed).get_state()
+            getattr(torch, device.type).set_rng_state(state, device)
+        yield
 
 
 def _numpy(tensor: Any) -> Any:

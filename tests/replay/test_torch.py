@@ -114,3 +114,73 @@ def test_river_checks_pass():
     model = replay.ReplayRegressor(replay.TorchNetwork(nn.Sequential(nn.Linear(6, 4), nn.Tanh())))
     checks.check_estimator(model)
     assert isinstance(pickle.loads(pickle.dumps(model)).network.encoder, nn.Module)
+
+
+def fed(encoder, rows, **options):
+    model = replay.ReplayClassifier(replay.TorchNetwork(encoder), replay.FineTune(), **options)
+    for i, row in enumerate(rows):
+        model.learn_one({"x": row}, i % 2)
+    return model
+
+
+def normalising():
+    torch.manual_seed(0)
+    return nn.Sequential(nn.Linear(3, 4), nn.BatchNorm1d(4), nn.Dropout(0.5))
+
+
+ROWS = np.random.default_rng(0).normal(size=(40, 3)).astype(np.float32)
+
+
+class Exponential(nn.Module):
+    def forward(self, x):
+        return x.exp()
+
+
+@pytest.mark.parametrize(
+    ("first", "freak"),
+    [(nn.Identity(), np.float32(1e30)), (nn.Identity(), 1e300), (Exponential(), np.float32(200))],
+)
+def test_a_batch_that_overflows_leaves_the_running_statistics(first, freak):
+    model = fed(nn.Sequential(first, normalising()), ROWS, batch_size=10)
+    norm = model._engine.network.encoder[1][1]
+    before = [buffer.clone() for buffer in norm.buffers()]
+    assert before[2] == 4
+    for i, row in enumerate([np.full(3, freak), *ROWS[:9]]):
+        model.learn_one({"x": row}, i % 2)
+    assert all(map(torch.equal, norm.buffers(), before))
+    assert sum(model.predict_proba_one({"x": ROWS[0]}).values()) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("is_whole", [True, False])
+def test_a_frozen_part_stays_in_eval_mode(is_whole):
+    frozen = normalising().requires_grad_(False).eval()
+    encoder = frozen if is_whole else nn.Sequential(frozen, nn.Linear(4, 4), nn.Dropout()).eval()
+    modes = {}
+    for part in encoder.modules():
+        if isinstance(part, nn.Dropout):
+            key = part is frozen[2]
+            part.register_forward_hook(lambda m, *_, k=key: modes.update({k: m.training}))
+    model = fed(encoder, ROWS, batch_size=10)
+    assert modes == ({True: False} if is_whole else {True: False, False: True})
+    assert all(map(torch.equal, model._engine.network.encoder.buffers(), frozen.buffers()))
+
+
+def test_learning_leaves_the_callers_generators_alone(monkeypatch):
+    encoder, seeds = nn.Sequential(nn.LazyLinear(4), nn.Dropout()), []
+    monkeypatch.setattr(torch.cuda, "manual_seed_all", seeds.append)
+    before = torch.get_rng_state()
+    fed(encoder, ROWS)
+    assert torch.equal(torch.get_rng_state(), before)
+    assert seeds == []
+
+
+@pytest.mark.parametrize("make", [nn.Identity, lambda: nn.LazyLinear(8)])
+def test_an_encoder_of_unknown_width_refuses_numbers_and_takes_arrays(make):
+    model = replay.ReplayClassifier(replay.TorchNetwork(make()))
+    with pytest.raises(ValueError, match="no linear layer of known width"):
+        model.learn_one({"a": 1.0}, True)
+    with pytest.raises(ValueError, match="no linear layer of known width"):
+        model.learn_many(ROWS, ROWS[:, 0] > 0)
+    for row in np.tile(ROWS, (20, 1)):
+        model.learn_one({"x": row}, bool(row[0] > 0))
+    assert [model.predict_one({"x": np.array([a, 0, 0])}) for a in (-2.0, 2.0)] == [False, True]
