@@ -21,21 +21,36 @@ from driftcl import memory, replay
 BUDGET = 1100
 
 
-def run(options: argparse.Namespace, short_term: int, permuted: bool = False, **parts: Any) -> Any:
-    """For each seed: final accuracy, plasticity, stability, and accuracy given the task."""
-    size, results = 30 if options.quick else 1000, []
-    for seed in range(options.replications):
-        stores = memory.DualMemory(BUDGET, short_term)
-        model = replay.ReplayClassifier(memory=stores, epochs=3, lr=0.05, seed=seed, **parts)
-        tests, own = fashion.split("t10k", size, seed, permuted), []
-        for task, (X, y) in enumerate(fashion.split("train", size, seed, permuted)):
-            model.learn_many(X, y, task=task)
-            model.flush()
-            own.append(accuracy(model, *tests[task], driftcl.SHARED))
-        final = np.mean([accuracy(model, X, y, driftcl.SHARED) for X, y in tests])
-        told = np.mean([accuracy(model, X, y, task) for task, (X, y) in enumerate(tests)])
-        results.append([final, np.mean(own), final - np.mean(own), told])
-    return [common.with_error(column, 1) for column in np.transpose(results)]
+def scores(model: Any, train: list[Any], tests: list[Any]) -> list[Any]:
+    """Final accuracy, plasticity, stability, and accuracy given the task."""
+    own = []
+    for task, (X, y) in enumerate(train):
+        model.learn_many(X, y, task=task)
+        model.flush()
+        own.append(accuracy(model, *tests[task], driftcl.SHARED))
+    final = np.mean([accuracy(model, X, y, driftcl.SHARED) for X, y in tests])
+    told = np.mean([accuracy(model, X, y, task) for task, (X, y) in enumerate(tests)])
+    return [final, np.mean(own), final - np.mean(own), told]
+
+
+def by_seed(
+    options: argparse.Namespace, stores: Any, size: int = 1000, permuted: bool = False, **parts: Any
+) -> Any:
+    sizes = {"train": 30, "t10k": 30} if options.quick else {"train": size, "t10k": 1000}
+    return np.transpose(
+        [
+            scores(
+                replay.ReplayClassifier(memory=stores, epochs=3, lr=0.05, seed=seed, **parts),
+                *(fashion.split(part, n, seed, permuted) for part, n in sizes.items()),
+            )
+            for seed in range(options.replications)
+        ]
+    )
+
+
+def run(options: argparse.Namespace, short_term: int, **parts: Any) -> list[str]:
+    results = by_seed(options, memory.DualMemory(BUDGET, short_term), **parts)
+    return [common.with_error(column, 1) for column in results]
 
 
 def accuracy(model: Any, X: Any, y: Any, task: Any) -> float:
@@ -55,6 +70,20 @@ def sweep(options: argparse.Namespace) -> None:
     common.table(
         "The MCR sweep, %", ["Strategy", "MCR", "Accuracy", "Plasticity", "Stability"], rows
     )
+
+
+def figure_2(options: argparse.Namespace) -> None:
+    """What the smallest ratio gains over a ratio of 10, by the stream's length and the budget."""
+    rows = []
+    for size, budget in [(250, 275), (1000, 275), (4000, 275), (4000, 1100), (4000, 4400)]:
+        least, most = (
+            by_seed(options, memory.DualMemory(budget, short_term), size)[0]
+            for short_term in (10, budget * 10 // 11)
+        )
+        cells = [common.with_error(values, 1) for values in (least, most, least - most)]
+        rows.append([f"{5 * size:,}", f"{budget:,}", *cells])
+    header = ["Rows, N", "Budget, M", "Smallest MCR", "MCR of 10", "Gain"]
+    common.table("Figure 2: ER's accuracy, %", header, rows)
 
 
 def table_4(options: argparse.Namespace) -> None:
@@ -98,7 +127,7 @@ def proposition_1(options: argparse.Namespace) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (sweep, table_4, table_5, proposition_1)}
+    parts = {part.__name__: part for part in (sweep, figure_2, table_4, table_5, proposition_1)}
     parser = common.parser(__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; by default, all")
     parser.add_argument("--replications", type=int, default=5)

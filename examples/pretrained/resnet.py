@@ -63,11 +63,12 @@ def rows(part, count):
     return [({"image": image}, label) for image, label in pairs]
 
 
-model = replay.ReplayClassifier(
-    network=replay.TorchNetwork(Encoder()),
-    memory=memory.DualMemory(budget=510, short_term=10),
-    augment=crop_and_flip,
-    lr=0.05,
-)
-stream = streams.class_incremental(rows("train", 2500), rows("t10k", 500))
-print(evaluation.continual_val_score(stream, model, metrics.Accuracy()))
+if __name__ == "__main__":
+    model = replay.ReplayClassifier(
+        network=replay.TorchNetwork(Encoder()),
+        memory=memory.DualMemory(budget=510, short_term=10),
+        augment=crop_and_flip,
+        lr=0.05,
+    )
+    stream = streams.class_incremental(rows("train", 2500), rows("t10k", 500))
+    print(evaluation.continual_val_score(stream, model, metrics.Accuracy()))
