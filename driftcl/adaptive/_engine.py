@@ -113,7 +113,7 @@ class AdaptiveEngine(Engine):
             model.learn(target, weight, name, task, self.delay())
         else:
             self._warm_up(target, weight, name)
-        if self.is_watching and self.meter.is_measured and self.meter.delay >= 1:
+        if self.is_watching and self.meter.is_steady and self.meter.delay >= 1:
             self._warn_of_late_labels()
 
     def _warn_of_late_labels(self) -> None:

@@ -31,6 +31,7 @@ from driftcl.core._tasks import TaskTable
 from driftcl.core._vectors import Indices, Table
 
 LATEST = cython.declare(cython.double, 0.0)  # in place of an epoch
+RARE_PACE = cython.declare(cython.double, 0.1)  # below it, 2% of the rows hold all the error
 
 
 class Forecast:
@@ -204,7 +205,10 @@ class Model:
         self._has_forecast = False
         if task is not None and not self._has_met_all:
             self.roster.meet(task, self.design, self.rows)
-        self.epoch = self.timeline.tick(delay)
+        # Between rare large targets, older weights show nothing of the leap that follows each one.
+        # Such errors do not come in runs, so a prompt forecast flatters no tracker.
+        is_sparse: cython.bint = delay > 0 and self.present.noise.pace() < RARE_PACE
+        self.epoch = self.timeline.tick(0.0 if is_sparse else delay)
         self.issued = self._aged if self.epoch else self.latest
         if self.epoch:
             self._forecast_stream(self.epoch, self.issued)

@@ -118,9 +118,8 @@ class Present:
         """
         if truth.family.is_quantity:
             error = truth.target - issued.margins.data[0]
-            truth.variance, pace = self.noise.update(error, truth.credence), self.noise.pace()
-            self.balance.learn(error + truth.arrears, truth.weight, pace)
-            truth.pace = pace / truth.unevenness
+            truth.variance = self.noise.update(error, truth.credence)
+            truth.pace = self.noise.pace() / truth.unevenness
         self.stack.learn(issued, truth, lag)
         self.mixture.learn(issued.experts, truth, lag)
 
@@ -128,6 +127,9 @@ class Present:
         self, design: Design, latest: PresentForecast, truth: Truth, direction: Direction
     ) -> status:
         """Let the candidates learn, from the forecast of their latest weights."""
+        if truth.family.is_quantity:  # these sum to what was issued; forecasts made again need not
+            error = truth.target - latest.margins.data[0]
+            self.balance.learn(error + truth.arrears, truth.weight, self.noise.pace())
         self.bank.learn(self.memory, design, design.slots.data, latest, truth, direction)
         soloist = at(latest.experts.data, FIRST_SOLOIST * latest.n_outputs)
         rival = truth.family.likelihood(soloist, truth)

@@ -12,6 +12,7 @@ from cython import Py_ssize_t
 from driftcl.adaptive.inputs._description import SlotKind
 from driftcl.adaptive.inputs._design import Design
 from driftcl.adaptive.inputs._designer import Designer
+from driftcl.boosted._pages import Pages
 from driftcl.boosted.trees._tree import Point
 from driftcl.core._checks import check_count, checked_array
 from driftcl.core._vectors import Indices, Table
@@ -27,6 +28,7 @@ CATEGORY = cython.declare(Py_ssize_t, 1)
 CALENDAR = cython.declare(Py_ssize_t, 2)  # a category whose levels are in order
 EFFECT = cython.declare(Py_ssize_t, 3)  # the centre's weight for a level, if levels outnumber bins
 TAGS = cython.declare(Py_ssize_t, 4)  # taken for a category until it showed two levels at once
+PAGE = cython.declare(Py_ssize_t, 5)  # more of a category's levels
 # A slot's `place` is one of these, or `FIRST_COLUMN` plus its column.
 UNSEEN = cython.declare(Py_ssize_t, 0)
 WAITING = cython.declare(Py_ssize_t, 1)
@@ -39,13 +41,16 @@ FEWEST_SIGHTINGS = cython.declare(cython.double, 8.0)  # of a number, before it 
 CONTEST_EVERY = cython.declare(cython.longlong, 16)
 LEAD = cython.declare(cython.double, 4.0)
 IDLE_ROWS = cython.declare(cython.double, 8192.0)
+# Only numbers can lose their columns, so the other kinds may take no more than this share.
+MOST_FIXED = 0.75
 
 
 class Columns:
     """`weights` are the linear centre's, and `gains` are what each column has gained in trees.
 
     Each column was opened for one slot, its `founder`. The owner passes `opened` on to its forests,
-    as (column, whether it is a category, its value in past rows), and clears it.
+    as (column, whether it is a category, its value in past rows), and clears it. So too with
+    `vacated`: the (column, bin) of each level that has lost its bin.
     """
 
     def __init__(
@@ -55,6 +60,7 @@ class Columns:
         self._weights, self._gains = weights, gains
         self.size, self._rows = 0, 0.0
         self.opened, self._index = [], {}  # type: list[tuple], dict[tuple, int]
+        self._pages, self.vacated = Pages(), []  # type: Pages, list[tuple]
         self._places, self._numbers = Indices(1), Indices(1)  # of each slot
         self.founders, self._kinds = Indices(limit), Indices(limit)
         self._n_levels, self._last_seen = Indices(limit), Table(limit)
@@ -63,6 +69,11 @@ class Columns:
     def resize(self, n_slots: Py_ssize_t) -> cython.void:
         self._places.reserve(n_slots)
         self._numbers.reserve(n_slots)
+        self._pages.resize(n_slots)
+
+    def number_in(self, column: Py_ssize_t) -> Py_ssize_t:
+        """The slot of the number that a column holds, or zero."""
+        return self.founders.data[column] if self._kinds.data[column] == NUMBER else 0
 
     def read(self, design: Design, point: Point) -> cython.void:
         kinds, slots, values = self._kinds.data, design.slots.data, design.values.data
@@ -82,6 +93,8 @@ class Columns:
                 if self._effects.data[column]:
                     effect = self._weights.row(slots[i])[0]
                     point.put(self._effects.data[column] - 1, effect, False)
+                if number == MISSING:
+                    self._pages.read(slots[i], point)
 
     def observe(self, design: Design) -> cython.bint:
         """Take in a row that is being learnt. Return whether it now reads differently."""
@@ -89,7 +102,7 @@ class Columns:
         is_contest = cython.cast(cython.longlong, self._rows) % CONTEST_EVERY == 0
         newcomers: Any = None
         challenger: Py_ssize_t = 0
-        strongest = 0.0
+        strongest, is_seated = 0.0, False
         for i in range(1, design.size):
             slot = design.slots.data[i]
             if design.values.data[i] == 0 or (i < design.n_block and not design.given.data[i]):
@@ -97,6 +110,8 @@ class Columns:
             place = self._places.data[slot]
             if place >= FIRST_COLUMN:
                 self._note(place - FIRST_COLUMN)
+                if self._numbers.data[slot] == MISSING and not self._pages.note(slot, self._rows):
+                    is_seated |= self._seat(slot, place - FIRST_COLUMN)
             elif place == UNSEEN or (self.size < self._limit and self._is_ready(slot)):
                 newcomers = newcomers or []
                 newcomers.append(slot)
@@ -109,7 +124,7 @@ class Columns:
                 self._place(slot)
         if challenger:
             self._admit_number(challenger, self._vacancy(strongest / LEAD))
-        return newcomers is not None or challenger != 0
+        return newcomers is not None or challenger != 0 or is_seated
 
     def _note(self, column: Py_ssize_t) -> cython.void:
         if self._kinds.data[column] == CATEGORY and self._last_seen.data[column] == self._rows:
@@ -125,6 +140,25 @@ class Columns:
         if self._designer.is_wide():
             return features.is_frequent(slot)
         return features.rows >= FEWEST_SIGHTINGS * features.gap(slot)
+
+    def _seat(self, slot: Py_ssize_t, owner: Py_ssize_t) -> cython.bint:
+        """Find a bin in a page for a late level, if it has earned one."""
+        features, pages = self._designer.features, self._pages
+        if self._kinds.data[owner] != CATEGORY or features.rows < FEWEST_SIGHTINGS * features.gap(
+            slot
+        ):
+            return False
+        can_grow = not pages.is_full() and self.size < self._limit and self._may_fix()
+        seat = pages.vacancy(owner, 0.0 if can_grow else self._rows - IDLE_ROWS)
+        if seat < 0 and can_grow:
+            seat = pages.add(owner, self.size)
+            self._open(self.size, PAGE, slot, NAN)
+        if seat >= 0:
+            self.vacated += pages.give(seat, slot, self._rows)
+        return seat >= 0
+
+    def _may_fix(self) -> bool:
+        return len(self._index) + self._pages.size < MOST_FIXED * self._limit
 
     def _strength(self, slot: Py_ssize_t) -> float:
         """The variance of a slot's linear effect."""
@@ -189,7 +223,7 @@ class Columns:
         """The column that a level or a cell shares with its like, or −1 if there is no room."""
         key = self._key(kind, slot)
         if key not in self._index:
-            column = self._vacancy(math.inf)
+            column = self._vacancy(math.inf) if self._may_fix() else -1
             if column < 0:
                 return column
             self._open(column, kind, slot, NAN)
@@ -212,7 +246,7 @@ class Columns:
         self.size = max(self.size, column + 1)
         self._kinds.data[column], self.founders.data[column] = kind, slot
         self._last_seen.data[column] = 0.0
-        self.opened.append((column, kind in (CATEGORY, TAGS), past))
+        self.opened.append((column, kind in (CATEGORY, TAGS, PAGE), past))
 
     def get_state(self, n_slots: Py_ssize_t) -> dict:
         tables = (self.founders, self._kinds, self._n_levels, self._effects)
@@ -220,6 +254,7 @@ class Columns:
             "slots": [self._places.dump(n_slots), self._numbers.dump(n_slots)],
             "columns": [table.dump(self.size) for table in tables],
             "seen": [self._rows, self._last_seen.dump(self.size)],
+            "pages": self._pages.get_state(),
         }
 
     def set_state(self, state: Any, n_slots: Py_ssize_t) -> None:
@@ -228,14 +263,15 @@ class Columns:
         size = len(checked_array(founders, (None,), np.int64))
         check_count("the number of columns", size, 0, self._limit)
         self.founders.load(founders, size, n_slots)
-        self._kinds.load(kinds, size, TAGS + 1)
+        self._kinds.load(kinds, size, PAGE + 1)
         self._n_levels.load(n_levels, size, n_slots)
         self._effects.load(effects, size, size + 1)
         for column, (kind, slot) in enumerate(zip(kinds.tolist(), founders.tolist(), strict=True)):
             self._open(column, kind, check_count("a column's feature", slot), NAN)
-            if kind != NUMBER:
+            if kind not in (NUMBER, PAGE):
                 self._index[self._key(kind, slot)] = column
         self._places.load(state["slots"][0], n_slots, FIRST_COLUMN + size)
         self._numbers.load(state["slots"][1], n_slots, MISSING + 1)
         self._rows = state["seen"][0]
         self._last_seen.load(state["seen"][1], size)
+        self._pages.set_state(state["pages"], size, n_slots)

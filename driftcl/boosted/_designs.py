@@ -13,6 +13,7 @@ import numpy as np
 from cython import Py_ssize_t
 
 from driftcl.adaptive.inputs._design import Design
+from driftcl.boosted._tails import Tails
 from driftcl.boosted.trees._buffers import Slots
 from driftcl.core._checks import check_count, checked_array
 from driftcl.core._vectors import Indices, Table
@@ -26,7 +27,8 @@ WIDEST = cython.declare(Py_ssize_t, 160)  # non-zero values in a row that is kep
 class Designs:
     """Each row has `sizes[row]` of `slots` and `values`. It is not kept if that is zero."""
 
-    def __init__(self) -> None:
+    def __init__(self, tails: Tails) -> None:
+        self._tails, self._acted_on = tails, Table(WIDEST)
         self.slots, self.values, self.sizes = Slots(1), Table(1), Indices(1)
         self._wide_slots, self._last = Indices(WIDEST), 0
 
@@ -76,17 +78,21 @@ class Designs:
         self, weights: Table, margins: Table, n_rows: Py_ssize_t, n: Py_ssize_t
     ) -> cython.void:
         """Write the margins of the next n rows, going round the first `n_rows`."""
-        slots, width, row = self._wide_slots.data, weights.width, self._last
         for _ in range(n):
-            row = row + 1 if row + 1 < n_rows else 0
-            size, narrow_slots = self.sizes.data[row], self.slots.row(row)
+            self._last = self._last + 1 if self._last + 1 < n_rows else 0
+            self.refresh_row(weights, margins, self._last)
+
+    def refresh_row(self, weights: Table, margins: Table, row: Py_ssize_t) -> cython.void:
+        slots, width, size = self._wide_slots.data, weights.width, self.sizes.data[row]
+        narrow_slots, values = self.slots.row(row), self.values.row(row)
+        for i in range(size):
+            slots[i] = narrow_slots[i]
+        if self._tails.is_active:
             for i in range(size):
-                slots[i] = narrow_slots[i]
-            if size:
-                sum_rows(
-                    margins.row(row), width, weights.data, width, slots, self.values.row(row), size
-                )
-        self._last = row
+                self._acted_on.data[i] = values[i] - self._tails.taken_back(slots[i], values[i])
+            values = self._acted_on.data
+        if size:
+            sum_rows(margins.row(row), width, weights.data, width, slots, values, size)
 
     def _in_use(self, n_rows: Py_ssize_t) -> Any:
         return np.arange(self.values.width) < self.sizes.array[:n_rows, None]

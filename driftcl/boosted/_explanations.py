@@ -138,6 +138,7 @@ def _stored_variances(engine: Any, names: list, weights: Any, factors: Any) -> d
     is_whole = 2 * np.count_nonzero(sizes) > n
     if is_whole:
         slots, values = lasting.designs.entries(n)
+        values = values - np.fromiter(map(lasting.tails.taken_back, slots, values), float)
         places = np.array([-1, *(index.get(name, -1) for name in names)])
         rows = np.repeat(np.arange(n), sizes)
         np.add.at(parts, (rows, places[slots]), values[:, None] * weights[slots])

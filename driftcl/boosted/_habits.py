@@ -35,22 +35,22 @@ RECENT = Habit(
 # splits on a hunch, and leaves it to the blend to say whether that helped.
 QUICK = Habit(
     n_trees=16,
-    max_leaves=10,
+    max_leaves=14,
     least_rows=8,
     least_gain=1.5,
     ridge=8,
     rate=0.25,
-    kept=0.25,
+    kept=0.5,
     column_share=1.0,
     period=16,
     ramp=16,
 )
-RECENT_ROWS, QUICK_ROWS = 4096, 384
+RECENT_ROWS, QUICK_ROWS = 4096, 1024
 # A stored row has two margins for each class. Past this many classes, fewer rows are stored.
-MANY_CLASSES = 32
+MANY_CLASSES, FEWEST_KEPT = 32, 384
 
 
 def rows_for(n_classes: int, max_rows: int) -> int:
     """The rows that a store holds: half as many each time that many classes double."""
     halvings = ((n_classes - 1) // MANY_CLASSES).bit_length()
-    return max(max_rows >> halvings, min(max_rows, QUICK_ROWS))
+    return max(max_rows >> halvings, min(max_rows, FEWEST_KEPT))

@@ -5,17 +5,21 @@ from __future__ import annotations
 from typing import Any
 
 import cython
+import numpy as np
 from cython import Py_ssize_t
 
 from driftcl.adaptive.families._family import Truth
 from driftcl.adaptive.inputs._design import Design
+from driftcl.boosted._columns import Columns
 from driftcl.boosted._designs import Designs
 from driftcl.boosted._habits import LASTING, rows_for
 from driftcl.boosted._reservoir import Reservoir
+from driftcl.boosted._tails import Tails, derivatives
 from driftcl.boosted._trust import Trust
 from driftcl.boosted.trees._forest import Forest
 from driftcl.boosted.trees._ring import Votes
 from driftcl.boosted.trees._tree import Point
+from driftcl.core._checks import check_count
 from driftcl.core._vectors import Random, Table
 
 REFRESHED_ROWS = cython.declare(Py_ssize_t, 512)  # for each tree, so twice in a turn of the ring
@@ -31,8 +35,8 @@ class Lasting:
         self, centre: Table, max_rows: Py_ssize_t, n_classes: Py_ssize_t, random: Random
     ) -> None:
         self._centre, self._random, self.capacity = centre, random, max_rows
-        self.forest, self.designs = Forest(LASTING, n_classes, random), Designs()
-        self.trust = Trust()
+        self.trust, self.tails, self._reviewed = Trust(), Tails(), 0
+        self.forest, self.designs = Forest(LASTING, n_classes, random), Designs(self.tails)
         self._reservoir = Reservoir(self.forest.store, random)
         self._reservoir.recount(n_classes or 1)
         self._max_rows = max_rows
@@ -45,7 +49,13 @@ class Lasting:
         self.trust.widen(n_classes)
 
     def learn(
-        self, point: Point, design: Design | None, votes: Votes, centre: Table, truth: Truth
+        self,
+        point: Point,
+        design: Design | None,
+        votes: Votes,
+        centre: Table,
+        truth: Truth,
+        columns: Columns,
     ) -> cython.void:
         """Without a `design`, the row keeps the centre's margins as they are now."""
         forest, store = self.forest, self.forest.store
@@ -56,6 +66,8 @@ class Lasting:
             sign = 1.0 if self._random.below(self._held_out_every) else -1.0
             store.put(row, point, votes, centre, truth.target, sign * truth.absolute_weight)
             self.designs.put(row, design)
+            if self.tails.is_active:
+                self.designs.refresh_row(self._centre, store.bases, row)
         if forest.is_due():
             self.designs.refresh(
                 self._centre, store.bases, store.size, min(REFRESHED_ROWS, store.size)
@@ -64,6 +76,32 @@ class Lasting:
             forest.turn(truth.family)
             if forest.ring.oldest % REVIEW_EVERY == 0:
                 self.trust.review(store, forest.residuals.class_weights, truth.family)
+            elif forest.ring.oldest % REVIEW_EVERY == 2 and design is not None and columns.size:
+                self._review_tails(columns, truth.family.is_quantity)
+
+    def _review_tails(self, columns: Columns, is_quantity: cython.bint) -> None:
+        """Review the next column of numbers."""
+        store, slot = self.forest.store, 0
+        for _ in range(columns.size):
+            self._reviewed = (self._reviewed + 1) % columns.size
+            if slot := columns.number_in(self._reviewed):
+                break
+        else:
+            return
+        values = store.values.array[self._reviewed, : store.size]
+        for side, rows, excess in self.tails.place_knots(slot, values):
+            for row in rows.tolist():
+                self.designs.refresh_row(self._centre, store.bases, row)
+            margins = store.bases.array[rows] + store.sums.array[rows]
+            targets, weights = store.targets.array[rows, 0], abs(store.weights.array[rows, 0])
+            if not is_quantity:
+                weights *= self.forest.residuals.class_weights.array[targets.astype(int), 0]
+            with np.errstate(all="ignore"):  # a step that is not finite is not taken
+                slopes, curvatures = derivatives(
+                    self._centre.array[slot], margins, targets, is_quantity
+                )
+                weights *= (self.designs.sizes.array[rows] > 0) / weights.mean()
+                self.tails.move(slot, side, excess, weights * slopes, weights * curvatures)
 
     def _make_room(self, label: Py_ssize_t) -> Py_ssize_t:
         store, last = self.forest.store, self.forest.store.size
@@ -82,6 +120,7 @@ class Lasting:
             "forest": self.forest.get_state(),
             "designs": self.designs.get_state(self.forest.store.size),
             "trust": self.trust.get_state(self.forest.store.n_outputs),
+            "tails": [self.tails.get_state(), self._reviewed],
             "seen": self._reservoir.get_state(),
         }
 
@@ -89,4 +128,6 @@ class Lasting:
         self.forest.set_state(state["forest"], self.capacity)
         self.designs.set_state(state["designs"], self.forest.store.size, n_slots)
         self.trust.set_state(state["trust"], self.forest.store.n_outputs)
+        self.tails.set_state(state["tails"][0])
+        self._reviewed = check_count("the column reviewed last", state["tails"][1], 0, 2**12)
         self._reservoir.set_state(state["seen"])

@@ -151,6 +151,7 @@ class BoostedModel(Model):
         """Fill what does not depend on the task, from the lasting forest's votes."""
         trees, shared = outlook.trees, outlook.shared
         self.lasting.trust.apply(outlook.votes.total, trees)
+        self.lasting.tails.correct(self.design, self.centre.weights, trees)
         for o in range(self.family.n_outputs):
             shared.data[o] = linear.centre.data[o] + trees.data[o]
         self.upper_present.forecast(self.design, shared, trees, self.family, epoch, outlook.present)
@@ -240,7 +241,7 @@ class BoostedModel(Model):
             self.upper_pooled.track(
                 task.upper, design, self.rows.data, latest.pooled, truth, self.direction
             )
-        if task is not None:  # the present may be asked for, though every row has an id
+            # The present may be asked for, though every row has an id.
             blend, draft = cython.cast(Blend, self.drafts[0]), self._present_draft
             blend.compare(self.issued.present.margins, issued.present.margins, self.epoch, draft)
             blend.learn(draft, truth, lag)
@@ -257,7 +258,7 @@ class BoostedModel(Model):
             self.columns.read(design, self.point)
         # In wide rows the centre can fit a row that it has seen, which would hide its error.
         kept = None if self.designer.is_wide() else design
-        self.lasting.learn(self.point, kept, latest.votes, self.latest.centre, truth)
+        self.lasting.learn(self.point, kept, latest.votes, self.latest.centre, truth, self.columns)
 
     def _in_own_unit(self, unit: float) -> Truth:
         """The error of a task that answers alone. The stream's idea of a freak does not apply."""
@@ -269,11 +270,15 @@ class BoostedModel(Model):
         return own
 
     def _open_columns(self) -> None:
+        revisions = [r for r in (self.revision, self.own_revision) if r is not None]
         for column, is_category, past in self.columns.opened:
-            for owner in (self.lasting.forest, self.revision, self.own_revision):
-                if owner is not None:
-                    owner.open(column, is_category, past)
+            for owner in (self.lasting.forest, *revisions):
+                owner.open(column, is_category, past)
+        for column, level in self.columns.vacated:
+            for owner in (self.lasting.forest.store, *revisions):
+                owner.forget(column, level)
         self.columns.opened.clear()
+        self.columns.vacated.clear()
 
     def get_state(self) -> dict:
         return {

@@ -29,6 +29,7 @@ BY_RECENT = cython.declare(Py_ssize_t, 0)
 BY_QUICK = cython.declare(Py_ssize_t, 1)
 RETREAT = cython.declare(Py_ssize_t, 2)
 DOUBT = cython.declare(Py_ssize_t, 3)
+N_SOLOISTS = 3
 FIRST_WEIGHTS, STACK_PRIOR = (0.3, 0.0, 0.0, 0.0), 0.02
 DOUBT_SIZE = cython.declare(cython.double, 0.5)
 
@@ -51,14 +52,14 @@ class Revised:
 
 
 class Revision:
-    """Each situation has a blend. Late labels rest the quick forest, and bring in the retreat."""
+    """Each situation has a blend. Late labels bring in the retreat."""
 
     def __init__(
         self, max_rows: Py_ssize_t, n_classes: Py_ssize_t, n_situations: Py_ssize_t, random: Random
     ) -> None:
         self.recent = Recent(RECENT, min(RECENT_ROWS, max_rows), n_classes, random)
         self.quick = Recent(QUICK, min(QUICK_ROWS, max_rows), n_classes, random)
-        self.blends = [Blend(FIRST_WEIGHTS, STACK_PRIOR, DOUBT) for _ in range(n_situations)]
+        self.blends = [Blend(FIRST_WEIGHTS, STACK_PRIOR, N_SOLOISTS) for _ in range(n_situations)]
         self._doubt = DOUBT_SIZE if n_classes else 0.0
         for column in range(N_CONTEXT):
             self.open(column - N_CONTEXT, column < N_CONTEXT_CATEGORIES, 0.0)
@@ -68,6 +69,10 @@ class Revision:
         self.recent.forest.open(N_CONTEXT + column, is_category, past)
         self.quick.forest.open(N_CONTEXT + column, is_category, past)
 
+    def forget(self, column: Py_ssize_t, level: float) -> None:
+        self.recent.forest.store.forget(N_CONTEXT + column, level)
+        self.quick.forest.store.forget(N_CONTEXT + column, level)
+
     def widen(self, n_classes: Py_ssize_t) -> None:
         self.recent.widen(n_classes)
         self.quick.widen(n_classes)
@@ -76,15 +81,14 @@ class Revision:
 
     def ask(self, revised: Revised, epoch: float) -> cython.void:
         self.recent.forest.ring.ask(revised.point, epoch, revised.recent)
-        if not revised.is_late:
-            self.quick.forest.ring.ask(revised.point, epoch, revised.quick)
+        self.quick.forest.ring.ask(revised.point, epoch, revised.quick)
 
     def combine(self, revised: Revised, epoch: float) -> cython.void:
         """Fill the margins, from the forests' votes."""
         n, corrections = revised.blended.n_outputs, revised.blended.corrections.data
         for o in range(n):
             corrections[BY_RECENT * n + o] = revised.recent.total.data[o]
-            corrections[BY_QUICK * n + o] = 0.0 if revised.is_late else revised.quick.total.data[o]
+            corrections[BY_QUICK * n + o] = revised.quick.total.data[o]
             corrections[RETREAT * n + o] = revised.retreat.data[o] if revised.is_late else 0.0
             corrections[DOUBT * n + o] = -self._doubt * revised.draft.data[o]
         cython.cast(Blend, self.blends[revised.situation]).combine(revised.blended, epoch)
@@ -95,8 +99,7 @@ class Revision:
         if lag:
             self.ask(issued, 0.0)
         self.recent.learn(issued.point, issued.recent, issued.draft, truth)
-        if not issued.is_late:
-            self.quick.learn(issued.point, issued.quick, issued.draft, truth)
+        self.quick.learn(issued.point, issued.quick, issued.draft, truth)
 
     def get_state(self) -> dict:
         return {

@@ -31,11 +31,16 @@ def is_missing(value: Any) -> bool:
     return isinstance(value, float | np.floating) and value != value
 
 
+def plain(value: Any) -> Any:
+    """An Arrow scalar as the Python value that it holds. Anything else is left as it is."""
+    return value.as_py() if hasattr(value, "as_py") else value
+
+
 def as_number(value: Any, role: str) -> float:
     """Read any kind of real number as a float, a duration as seconds, and a gap as NaN."""
     if type(value) is int and value.bit_length() < 64:
         return float(value)
-    if is_missing(value):
+    if is_missing(value := plain(value)):
         return math.nan
     if isinstance(value, DURATIONS):
         return seconds(value)

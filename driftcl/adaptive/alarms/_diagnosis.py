@@ -13,11 +13,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from driftcl.adaptive.alarms._alarm import Kind
+from driftcl.adaptive.alarms._sentry import swapped
 
 MOST_FITTED = 8
 FEWEST_ROWS = 16
 FEWEST_SUPPORTING = 4.0  # a slope must rest on about this many rows
 CHANCE = 0.002  # of naming a feature that has not moved
+# In units of the usual error. Where the noise stops, even the fit's own small faults would show.
+LEAST_MOVE = 0.15
 
 
 class Finding(NamedTuple):
@@ -29,13 +32,16 @@ class Finding(NamedTuple):
     output: int | None = None
 
 
-def fit(values: Any, residuals: Any, is_quantity: bool) -> tuple[Any, list[int]]:
-    """Forward selection: return a weight for each position, and the chosen ones, most first."""
+def fit(values: Any, residuals: Any, unit: float | None) -> tuple[Any, list[int]]:
+    """Forward selection: return a weight for each position, and the chosen ones, most first.
+
+    `unit` is the usual error of a quantity, and None for classes.
+    """
     n_rows, size = values.shape
     weights, chosen = np.zeros(size), []  # type: Any, list[int]
     if n_rows < FEWEST_ROWS:
         return weights, chosen
-    if is_quantity:
+    if unit is not None:
         middle = np.median(residuals)
         reach = 3 * np.quantile(np.abs(residuals - middle), 0.8)
         residuals = np.clip(residuals, middle - reach, middle + reach)
@@ -56,7 +62,9 @@ def fit(values: Any, residuals: Any, is_quantity: bool) -> tuple[Any, list[int]]
         left, free = left - along * (along @ left), free - np.outer(along, along @ free)
     columns = [0, *chosen]
     weights[columns] = scale * np.linalg.lstsq(values[:, columns], residuals / scale)[0]
-    return weights, sorted(chosen, key=lambda i: -abs(weights[i]) * values[:, i].std())
+    moves = {i: abs(weights[i]) * values[:, i].std() for i in chosen}
+    named = [i for i in chosen if moves[i] >= LEAST_MOVE * (unit or 0.0)]
+    return weights, sorted(named, key=lambda i: -moves[i])
 
 
 def of_inputs(evidence: Any, needed: float, bar: float, values: Any) -> Finding | None:
@@ -90,9 +98,9 @@ def of_profiles(evidence: Any, rival: float, bar: float) -> Finding | None:
     return Finding("effect", positions, _sign(evidence[label, positions[0]]), swapped(label))
 
 
-def swapped(number: int) -> int:
-    """The class of a column of residuals, or the column of a class. Class 1 comes first."""
-    return 1 - number if number < 2 else number
+def of_classes(classes: Any, bar: float) -> Finding | None:
+    """The arrival of a class, of which any other evidence is a symptom."""
+    return Finding("level", [], 1, swapped(classes.newcomer)) if classes.evidence >= bar else None
 
 
 def of_errors(effects: Any, noise: float, bar: float, fits: list[tuple[Any, list[int]]]) -> Finding:

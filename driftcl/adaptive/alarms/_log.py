@@ -10,6 +10,7 @@ import numpy as np
 
 from driftcl.adaptive.alarms import _diagnosis
 from driftcl.adaptive.alarms._alarm import Alarm, Kind
+from driftcl.adaptive.alarms._sentry import swapped
 from driftcl.adaptive.inputs._description import SlotKind
 from driftcl.core._checks import check_choice, check_count
 
@@ -38,7 +39,7 @@ class Log:
         rival = max(stream.evidence, sure.evidence)
         profiles = sentry.profiles.gauges.evidence()
         inputs = sentry.inputs.gauges.evidence()
-        finding = _diagnosis.of_inputs(
+        finding = _diagnosis.of_classes(sentry.classes, bar) or _diagnosis.of_inputs(
             inputs, max(rival / 2, sentry.threshold - NEARLY), bar, values
         )
         finding = finding or _diagnosis.of_profiles(profiles, rival, bar)
@@ -60,6 +61,7 @@ class Log:
         if task is None:
             sentry.inputs.restart(is_habit)
             sentry.profiles.restart(is_habit)
+            sentry.classes.restart()
             stream.generation += 1  # each task restarts at its next row
         else:
             stream.excuse()
@@ -69,8 +71,9 @@ class Log:
         fits: list[tuple[Any, list[int]]] = [(np.zeros(1), [])] * watch.n_outputs
         if watch.case is not None:
             values, residuals = watch.case.arrays()
+            unit = watch.unit if self._is_quantity else None
             for output, column in enumerate(residuals.T):
-                fits[output] = _diagnosis.fit(values, column, self._is_quantity)
+                fits[output] = _diagnosis.fit(values, column, unit)
         return fits
 
     def _alarm(self, finding: _diagnosis.Finding, row: int, task: Hashable) -> Alarm:
@@ -81,7 +84,7 @@ class Log:
         direction = finding.direction if is_number or finding.kind == "gaps" else 0
         label = None
         if not self._is_quantity and finding.output is not None:
-            label = _diagnosis.swapped(finding.output)
+            label = swapped(finding.output)
         return Alarm(row, task, finding.kind, names[:MOST_FEATURES], direction, label)
 
     def get_state(self) -> list[list[Any]]:
@@ -104,7 +107,7 @@ def _culprit(sentry: Any, sure: Any, watches: dict[Hashable, Any], bar: float) -
     current = {k: watch for k, watch in watches.items() if watch.generation == stream.generation}
     for watch in current.values():
         if watch.evidence > 0:
-            watch.close(sentry.inputs.surges, sentry.doubt)
+            watch.close(sentry.inputs.surges, sentry.bend)
     suspects = [task for task, watch in current.items() if watch.evidence >= bar or watch is sure]
     if not 0 < len(suspects) < CROWD:
         return None

@@ -10,6 +10,7 @@ from cython import Py_ssize_t
 
 from driftcl.adaptive._standard import StandardRow
 from driftcl.adaptive.alarms._case import Case
+from driftcl.adaptive.alarms._classes import Classes
 from driftcl.adaptive.alarms._distributions import InputWatch
 from driftcl.adaptive.alarms._profiles import Profiles
 from driftcl.adaptive.alarms._pulls import Pulls
@@ -26,9 +27,7 @@ ACQUITTAL = cython.declare(cython.double, 9.0)
 FEWEST_CASE_ROWS = cython.declare(Py_ssize_t, 48)
 LARGEST_ERROR = cython.declare(cython.double, 3.0)
 COMMON = cython.declare(cython.double, 0.15)  # a class with this share is not rare
-# A non-linear part is refitted all the time, and its bias comes and goes by this share of its size.
-FLICKER = cython.declare(cython.double, 0.05)
-FLICKER_WINDOW = cython.declare(cython.double, 100.0)
+BEND_WINDOW = cython.declare(cython.double, 100.0)
 QUIET = cython.declare(cython.double, 1024.0)  # rows without an alarm
 TARGET_WINDOW = cython.declare(cython.double, 1000.0)
 # Errors below this share of the target's own deviation are nothing. Nor is what is left of the
@@ -40,11 +39,9 @@ ROWS_A_WEIGHT = cython.declare(cython.double, 3.0)
 FIRST_PACE = cython.declare(cython.double, 0.4)
 
 
-@cython.cfunc
-@cython.inline
-@cython.exceptval(check=False)
-def _class_of(column: Py_ssize_t) -> Py_ssize_t:
-    return 1 - column if column < 2 else column
+def swapped(number: Py_ssize_t) -> Py_ssize_t:
+    """The class of a column of residuals, or the column of a class. Class 1 comes first."""
+    return 1 - number if number < 2 else number
 
 
 class Sentry:
@@ -53,9 +50,8 @@ class Sentry:
     def __init__(self, row: StandardRow, centre: Table, is_quantity: cython.bint) -> None:
         self._row, self._is_quantity = row, is_quantity
         self.stream, self.inputs = Watch(is_quantity, 0.0), InputWatch()
-        self.profiles = Profiles()
-        self._level = self._deviation = self.doubt = 0.0
-        self._shares = Table(1)  # of each column's class
+        self.profiles, self.classes = Profiles(), Classes()
+        self._level = self._deviation = self.bend = 0.0
         self._pulls = Pulls(row, centre)
         self.resize(1, [])
 
@@ -65,7 +61,7 @@ class Sentry:
         self.n_outputs = n_outputs
         self._residuals, self._errors = Table(columns), Table(n_outputs + 1)
         self._units = Table(columns)
-        self._shares.reserve(columns)
+        self.classes.resize(n_outputs + 1)
         self._pulls.grow()
         if not self._is_quantity:
             self.profiles.resize(n_outputs + 1, self._row.size)
@@ -100,17 +96,15 @@ class Sentry:
             unit = own.unit
         if self._is_quantity:
             self._bound(truth, rows, own)
-            self.doubt += (FLICKER * min(abs(bend), 100.0 * unit) - self.doubt) * (
-                1.0 / FLICKER_WINDOW
-            )
+            self.bend += (min(abs(bend), 100.0 * unit) - self.bend) * (1.0 / BEND_WINDOW)
             self._pulls.take(uncorrected, unit * self._errors.data[0], truth, direction, rows)
             pace = FIRST_PACE if stream.age == stream.rows else 1.0
             self._units.data[0] = pace * min(unit, stream.unit) * is_fitted
         else:
-            self._weigh_classes(truth.target, rows)
-            self.profiles.take(
-                row, self.inputs.is_clock, cython.cast(Py_ssize_t, truth.target), rows
-            )
+            label: Py_ssize_t = cython.cast(Py_ssize_t, truth.target)
+            self.classes.take(label, truth.absolute_weight, rows)
+            self._weigh_classes(rows)
+            self.profiles.take(row, self.inputs.is_clock, label, rows)
         is_sampling: cython.bint = self.is_sampling()
         if is_sampling:
             self.inputs.take(row, design)
@@ -125,19 +119,18 @@ class Sentry:
             if own.case is not None:
                 own.case.add(row, residuals)
             if own.pending >= BLOCK:
-                own.close(self.inputs.surges, self.doubt)
+                own.close(self.inputs.surges, self.bend)
                 sure = own if self._is_due(own, own.evidence) else None
         if stream.pending >= BLOCK:
             if is_sampling:
                 self.inputs.close(row, stream.pending)
-            stream.close(self.inputs.surges, self.doubt)
+            stream.close(self.inputs.surges, self.bend)
             if self._is_quantity:
                 self._pulls.offset(design, stream.weights.data)
             else:
                 stream.relax(BLOCK / max(rows, BLOCK))
-            if self._is_due(
-                stream, max(stream.evidence, self.inputs.evidence, self.profiles.evidence)
-            ):
+            of_rows = max(self.inputs.evidence, self.profiles.evidence, self.classes.evidence)
+            if self._is_due(stream, max(stream.evidence, of_rows)):
                 sure = stream
         return sure  # type: ignore[return-value]
 
@@ -147,8 +140,9 @@ class Sentry:
             residuals[0] = target - slow.data[0]
             return
         family.answer(slow.data, answers)
+        self.classes.unweigh(answers)
         for o in range(self.stream.n_outputs):
-            residuals[o] = (target == _class_of(o)) - answers[_class_of(o)]
+            residuals[o] = (target == swapped(o)) - answers[swapped(o)]
 
     def _bound(self, truth: Truth, rows: float, own: Watch | None) -> cython.void:
         """Set a quantity's error, in the units of its task if it has one."""
@@ -165,15 +159,15 @@ class Sentry:
         if own is not None:
             own.measure(residual, truth.credence, least)
 
-    def _weigh_classes(self, target: float, rows: float) -> cython.void:
+    def _weigh_classes(self, rows: float) -> cython.void:
         """Set the classes' errors. Until an alarm, a rare class is hardly corrected.
 
         It has few rows behind it, so a correction would take up a change before it was found.
         """
-        stream, shares, share = self.stream, self._shares.data, 1.0 / rows
+        stream = self.stream
         for o in range(stream.n_outputs):
-            shares[o] += share * ((target == _class_of(o)) - shares[o])
-            pace = min(shares[o], 1.0 - shares[o]) / COMMON if stream.age == stream.rows else 1.0
+            share = self.classes.count(swapped(o)) / rows
+            pace = min(share, 1.0 - share) / COMMON if stream.age == stream.rows else 1.0
             self._errors.data[o] = self._residuals.data[o] / stream.unit
             self._units.data[o] = min(pace, 1.0) * stream.unit
 
@@ -204,9 +198,9 @@ class Sentry:
             "stream": self.stream.get_state(),
             "inputs": self.inputs.get_state(),
             "profiles": self.profiles.get_state(),
-            "shares": self._shares.dump(self.stream.n_outputs),
+            "classes": self.classes.get_state(),
             "pulls": self._pulls.get_state(),
-            "target": [float(self._level), float(self._deviation), float(self.doubt)],
+            "target": [float(self._level), float(self._deviation), float(self.bend)],
         }
 
     def set_state(self, state: Any) -> None:
@@ -217,6 +211,6 @@ class Sentry:
             raise ValueError("the stored watch does not match the features and the classes")
         self.inputs.set_state(state["inputs"])
         self.profiles.set_state(state["profiles"])
-        self._shares.load(state["shares"], self.stream.n_outputs)
+        self.classes.set_state(state["classes"])
         self._pulls.set_state(state["pulls"])
-        self._level, self._deviation, self.doubt = state["target"]
+        self._level, self._deviation, self.bend = state["target"]

@@ -20,7 +20,7 @@ cdef class Watch:
     cdef void measure(self, double residual, double credence, double least) noexcept
     cdef inline bint _is_spiky(self) noexcept
     cdef void take(self, StandardRow row, double* errors, double* units) noexcept
-    cpdef void close(self, Table surges, double doubt)
+    cpdef void close(self, Table surges, double bend)
     cdef void relax(self, double share) noexcept
     cdef void rebase(self, Py_ssize_t position, double shift, double factor) noexcept
     cpdef void restart(self, bint is_habit)

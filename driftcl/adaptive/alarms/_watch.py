@@ -31,6 +31,8 @@ SCALE_WINDOW = cython.declare(cython.double, 1500.0)
 NORMAL_SCALE = cython.declare(cython.double, 1.25)  # a normal deviation, over its mean size
 # The shared answer is still catching up with a reported change. It may miss this share of it.
 LAG = cython.declare(cython.double, 0.1)
+# A non-linear part is refitted all the time, and its bias comes and goes by this share of its size.
+FLICKER = cython.declare(cython.double, 0.05)
 # Errors shrink as a model learns, so a fall in the noise has to be larger than a rise.
 NOISE_RISE = cython.declare(cython.double, 0.05)
 NOISE_FALL = cython.declare(cython.double, 0.15)
@@ -103,11 +105,11 @@ class Watch:
         self.age += 1.0
         self.pending += 1.0
 
-    def close(self, surges: Table, doubt: float) -> cython.void:
+    def close(self, surges: Table, bend: float) -> cython.void:
         """End the open block, and set the `evidence` to the most that any gauge has.
 
         A term varies more than usual while its feature `surges`, with no change in the world. Nor
-        is a bias of `doubt` a change, since the slow fit may have made it.
+        is a bias that the slow fit may have made, if its non-linear part has the size `bend`.
         """
         rows, self.pending = self.pending, 0.0
         # What a young correction has yet to learn is in proportion to what it has learnt.
@@ -119,17 +121,21 @@ class Watch:
         least = EXACT_SLACK
         if self._is_spiky():  # the standard error of a slope, which each spike still moves
             least = SPIKY_SLACK + 1.0 / (SPIKY * sqrt(self.rows + 1.0))
-        least = least * (1.0 - self._size * per_unit) + doubt * per_unit
+        least = least * (1.0 - self._size * per_unit) + FLICKER * bend * per_unit
+        largest = 0.0
         for o in range(self.n_outputs):
             weights, of_errors = self.weights.row(o), self.effects.variance_at(o, 0)
             for i in range(self.size):
                 slack = least + abs(weights[i]) * per_unit * (lag if i else level_lag)
+                largest = max(largest, abs(weights[i]))
                 variance = min(of_errors * surges.data[i], LARGEST_VARIANCE)
                 evidence = max(evidence, self.effects.close(o, i, rows, slack, slack, variance))
         # Only a quantity has noise. A class's shows as effects that have weakened.
         is_settled: cython.bint = self.rows > 4.0 * self.size and self.unit == self._size
         tested = rows if self._is_quantity and is_settled else 0.0
-        noise = self.noise.close(0, 0, tested, NOISE_RISE, NOISE_FALL + lag, 0.0)
+        # After a large change the old and the new rows disagree, and trees make noise of that.
+        stray = min(bend, LAG * largest) * per_unit if self.age < self.rows else 0.0
+        noise = self.noise.close(0, 0, tested, NOISE_RISE + stray, NOISE_FALL + lag + stray, 0.0)
         self.evidence = max(evidence, noise)
 
     def relax(self, share: float) -> cython.void:

@@ -14,7 +14,7 @@ from cython import Py_ssize_t
 from driftcl.adaptive.inputs import _levels
 from driftcl.adaptive.inputs._calendar import MOMENTS
 from driftcl.adaptive.inputs._paths import KIND_NAMES, MAX_DEPTH, dotted
-from driftcl.core._checks import is_missing, shown
+from driftcl.core._checks import is_missing, plain, shown
 from driftcl.core._rows import check_name
 
 if cython.compiled:
@@ -54,6 +54,7 @@ class RawReader(Registry):
 
     def _read_new(self, path: tuple, value: Any) -> cython.void:
         key = path[len(path) - 1]
+        value = plain(value)
         if value is None:
             return
         if isinstance(value, (str, COLLECTIONS)) or (self.declared and path in self.declared):
@@ -100,6 +101,8 @@ class RawReader(Registry):
             if not node.is_declared:
                 self.unknown.append(Arrival(node.path, str, None, value, True))
             self._read_category(node, node.path, value)
+        elif plain(value) is not value:
+            self._read_known(node, plain(value))
         else:
             raise TypeError(
                 f"feature {shown(node.name)} is {shown(value)}, but it has held "

@@ -15,11 +15,12 @@ cdef class Intervals:
     cdef Table _sample, _sample_rungs
     cdef Random _random
     cdef Py_ssize_t _rows
-    cdef double _least, _newcomers
+    cdef double _least, _least_positive, _n_positive, _newcomers
     cdef void learn(self, Design design, Aged own, double answer, double present, double shared,
                     double target, double epoch, double lag)
     cdef double quantile(self, Design design, Aged own, bint has_task, double answer,
                          double shared, double chance) except? -1.0
     cdef double shared_quantile(self, Design design, double present, double shared,
                                 double chance) except? -1.0
+    cdef double _possible(self, double value) noexcept
     cdef inline double _floored(self, double value) noexcept

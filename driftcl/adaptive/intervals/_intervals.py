@@ -25,6 +25,7 @@ if not cython.compiled:
 SAMPLE = cython.declare(Py_ssize_t, 1024)
 FEW_ROWS = cython.declare(Py_ssize_t, 16)
 SIGN_ROWS = cython.declare(Py_ssize_t, 5)  # fewer targets are often all positive by chance
+POSITIVE_ROWS = cython.declare(cython.double, 10.0)  # before their least says where they begin
 NEWCOMER_FADING = cython.declare(cython.double, 1.0 - 1.0 / 1000.0)
 # Where rows have tasks, the present is seldom asked about. It hears of one row in this many.
 THINNING = cython.declare(Py_ssize_t, 8)
@@ -41,6 +42,7 @@ class Intervals:
     def __init__(self, row: StandardRow) -> None:
         self._of_tasks, self._of_present, self._blank = Spread(row), Spread(row), new_history()
         self._sample, self._random, self._rows, self._least = Table(SAMPLE), Random(0), 0, math.inf
+        self._least_positive, self._n_positive = math.inf, 0.0
         self._newcomers = 0.0  # a fading count of the rows whose task was unknown when issued
         self._sample_rungs: Any = None  # made when asked for
 
@@ -56,6 +58,11 @@ class Intervals:
     def _floored(self, value: float) -> float:
         return 0.0 if value < 0 and self._least >= 0 and self._rows >= SIGN_ROWS else value
 
+    def _possible(self, quantile: float) -> float:
+        """No count lies between 0 and 1, nor any claim under the least. A quantile there is 0."""
+        has_gap: cython.bint = self._least == 0 and self._n_positive >= POSITIVE_ROWS
+        return 0.0 if has_gap and quantile < self._least_positive else self._floored(quantile)
+
     def learn(
         self,
         design: Design,
@@ -70,6 +77,9 @@ class Intervals:
         """`answer` was issued for the row's task, and `present` for no task."""
         is_first: cython.bint = self._least > 1e300
         self._least = min(self._least, target)
+        if target > 0:
+            self._least_positive = min(self._least_positive, target)
+            self._n_positive += 1.0
         if is_first:  # the model was started at this target, so its error tells nothing
             return
         self._rows += 1
@@ -99,7 +109,7 @@ class Intervals:
             spread, own = self._of_present, None
         elif is_unknown:
             own = self._blank
-        value = self._floored(answer + spread.offset(design, own, answer, chance))
+        value = self._possible(answer + spread.offset(design, own, answer, chance))
         if not is_unknown or self._newcomers > FEW_ROWS:
             return value
         # Too few new tasks have come of late to go by, so this one may be like any of the old ones.
@@ -114,12 +124,12 @@ class Intervals:
         if n_kept < FEW_ROWS:  # the present's errors stand in, with its distance from the shared
             offset = self._of_present.offset(design, None, self._floored(present), chance)
             reach = (4.0 * chance - 2.0) * abs(present - shared)
-            return self._floored(self._floored(shared) + offset + reach)
+            return self._possible(self._floored(shared) + offset + reach)
         if self._sample_rungs is None:
             self._sample_rungs = Table(len(CHANCES), 1)
             rungs = np.quantile(self._sample.array[:n_kept], CHANCES, method="weibull")
             self._sample_rungs.array[:, 0] = rungs
-        return self._floored(
+        return self._possible(
             self._floored(shared) + between(self._sample_rungs.data, chance, n_kept)
         )
 
@@ -129,6 +139,7 @@ class Intervals:
             "sample": [self._sample.dump(SAMPLE), self._rows, self._random.state],
             "newcomers": float(self._newcomers),
             "least": float(self._least),
+            "positive": [float(self._least_positive), self._n_positive],
         }
 
     def set_state(self, state: dict) -> None:
@@ -138,3 +149,4 @@ class Intervals:
         self._sample.load(sample, SAMPLE)
         self._rows = check_count("the number of sampled errors", rows, 0, 2**62)
         self._least, self._newcomers = state["least"], state["newcomers"]
+        self._least_positive, self._n_positive = state["positive"]

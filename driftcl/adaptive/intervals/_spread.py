@@ -32,6 +32,9 @@ LEAST_PACE = cython.declare(cython.double, 0.2)
 STEERING = cython.declare(cython.double, 0.15)
 TASK_YOUTH = cython.declare(cython.double, 100.0)
 LEAST_STEERING = cython.declare(cython.double, 0.1)
+# If errors have grown this many times since a late row was issued, the history has already taken
+# that in. The scale must not learn it again from each row that is still to come.
+OUTDATED = cython.declare(cython.double, 8.0)
 LONGEST_STRETCH = cython.declare(cython.double, 2.0)
 
 
@@ -94,7 +97,8 @@ class Spread:
             if epoch:
                 size = scale.size(design, error > 0, 0.0)
                 pace /= sqrt(sqrt(1.0 + lag))  # what is learnt quickly is stale when it is used
-            scale.learn(design, error > 0, abs(error) / size, pace)
+            if latest[RECENT] <= OUTDATED * issued[RECENT] or not epoch:
+                scale.learn(design, error > 0, abs(error) / size, pace)
         note_error(self._history.data, error, target)
         if own is not None:
             note_error(latest, error, target)

@@ -6,7 +6,7 @@ from driftcl.core._vectors cimport Table
 @cython.final
 cdef class DelayMeter:
     cdef readonly double delay
-    cdef readonly bint is_measured
+    cdef readonly bint is_measured, is_steady
     cdef double _clock, _last_key, _last_time, _learnt_key, _backlog, _streak, _n_samples
     cdef bint _has_label
     cdef Table _notes, _ages

@@ -39,7 +39,7 @@ class DelayMeter:
 
     def __init__(self) -> None:
         self.delay = self._clock = self._backlog = self._n_samples = self._streak = 0.0
-        self.is_measured = self._has_label = False
+        self.is_measured = self.is_steady = self._has_label = False
         # The latest prediction is filed only if it must wait.
         self._last_key = self._last_time = self._learnt_key = 0.0
         self._notes: Any = None
@@ -149,6 +149,8 @@ class DelayMeter:
                 below += ages[2 * index]
                 if 2.0 * below >= self._n_samples and ages[2 * index] > 0:
                     self.delay = ages[2 * index + 1] / ages[2 * index]
+                    # In a batch each label is older than the last, and the median still grows.
+                    self.is_steady = age <= 1.2 * self.delay
                     return
 
     def get_state(self) -> dict:

@@ -36,9 +36,9 @@ def _search(edges: p_double, value: float) -> Py_ssize_t:
 @cython.cfunc
 @cython.inline
 @cython.exceptval(check=False)
-def _is_gap(low: float, high: float) -> Py_ssize_t:
-    """Whether two values differ by more than rounding."""
-    return 1 if high - low > 1e-13 * abs(high) else 0
+def _is_gap(low: float, high: float, spread: float) -> Py_ssize_t:
+    """Whether two values differ by more than rounding: their own, or that of a subtraction."""
+    return 1 if high - low > 1e-13 * abs(high) + 1e-11 * spread else 0
 
 
 class Bins:
@@ -86,10 +86,11 @@ class Bins:
         n_edges: Py_ssize_t = 0
         start: Py_ssize_t = 0
         most: Py_ssize_t = MISSING if n > FEW_VALUES else MISSING // 2
+        spread = values[n - 1 - n // 8] - values[n // 8] if n else 0.0
         for i in range(1, n):
-            n_gaps += _is_gap(values[i - 1], values[i])
+            n_gaps += _is_gap(values[i - 1], values[i], spread)
         for i in range(1, n):
-            if not _is_gap(values[i - 1], values[i]):
+            if not _is_gap(values[i - 1], values[i], spread):
                 continue
             # A value that fills many bins' share leaves those bins to the others.
             is_full = (i - start) * (most - n_edges) >= n - start

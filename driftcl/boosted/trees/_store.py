@@ -83,6 +83,12 @@ class Store:
         self.values.array[column, : self.size] = past
         self.binned.array[column, : self.size] = self.bins.find(column, past)
 
+    def forget(self, column: Py_ssize_t, level: float) -> None:
+        """Make a level a gap in the stored rows, so that another can have its bin."""
+        rows = np.flatnonzero(self.values.array[column, : self.size] == level)
+        self.values.array[column, rows] = math.nan
+        self.binned.array[column, rows] = self.bins.find(column, math.nan)
+
     def put(
         self, row: Py_ssize_t, point: Point, votes: Votes, base: Table, target: float, weight: float
     ) -> cython.void:
