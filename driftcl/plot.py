@@ -6,6 +6,7 @@ Each function draws on the axes that it is given, or on a new figure, and return
 from __future__ import annotations
 
 import collections
+import datetime
 import math
 import numbers
 from collections.abc import Hashable, Iterable, Mapping, Sequence
@@ -165,7 +166,8 @@ def effect(
 
     Each point is the mean answer for some rows, with the feature set to that value (its partial
     dependence). Numbers go from their 1st to their 99th percentile. Of a category, the 24 commonest
-    levels are drawn.
+    levels are drawn, of a list each tag alone, and of a time each hour. Name a nested feature by
+    its path, as in `"user.age"`.
 
     Parameters
     ----------
@@ -180,14 +182,17 @@ def effect(
     """
     batch = Batch(X)
     rows = list(map(batch.row, range(batch.size)))
-    tried, is_number = _values_to_try(feature, [row.get(feature) for row in rows])
+    tried, is_number = _values_to_try(feature, [_value_in(row, feature) for row in rows])
     rows = rows[:: math.ceil(len(rows) / _MOST_ROWS)]
     answer, measure = _answer_of(model, label)
     questions = {"now": None, "across tasks": SHARED} | {f"task {task}": task for task in tasks}
     series = {
         name: (
             tried if is_number else range(len(tried)),
-            [np.mean([answer({**x, feature: value}, task=task) for x in rows]) for value in tried],
+            [
+                np.mean([answer(_changed(x, feature, value), task=task) for x in rows])
+                for value in tried
+            ],
         )
         for name, task in questions.items()
     }
@@ -199,6 +204,37 @@ def effect(
     return ax
 
 
+def _parent_of(x: Any, feature: Any) -> str | None:
+    """The key of the mapping in which a feature with a dotted name lies."""
+    nested = (key for key, value in x.items() if isinstance(value, Mapping))
+    return (
+        None
+        if feature in x
+        else next((k for k in nested if f"{feature}".startswith(f"{k}.")), None)
+    )
+
+
+def _value_in(x: Any, feature: Any) -> Any:
+    key = _parent_of(x, feature)
+    return x.get(feature) if key is None else _value_in(x[key], feature.removeprefix(f"{key}."))
+
+
+def _changed(x: Any, feature: Any, value: Any) -> dict[Hashable, Any]:
+    if (key := _parent_of(x, feature)) is not None:
+        return {**x, key: _changed(x[key], feature.removeprefix(f"{key}."), value)}
+    if isinstance(value, _Hour):
+        return x if is_missing(x.get(feature)) else {**x, feature: x[feature].replace(hour=value)}
+    return {**x, feature: [value] if isinstance(value, _Tag) else value}
+
+
+class _Hour(int):
+    """Takes the place of a time's hour."""
+
+
+class _Tag(str):
+    """Takes the place of a whole list."""
+
+
 def _values_to_try(feature: Hashable, values: list[Any]) -> tuple[list[Any], bool]:
     values = [value for value in values if not is_missing(value)]
     if not values:
@@ -207,8 +243,12 @@ def _values_to_try(feature: Hashable, values: list[Any]) -> tuple[list[Any], boo
         shares = np.linspace(0.01, 0.99, _MOST_NUMBERS)
         found = np.quantile(np.array(values, float), shares, method="nearest")
         return np.unique(values if len(set(values)) <= _MOST_NUMBERS else found).tolist(), True
-    if not all(isinstance(value, str | numbers.Real) for value in values):
-        raise TypeError(f"{shown(feature)} must hold numbers or strings, not {shown(values[0])}")
+    if all(isinstance(value, datetime.datetime) for value in values):
+        return list(map(_Hour, range(24))), True
+    if all(isinstance(value, list | tuple | set | frozenset) for value in values):
+        values = [_Tag(tag) for tags in values for tag in tags]
+    if not values or not all(isinstance(value, str | numbers.Real) for value in values):
+        raise TypeError(f"{shown(feature)} must hold numbers, strings, tags or times")
     return sorted(dict(collections.Counter(values).most_common(_MOST_LEVELS)), key=str), False
 
 

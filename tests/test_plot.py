@@ -1,3 +1,4 @@
+import datetime
 import io
 
 import numpy as np
@@ -59,3 +60,19 @@ def test_an_effect_is_the_mean_answer_with_one_feature_set():
     with pytest.raises(ValueError, match="name a class"):
         plot.effect(model, "sky", rows, label="yes")
     pyplot.close("all")
+
+
+def test_an_effect_can_be_of_a_nested_feature_a_tag_or_the_hour():
+    random, model, rows = np.random.default_rng(0), driftcl.AdaptiveRegressor(), []
+    for i in range(1200):
+        when, tags = datetime.datetime(2024, 1, 1, i % 24), ["sale", "new"][: i % 5]
+        rows.append({"user": {"age": random.normal()}, "tags": tags, "time": when})
+    y = [2 * x["user"]["age"] + 5 * ("new" in x["tags"]) + 3 * (x["time"].hour == 8) for x in rows]
+    model.learn_many(rows, y)
+    age, tags, hours = (
+        plot.effect(model, name, rows[:10]).lines[0].get_xydata()
+        for name in ("user.age", "tags", "time")
+    )
+    assert np.polyfit(*age.T, 1)[0] == pytest.approx(2, abs=0.1)
+    assert tags[0, 1] - tags[1, 1] == pytest.approx(5, abs=0.2)
+    assert hours[8, 1] - hours[9, 1] == pytest.approx(3, abs=0.2)

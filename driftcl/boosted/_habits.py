@@ -42,7 +42,7 @@ QUICK = Habit(
     rate=0.25,
     kept=0.5,
     column_share=1.0,
-    period=16,
+    period=24,
     ramp=16,
 )
 RECENT_ROWS, QUICK_ROWS = 4096, 1024

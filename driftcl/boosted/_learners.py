@@ -75,8 +75,8 @@ class BoostedRegressor(BoostedLearner, StagedRegressor):
     max_rows
         The rows that are kept as a sample of the whole stream.
     max_columns
-        The most features that the trees see. Of more, they keep those that they use and those with
-        the largest linear effects. The linear part sees all.
+        The most features that the trees see. Of more, they keep the first categories, and the
+        numbers that they use or that have the largest linear effects. The linear part sees all.
     max_features, max_tasks, max_dense, max_concepts
         As for `AdaptiveRegressor`.
 

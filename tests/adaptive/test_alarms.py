@@ -254,3 +254,30 @@ def test_a_stored_array_of_the_wrong_shape_is_refused():
             holder[last] = np.pad(holder[last], padding, mode="edge")
             with pytest.raises(ValueError, match=r"stored|must be"):
                 restore(spoilt)
+
+
+@pytest.mark.parametrize("share", [0.02, 0.1, 0.3])
+def test_a_new_class_gives_one_alarm(share):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(2 * AT, 3))
+    y = np.where(X[:, 0] + rng.logistic(size=2 * AT) > 0, "a", "b")
+    y[AT:][rng.random(AT) < share] = "n"
+    (alarm,) = alarms_of(FAMILIES["adaptive"], X, y)
+    assert (alarm.kind, alarm.label, alarm.direction) == ("level", "n", 1)
+    assert AT < alarm.row < AT + 100 + 15 / share
+
+
+def test_class_weights_raise_no_alarm():
+    for seed in range(4):
+        rng, model = np.random.default_rng(seed), driftcl.AdaptiveClassifier()
+        y = rng.random(30_000) < 0.03
+        model.learn_many((rng.normal(size=30_000) + 1.5 * y)[:, None], y, w=np.where(y, 20, 1))
+        assert model.alarms == []
+
+
+def test_no_feature_is_blamed_when_the_target_stops():
+    for seed in range(5):
+        rng = np.random.default_rng(seed)
+        y = rng.poisson(50.0, AT + 500) * (np.arange(AT + 500) < AT) * 1.0
+        (alarm,) = alarms_of(FAMILIES["adaptive"], rng.normal(size=(len(y), 3)), y)
+        assert (alarm.kind, alarm.direction) == ("level", -1)

@@ -212,3 +212,22 @@ def test_a_model_saved_without_its_errors_starts_wide(name):
         model.learn_one(x, y, task=task)
     assert np.mean(found) >= 0.85
     assert model.alarms == []
+
+
+def test_late_quantiles_stay_in_range_after_a_spell_of_zeros():
+    rng, X, _ = linear(5000)
+    y = (rng.poisson(50, 5000) * (np.arange(5000) // 1000 != 2)).tolist()
+    model, rows = driftcl.AdaptiveRegressor(delay=100), [dict(enumerate(x)) for x in X.tolist()]
+    for i in range(100, 5000):
+        assert i < 500 or model.predict_quantile_one(rows[i], 0.95) < 2 * max(y[:500])
+        model.learn_one(rows[i - 100], y[i - 100])
+
+
+@every_regressor
+def test_no_quantile_of_a_count_lies_between_zero_and_one(make):
+    rng, X, _ = linear(3000)
+    model = make()
+    model.learn_many(X, rng.poisson(0.1, 3000))
+    for task in (None, SHARED):
+        assert not model.predict_quantile_many(X[:100], 0.5, task).any()
+        assert np.median(model.predict_quantile_many(X[:100], 0.99, task)) >= 1

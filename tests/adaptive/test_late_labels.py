@@ -294,3 +294,26 @@ def test_coefficients_still_give_the_prediction(learner, delay):
         found, weights = answer(model, x, task), model.coefficients(task)
         margin = found if learner is AdaptiveRegressor else logit(found[True])
         assert margin == pytest.approx(model.intercept(task) + sum(weights[k] * x[k] for k in x))
+
+
+def test_the_warning_gives_the_median_delay_of_batches():
+    X, model = np.random.default_rng(0).normal(size=(2000, 2)), AdaptiveRegressor()
+
+    def serve_batches():
+        for batch in np.split(X, 4):
+            model.predict_many(batch)
+            model.learn_many(batch, batch[:, 0])
+
+    with pytest.warns(UserWarning, match=r"delay=[123]\d\d or"):
+        serve_batches()
+
+
+def test_rare_large_targets_are_not_overstated_when_they_come_late():
+    rng, model = np.random.default_rng(1), AdaptiveRegressor(delay=500)
+    y = ((rng.random(60_000) < 0.01) * rng.lognormal(7, 1.2, 60_000)).tolist()
+    predictions = []
+    for target in y:
+        model.learn_one({"x": rng.normal()}, target)
+        predictions.append(model.predict_one({"x": rng.normal()}))
+    assert sum(predictions) == pytest.approx(sum(y), rel=0.1)
+    assert max(predictions[10_000:]) < 0.1 * max(y)

@@ -411,3 +411,12 @@ def test_a_flag_for_a_code():
 def test_kinds():
     r = reader(collections.OrderedDict(GOOD))
     assert list(map(r.kind_of, "nctuz")) == [float, str, datetime.datetime, dict, None]
+
+
+def test_an_arrow_scalar_is_read_as_its_value():
+    x = {"time": datetime.datetime(2024, 3, 1, 8), "price": 2.5, "shop": {"city": "Oslo"}}
+    plain, wrapped = AdaptiveRegressor(), AdaptiveRegressor()
+    for y in range(3):
+        plain.learn_one(x, y)
+        wrapped.learn_one({name: pa.scalar(value) for name, value in x.items()}, y)
+    assert state(wrapped) == state(plain)

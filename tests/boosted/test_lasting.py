@@ -9,6 +9,7 @@ import driftcl
 from driftcl.adaptive.families._classes import Softmax
 from driftcl.adaptive.families._squared import Squared
 from driftcl.boosted._reservoir import Reservoir
+from driftcl.boosted._tails import derivatives
 from driftcl.boosted._trust import Trust
 from driftcl.core._vectors import Random, Table
 from tests.boosted.parts import stored, table
@@ -103,3 +104,18 @@ def test_stored_rows_get_the_centres_latest_margins(rng):
     assert margins.array[known, 0] == pytest.approx(
         weights[0] + weights[slots] @ values[:3, :100][:, known]
     )
+
+
+@pytest.mark.parametrize("n_outputs", [1, 3])
+def test_a_tails_derivatives_are_those_of_the_log_likelihood(n_outputs, rng):
+    slope, margins = rng.normal(size=n_outputs), rng.normal(size=(20, n_outputs))
+    labels, step = rng.integers(n_outputs + 1, size=20), 1e-4
+
+    def log_likelihood(value):
+        moved = margins + value * slope
+        return log_softmax(np.c_[-moved.sum(axis=1), moved], axis=1)[range(20), labels]
+
+    below, here, above = map(log_likelihood, (-step, 0, step))
+    slopes, curvatures = derivatives(slope, margins, labels, False)
+    assert slopes == pytest.approx((above - below) / (2 * step), abs=1e-6)
+    assert curvatures == pytest.approx((2 * here - above - below) / step**2, abs=1e-5)

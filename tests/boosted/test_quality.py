@@ -1,6 +1,7 @@
 """What the boosted learners must achieve. Each bound is set by the noise or by a linear model."""
 
 import datetime
+import pickle
 
 import numpy as np
 import pytest
@@ -185,3 +186,54 @@ def test_a_unit_that_changes_and_changes_back_leaves_the_answers_in_range(factor
     X[2000:4000, 0] *= factor
     assert losses(model, X[:8000], y[:8000])[7000:].mean() < 0.05 * y.var()
     assert shared_error(model, X[8000:], y[8000:]) < 0.3 * y.var()
+
+
+@pytest.mark.parametrize(("n_levels", "n_one_offs"), [(150, 0), (10, 70)])
+def test_a_late_level_gets_a_slope_of_its_own(n_levels, n_one_offs, rng):
+    levels, prices = rng.integers(n_levels, size=8000), rng.normal(size=8000)
+    levels[:n_one_offs] = n_levels + np.arange(n_one_offs)
+    rows = [{"sku": f"s{k}", "price": p} for k, p in zip(levels, prices.tolist(), strict=True)]
+    signal, model = np.where(levels % 2, prices, -prices), BoostedRegressor()
+    model.learn_many(rows[:7500], signal[:7500] + rng.normal(0, 0.3, 7500))
+    assert shared_error(model, rows[7500:], signal[7500:]) < 0.2 * signal.var()
+
+
+def test_the_bins_of_levels_that_have_gone_pass_to_new_ones(rng):
+    # 1,100 levels come nine times each and fill every bin. By then the first have long been idle.
+    levels = np.r_[np.repeat(np.arange(1100), 9), 2000 + rng.integers(10, size=5000)]
+    prices, model = rng.normal(size=len(levels)), BoostedRegressor(max_rows=2048)
+    rows = [{"sku": f"s{k}", "price": p} for k, p in zip(levels, prices.tolist(), strict=True)]
+    signal = np.where(levels < 2000, 0, np.where(levels % 2, prices, -prices))
+    model.learn_many(rows[:-500], signal[:-500])
+    model = pickle.loads(pickle.dumps(model))
+    assert np.mean((model.predict_many(rows[-500:]) - signal[-500:]) ** 2) < 0.1
+
+
+def test_categories_leave_columns_for_numbers(rng):
+    x, model = rng.normal(size=2000), BoostedRegressor(max_columns=8)
+    rows = [{**{k: "ab"[rng.integers(2)] for k in range(12)}, "x": v} for v in x.tolist()]
+    assert losses(model, rows, abs(x))[1000:].mean() < 0.1 * abs(x).var()
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_an_effect_that_levels_off_in_a_long_tail_is_not_extrapolated(sign, rng):
+    z, model = rng.normal(size=(6000, 1)), BoostedRegressor()
+    model.learn_many(sign * np.exp(2 * z), z[:, 0] + rng.normal(0, 0.3, 6000))
+    for far in (2.5, 3.5):
+        assert model.predict_one({0: sign * np.exp(2 * far)}, SHARED) == pytest.approx(far, abs=1.2)
+    x = {0: sign * np.exp(6)}
+    parts = model.explain_one(x, SHARED)
+    assert parts.baseline + parts.features[0] == pytest.approx(model.predict_one(x, SHARED))
+
+
+def test_an_effect_that_is_linear_in_a_long_tail_stays_so(rng):
+    amounts, model = rng.lognormal(0, 2, (6000, 1)), BoostedRegressor()
+    model.learn_many(amounts, 3 * amounts[:, 0] + rng.normal(size=6000))
+    assert model.predict_one({0: 500.0}, SHARED) == pytest.approx(1500, rel=0.01)
+
+
+def test_a_changed_interaction_is_followed_with_late_labels(rng):
+    X = rng.uniform(-1, 1, (6500, 4))
+    signal = 4 * X[:, 0] * X[:, 1] * np.where(np.arange(6500) < 4000, 1, -1)
+    found = losses(BoostedRegressor(100), X, signal + rng.normal(0, 0.3, 6500), 100)
+    assert found[5000:].mean() < 0.5 * signal.var()  # the old answer is off by four variances
