@@ -9,7 +9,11 @@ import pytest
 from hypothesis import settings
 
 # These have no doctests, and need an extra even to be imported.
-collect_ignore = ["driftcl/spark.py", "driftcl/replay/_torch_layers.py"]
+collect_ignore = [
+    "driftcl/spark.py",
+    "driftcl/serving/_spark_types.py",
+    "driftcl/replay/_torch_layers.py",
+]
 
 os.environ.setdefault("MPLBACKEND", "agg")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # the workers have a core each

@@ -5,20 +5,34 @@ It knows no engine. `driftcl.spark` calls it, and so can any other store of keye
 
 from __future__ import annotations
 
+import collections
 import copy
 import dataclasses
-from collections.abc import Iterable, Mapping, Sequence
+import datetime
+import hashlib
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from river import base, compose
+from river.conf import Interval
+
 from driftcl import checkpoint
-from driftcl.core._checks import is_missing
+from driftcl.adaptive._staged import StagedLearner, StagedRegressor, check_chance
+from driftcl.core._checks import as_target, check_count, check_key, is_missing
+from driftcl.core._learner import Classifier
 from driftcl.core._protocol import takes_task
+from driftcl.serving._join import Join
 
 __all__ = ["KeyedLearner", "Prediction"]
 
 
-class Prediction(NamedTuple):
-    """The answer for one row.
+class _Pair(NamedTuple):
+    value: Any
+    status: str
+
+
+class Prediction(_Pair):
+    """The answer for one row. It unpacks as `value, status`.
 
     Attributes
     ----------
@@ -26,20 +40,25 @@ class Prediction(NamedTuple):
         The prediction, made before the row was learnt. `None` if there is none.
     status
         `"learnt"`, `"late"` (learnt out of order), `"predicted"` (it has no target), or
-        `"refused: "` and the reason.
+        `"refused: "` and the reason. With ids, also `"waiting"`, `"joined"`, `"unknown"`,
+        `"repeated"` or `"expired"`.
+    interval
+        A `river.conf.Interval`, if the learner has an `interval` and the row was predicted.
+    probabilities
+        Each label's probability, if the learner has `probabilities` and the row was predicted.
     """
 
-    value: Any
-    status: str
+    interval: Interval | None = None
+    probabilities: dict[Any, float] | None = None
 
 
 @dataclasses.dataclass(frozen=True)
 class KeyedLearner:
     """Test-then-train on one key's rows, a batch at a time.
 
-    Each batch is sorted by `order`, and ties by the rows' values. A row that comes *late*, with an
-    order below that of a row learnt in an earlier batch, is still predicted and learnt, and is
-    marked so. A bad row is marked and skipped.
+    Each batch is sorted by `order`. Ties are shuffled, by a hash of all but the target. A row that
+    comes *late*, with an order below that of a row learnt in an earlier batch, is still predicted
+    and learnt, and is marked so. A bad row is marked and skipped.
 
     Parameters
     ----------
@@ -55,15 +74,28 @@ class KeyedLearner:
         The column of task ids, if there is one.
     allow_pickle
         As for `driftcl.save`.
+    id
+        The column that joins late labels. A row without a target then waits in the state, and is
+        learnt when a later one brings its id and a target. An adaptive or boosted model whose
+        `delay` is 0 is told how late the labels come.
+    max_waiting
+        The most rows that wait, for each key. The oldest expire first.
+    default_label
+        The label of a row that expires, as for clicks. All rows are then learnt as they expire,
+        also those whose label has come.
+    interval
+        The level of an interval for each prediction, from an adaptive or boosted regressor.
+    probabilities
+        Whether to give a classifier's probabilities too.
 
     Examples
     --------
     >>> import driftcl
     >>> from driftcl.keyed import KeyedLearner
-    >>> learner = KeyedLearner(driftcl.AdaptiveRegressor(), order="t", target="y", features=["x"])
-    >>> state, _ = learner.advance(None, [{"t": 1, "x": 0.5, "y": 3.0}])
-    >>> learner.advance(state, [{"t": 2, "x": 0.5, "y": None}])[1]
-    [Prediction(value=3.0, status='predicted')]
+    >>> learner = KeyedLearner(driftcl.AdaptiveRegressor(), "t", "y", features=["x"], id="n")
+    >>> state, _ = learner.advance(None, [{"t": 1, "n": "a", "x": 0.5}])
+    >>> learner.advance(state, [{"t": 2, "n": "a", "y": 3.0}, {"t": 3, "n": "b", "x": 0.5}])[1]
+    [Prediction(value=None, status='joined'), Prediction(value=3.0, status='waiting')]
     """
 
     model: Any
@@ -72,12 +104,36 @@ class KeyedLearner:
     features: Sequence[str]
     task: str | None = None
     allow_pickle: bool = False
+    id: str | None = None
+    max_waiting: int = 10_000
+    default_label: Any = None
+    interval: float | None = None
+    probabilities: bool = False
 
     def __post_init__(self) -> None:
-        if self.target in self.features:
-            raise ValueError(f"the target {self.target!r} cannot also be a feature")
+        for role, name in [("target", self.target), ("id", self.id)]:
+            if name is not None and name in self.features:
+                raise ValueError(f"the {role} {name!r} cannot also be a feature")
+        if self.target in (self.order, self.task, self.id):
+            raise ValueError(f"the target {self.target!r} cannot also be the order, task or id")
         if self.task is not None and not takes_task(self.model):
             raise ValueError(f"{self.model} takes no task ids, so leave out task={self.task!r}")
+        check_count("max_waiting", self.max_waiting)
+        classifies = isinstance(_last_step(self.model), base.Classifier)
+        if self.default_label is not None:
+            if self.id is None:
+                raise ValueError("default_label is for rows that wait, so it needs id")
+            check_key(self.default_label, "default_label")
+            if not classifies:
+                as_target(self.default_label)
+        if self.interval is not None:
+            check_chance("interval", self.interval)
+            if not isinstance(self.model, StagedRegressor):
+                raise ValueError(
+                    f"interval needs an adaptive or boosted regressor, not {self.model}"
+                )
+        if self.probabilities and not classifies:
+            raise ValueError(f"probabilities needs a classifier, not {self.model}")
         checkpoint._pack(self.model, None, self.allow_pickle)  # fail now, not on some worker
 
     def advance(
@@ -87,45 +143,129 @@ class KeyedLearner:
 
         The state is `None` for a new key, and else a checkpoint that `driftcl.load` can read.
         """
-        if state is None:
-            model, latest = copy.deepcopy(self.model), None
-        else:
-            model, latest = checkpoint._unpack(bytes(state), self.allow_pickle, "a key's state")
-        batch = list(rows)
+        key, batch = _Key(self, state), list(rows)
         answers = [Prediction(None, f"refused: {self.order!r} is missing")] * len(batch)
-        ordered = [i for i, row in enumerate(batch) if not is_missing(row.get(self.order))]
-        for i in sorted(ordered, key=lambda i: self._rank(batch[i])):
-            answers[i] = self._test_then_train(model, batch[i])
-            if answers[i].status == "learnt":
-                if latest is not None and batch[i][self.order] < latest:
-                    answers[i] = Prediction(answers[i].value, "late")
-                else:
-                    latest = batch[i][self.order]
-        return b"".join(checkpoint._pack(model, latest, self.allow_pickle)), answers
+        for i in self._sorted(batch):
+            answers[i] = key.answer(batch[i])
+        return key.state(), answers
 
-    def _rank(self, row: Mapping[str, Any]) -> tuple[Any, _Values]:
-        return row[self.order], _Values(row)
+    def _sorted(self, batch: list[Mapping[str, Any]]) -> list[int]:
+        by_order = collections.defaultdict(list)
+        for i, row in enumerate(batch):
+            if not is_missing(order := row.get(self.order)):
+                by_order[_instant(order)].append(i)
+        ties = (by_order[order] for order in sorted(by_order))
+        return [i for tie in ties for i in (self._shuffled(tie, batch) if tie[1:] else tie)]
 
-    def _test_then_train(self, model: Any, row: Mapping[str, Any]) -> Prediction:
-        x = {name: row[name] for name in self.features if name in row}
-        y, keywords = row.get(self.target), {}
-        if self.task is not None and not is_missing(row.get(self.task)):
-            keywords["task"] = row[self.task]
+    def _shuffled(self, tie: list[int], batch: list[Mapping[str, Any]]) -> list[int]:
+        """An order that follows neither the target, nor any one column, nor that of arrival."""
+        seen: collections.Counter[str] = collections.Counter()
+        ranks = {}
+        for i in tie:
+            values = repr(sorted(repr(item) for item in batch[i].items() if item[0] != self.target))
+            # Equal rows are told apart by their count, or they would come in one run.
+            seen[values] += 1
+            # A label must follow a row of the same moment.
+            is_last = self.id is not None and not is_missing(batch[i].get(self.target))
+            ranks[i] = is_last, hashlib.sha256(f"{seen[values]}{values}".encode()).digest()
+        return sorted(tie, key=ranks.__getitem__)
+
+
+class _Key:
+    """One key's model while it takes a batch."""
+
+    def __init__(self, learner: KeyedLearner, state: bytes | None) -> None:
+        self._learner = learner
+        if state is None:
+            self._model, extra = copy.deepcopy(learner.model), None
+        else:
+            self._model, extra = checkpoint._unpack(
+                bytes(state), learner.allow_pickle, "a key's state"
+            )
+        self._last_step = _last_step(self._model)
+        # A state that has never had ids holds only the latest order.
+        self._latest, joined = (
+            (extra["order"], extra["join"]) if type(extra) is dict else (extra, 0)
+        )
+        self._join = Join(self, learner.max_waiting, learner.default_label)
+        self._has_join = bool(joined) or learner.id is not None
+        if joined:
+            self._join.set_state(joined)
+        if learner.features:
+            self._join.expect_features()
+        self._value: Any = None
+        self._details: dict[str, Any] = {}
+
+    def answer(self, row: Mapping[str, Any]) -> Prediction:
+        learner, self._value, self._details = self._learner, None, {}
+        x = {name: row[name] for name in learner.features if name in row}
+        y, task = _cell(row, learner.target), _cell(row, learner.task)
         try:
-            value = model.predict_one(x, **keywords)
-            if is_missing(y):
-                return Prediction(value, "predicted")
-            model.learn_one(x, y, **keywords)
+            if learner.id is not None:
+                status = self._join.take(_cell(row, learner.id), x, y, task)
+            else:
+                forecast, status = self.predict(x, task), "predicted" if y is None else "learnt"
+                if y is not None:
+                    self.learn(x, y, task, forecast)
         except (TypeError, ValueError) as error:
             return Prediction(None, f"refused: {error}")
-        return Prediction(value, "learnt")
+        if status == "learnt" and self._is_late(row[learner.order]):
+            status = "late"
+        prediction = Prediction(self._value, status)
+        vars(prediction).update(self._details)
+        return prediction
+
+    def _is_late(self, order: Any) -> bool:
+        """Also notes the order, if it is the latest."""
+        latest = self._latest
+        if isinstance(latest, datetime.datetime) and latest.tzinfo is None:
+            # Spark's timestamps were once saved as the local time, with no zone.
+            latest = latest.replace(tzinfo=getattr(order, "tzinfo", None))
+        if latest is not None and _instant(order) < _instant(latest):
+            return True
+        self._latest = _instant(order)
+        return False
+
+    def predict(self, x: dict[Any, Any], task: Hashable) -> tuple[float, ...]:
+        model, keywords = self._model, {} if task is None else {"task": task}
+        if isinstance(self._last_step, Classifier) and not _has_labels(self._last_step):
+            model.predict_one(x, **keywords)  # to refuse a bad row; a binary model would say False
+            return ()
+        self._value = model.predict_one(x, **keywords)
+        if (level := self._learner.interval) is not None:
+            self._details["interval"] = model.predict_interval_one(x, level, task)
+        if self._learner.probabilities:
+            self._details["probabilities"] = model.predict_proba_one(x, **keywords)
+        return ()
+
+    def learn(self, x: dict[Any, Any], y: Any, task: Hashable, forecast: tuple[float, ...]) -> None:
+        self._model.learn_one(x, y, **({} if task is None else {"task": task}))
+
+    def hear_delay(self, rows: int) -> None:
+        given = _last_step(self._learner.model)
+        if isinstance(given, StagedLearner) and given.delay == 0:
+            self._last_step.delay = rows
+
+    def state(self) -> bytes:
+        extra = self._latest
+        if self._has_join:
+            extra = {"order": self._latest, "join": self._join.get_state()}
+        return b"".join(checkpoint._pack(self._model, extra, self._learner.allow_pickle))
 
 
-@dataclasses.dataclass(eq=False)
-class _Values:
-    """Breaks a tie the same way in whatever order the rows came, and costs nothing without one."""
+def _last_step(model: Any) -> Any:
+    return model[-1] if isinstance(model, compose.Pipeline) else model
 
-    row: Mapping[str, Any]
 
-    def __lt__(self, other: _Values) -> bool:
-        return repr(list(self.row.values())) < repr(list(other.row.values()))
+def _has_labels(classifier: Classifier) -> bool:
+    return bool(classifier._engine.labels.index)
+
+
+def _cell(row: Mapping[str, Any], name: str | None) -> Any:
+    return None if name is None or is_missing(value := row.get(name)) else value
+
+
+def _instant(order: Any) -> Any:
+    """Python compares two times of one zone by the clock, which repeats an hour in autumn."""
+    is_zoned = isinstance(order, datetime.datetime) and order.tzinfo is not None
+    return order.astimezone(datetime.UTC) if is_zoned else order

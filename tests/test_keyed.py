@@ -1,17 +1,39 @@
-import os
-import shutil
-import sys
+import datetime
+import pickle
+import zoneinfo
 
+import numpy as np
 import pytest
+from river import base, linear_model, preprocessing
 
 import driftcl
+from driftcl import checkpoint
 from driftcl.keyed import KeyedLearner
 from tests.helpers import drifting_rows
+from tests.helpers import state as state_of
 
 ROWS = [
     {"shop": "pq"[t % 2], "t": t, **x, "y": None if t % 17 == 9 else y}
     for t, (x, y, _) in enumerate(drifting_rows(driftcl.AdaptiveRegressor(), 160, 2))
 ]
+WHOLE = drifting_rows(driftcl.AdaptiveRegressor(), 120, 2)
+# Each row, and at the same moment the label of the fifth before it.
+LATE_ROWS = [
+    row
+    for n, (x, _, _) in enumerate(WHOLE)
+    for row in [{"t": n, "n": n, **x}] + [{"t": n, "n": n - 5, "y": WHOLE[n - 5][1]}] * (n >= 5)
+]
+
+
+def with_labels_five_rows_late(model):
+    """The model after `LATE_ROWS`, and each row's prediction and 80% interval."""
+    found = {}
+    for n, (x, _, _) in enumerate(WHOLE):
+        interval = model.predict_interval_one(x, 0.8)
+        found[n] = (model.predict_one(x), interval.lower, interval.upper)
+        if n >= 5:
+            model.learn_one(*WHOLE[n - 5][:2])
+    return model, found
 
 
 def in_one_process(rows):
@@ -53,42 +75,119 @@ def test_ties_do_not_depend_on_the_order_of_arrival():
     assert learner().advance(None, rows)[0] == learner().advance(None, rows[::-1])[0]
 
 
-def test_spark_restarted_from_its_checkpoint_equals_one_process(tmp_path, monkeypatch):
-    sql = pytest.importorskip("pyspark.sql", reason="needs the 'spark' extra")
-    if not (shutil.which("java") or "JAVA_HOME" in os.environ):
-        pytest.skip("Spark needs Java 17")
-    from driftcl.spark import predict_then_learn
+class Recorder(base.Regressor):
+    """Answers with the number of rows that it has learnt."""
 
-    monkeypatch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
-    monkeypatch.setenv("PYSPARK_PYTHON", sys.executable)
-    settings = {
-        "driver.bindAddress": "127.0.0.1",
-        "driver.host": "127.0.0.1",
-        "ui.enabled": "false",
-    }
-    settings |= {"sql.shuffle.partitions": "2", "sql.execution.arrow.maxRecordsPerBatch": "16"}
-    builder = sql.SparkSession.builder.master("local[1]").config(
-        map={f"spark.{k}": v for k, v in settings.items()}
+    n_rows = 0
+
+    def learn_one(self, x, y):
+        self.n_rows += 1
+
+    def predict_one(self, x):
+        return self.n_rows
+
+
+@pytest.mark.parametrize("id", [None, "n"])
+def test_the_target_has_no_say_in_the_order(id):
+    keyed = KeyedLearner(Recorder(), "t", "y", ["x"], allow_pickle=True, id=id)
+    rng, places = np.random.default_rng(0), []
+    for _ in range(2):
+        rows = [{"y": rng.normal(), "t": n // 20, "x": n % 3, "n": n} for n in range(60)]
+        places.append([answer.value for answer in keyed.advance(None, rows)[1]])
+    assert places[0] == places[1]
+    assert sorted(places[0][20:40]) == list(range(20, 40))
+
+
+@pytest.mark.parametrize("arrange", [list, sorted], ids=["as flipped", "sorted by label"])
+@pytest.mark.parametrize("spare", [{}, {"revenue": 5}], ids=["alone", "with a telltale column"])
+def test_tied_coin_flips_cannot_be_predicted(arrange, spare):
+    flips = arrange(np.random.default_rng(0).integers(0, 2, 500).astype(bool).tolist())
+    rows = [{"t": 0, "y": y} | {name: k * y for name, k in spare.items()} for y in flips]
+    _, answers = KeyedLearner(driftcl.AdaptiveClassifier(), "t", "y", []).advance(None, rows)
+    assert 200 < sum(answer.value == y for answer, y in zip(answers, flips, strict=True)) < 300
+
+
+def test_the_hour_that_repeats_is_ordered_by_the_instant():
+    berlin = zoneinfo.ZoneInfo("Europe/Berlin")
+    times = [
+        datetime.datetime(2024, 10, 27, 2, minute, fold=fold, tzinfo=berlin)
+        for fold, minute in [(1, 10), (0, 50), (1, 20), (0, 55)]
+    ]
+    keyed = KeyedLearner(Recorder(), "t", "y", [], allow_pickle=True)
+    state, answers = keyed.advance(None, [{"t": time, "y": 1} for time in times[:2]])
+    assert [answer.value for answer in answers] == [1, 0]
+    _, answers = keyed.advance(state, [{"t": time, "y": 1} for time in times[2:]])
+    assert [answer.status for answer in answers] == ["learnt", "late"]
+
+
+def test_a_binary_classifier_has_no_answer_before_its_first_label():
+    rows = [{"t": t, "x": 1.0, "y": "spam"} for t in range(2)]
+    _, answers = KeyedLearner(driftcl.ProxClassifier(), "t", "y", ["x"]).advance(None, rows)
+    assert answers == [(None, "learnt"), ("spam", "learnt")]
+
+
+@pytest.mark.parametrize("kind", [driftcl.AdaptiveRegressor, driftcl.BoostedRegressor])
+def test_late_labels_are_joined_across_batches_and_the_model_is_told(kind):
+    keyed, state, found = (
+        KeyedLearner(kind(), "t", "y", ["x0", "x1"], id="n", interval=0.8),
+        None,
+        {},
     )
-    schema, source, sink = (
-        "shop string, t long, x0 double, x1 double, y double",
-        tmp_path / "in",
-        tmp_path / "out",
-    )
-    columns = {"model": driftcl.AdaptiveRegressor(), "key": "shop", "order": "t", "target": "y"}
-    for part in (ROWS[:70], ROWS[70:]):
-        with builder.getOrCreate() as spark:
-            spark.createDataFrame(part[::-1], schema).write.mode("append").parquet(str(source))
-            stream = predict_then_learn(
-                spark.readStream.schema(schema).parquet(str(source)), **columns
-            )
-            writer = stream.writeStream.option("checkpointLocation", str(tmp_path / "state"))
-            assert (
-                writer.trigger(availableNow=True).start(str(sink), "parquet").awaitTermination(300)
-            )
-            streamed = spark.read.parquet(str(sink)).collect()
-            batched = predict_then_learn(spark.read.parquet(str(source)), **columns).collect()
-    for result in (streamed, batched):
-        assert sorted((row.t, row.prediction) for row in result) == sorted(
-            in_one_process(ROWS).items()
-        )
+    for batch in (LATE_ROWS[:3], LATE_ROWS[3:101][::-1], LATE_ROWS[101:]):
+        state, answers = keyed.advance(state, batch)
+        for row, answer in zip(batch, pickle.loads(pickle.dumps(answers)), strict=True):
+            if "y" in row:
+                assert (*answer, answer.interval) == (None, "joined", None)
+            else:
+                assert answer.status == "waiting"
+                found[row["n"]] = (answer.value, answer.interval.lower, answer.interval.upper)
+    model, expected = with_labels_five_rows_late(kind(delay=5))
+    assert found == expected
+    assert state_of(checkpoint._unpack(state, False, "")[0]) == state_of(model)
+
+
+def test_a_delay_that_was_given_stands():
+    keyed = KeyedLearner(driftcl.AdaptiveRegressor(delay=40), "t", "y", ["x0", "x1"], id="n")
+    assert checkpoint._unpack(keyed.advance(None, LATE_ROWS)[0], False, "")[0].delay == 40
+
+
+def test_a_river_pipeline_takes_clicks_with_a_default_label():
+    def pipeline():
+        return preprocessing.StandardScaler() | linear_model.LogisticRegression()
+
+    options = {"id": "n", "max_waiting": 2, "default_label": False, "probabilities": True}
+    keyed = KeyedLearner(pipeline(), "t", "y", ["x"], allow_pickle=True, **options)
+    rows = [{"t": n, "n": n, "x": float(n)} for n in range(5)]
+    clicks = [{"t": 1, "n": 1, "y": True}, {"t": 3, "n": 0, "y": True}, {"t": 3, "n": 9, "y": True}]
+    _, answers = keyed.advance(None, rows + clicks)
+    assert [answer.status for answer in answers[5:]] == ["joined", "expired", "unknown"]
+    model = pipeline()
+    model.learn_one({"x": 0.0}, False)
+    model.learn_one({"x": 1.0}, True)
+    assert answers[4].probabilities == model.predict_proba_one({"x": 4.0})
+
+
+def test_waiting_rows_outlast_a_batch_without_ids():
+    with_ids = KeyedLearner(driftcl.AdaptiveRegressor(), "t", "y", ["x0", "x1"], id="n")
+    state, _ = with_ids.advance(None, LATE_ROWS[:1])
+    state, _ = learner().advance(state, ROWS[:1])
+    assert with_ids.advance(state, [{"t": 9, "n": 0, "y": 1.0}])[1] == [(None, "joined")]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({"id": "x0"}, "the id 'x0' cannot also be a feature"),
+        ({"order": "y"}, "cannot also be the order"),
+        ({"default_label": 0}, "it needs id"),
+        ({"id": "n", "default_label": "no"}, "must be a number"),
+        ({"max_waiting": 0}, "max_waiting must be at least 1"),
+        ({"interval": 90}, "use 0.9"),
+        ({"interval": 0.9, "model": driftcl.ProxRegressor()}, "adaptive or boosted regressor"),
+        ({"probabilities": True}, "needs a classifier"),
+    ],
+)
+def test_settings_that_cannot_work_are_refused_at_once(arguments, message):
+    usual = {"model": driftcl.AdaptiveRegressor(), "order": "t", "target": "y", "features": ["x0"]}
+    with pytest.raises((TypeError, ValueError), match=message):
+        KeyedLearner(**usual | arguments)

@@ -20,7 +20,7 @@ LAYERS = [
     {"prox", "adaptive", "replay", "lda"},
     {"boosted"},
     {"checkpoint"},
-    {"streams", "evaluation"},
+    {"streams", "evaluation", "serving"},
     {"plot", "keyed", "spark", "cli", "__main__", "__init__"},
 ]
 

@@ -1,0 +1,1 @@
+"""What `driftcl run` and the keyed models share: late labels joined by id. Nothing is public."""
