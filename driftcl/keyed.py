@@ -182,17 +182,19 @@ class _Key:
             self._model, extra = checkpoint._unpack(
                 bytes(state), learner.allow_pickle, "a key's state"
             )
-        self._last_step = _last_step(self._model)
+        self._last_step, given = _last_step(self._model), _last_step(learner.model)
+        is_staged = isinstance(given, StagedLearner) and isinstance(self._last_step, StagedLearner)
+        self._measures_delay = is_staged and given.delay == 0
+        if is_staged and given.delay != 0:  # also for keys that began before it was set
+            self._last_step.delay = given.delay
         # A state that has never had ids holds only the latest order.
         self._latest, joined = (
             (extra["order"], extra["join"]) if type(extra) is dict else (extra, 0)
         )
-        self._join = Join(self, learner.max_waiting, learner.default_label)
+        self._join = Join(self, learner.max_waiting, learner.default_label, bool(learner.features))
         self._has_join = bool(joined) or learner.id is not None
         if joined:
             self._join.set_state(joined)
-        if learner.features:
-            self._join.expect_features()
         self._value: Any = None
         self._details: dict[str, Any] = {}
 
@@ -242,8 +244,7 @@ class _Key:
         self._model.learn_one(x, y, **({} if task is None else {"task": task}))
 
     def hear_delay(self, rows: int) -> None:
-        given = _last_step(self._learner.model)
-        if isinstance(given, StagedLearner) and given.delay == 0:
+        if self._measures_delay:
             self._last_step.delay = rows
 
     def state(self) -> bytes:

@@ -4,15 +4,22 @@ from __future__ import annotations
 
 import numbers
 import warnings
-import zlib
-from collections.abc import Hashable
-from typing import Any, Protocol
+from typing import Any
+from zlib import crc32
+
+import cython
 
 from driftcl.core._checks import check_key, shown
 from driftcl.serving._lateness import Lateness
-from driftcl.serving._packed import Layouts, plain
-from driftcl.serving._shapes import TRIFLES, Shapes
-from driftcl.serving._waiting import WaitingRow, WaitingRows
+from driftcl.serving._packed import plain
+from driftcl.serving._shapes import Shapes
+
+if cython.compiled:
+    from cython.cimports.driftcl.serving._packed import Packer
+    from cython.cimports.driftcl.serving._waiting import WaitingRow, WaitingRows
+else:
+    from driftcl.serving._packed import Packer
+    from driftcl.serving._waiting import WaitingRow, WaitingRows
 
 LONGEST_ID = 256  # characters
 MOST_WARNINGS = 10
@@ -25,54 +32,64 @@ COUNTS = {
     "unknown": "labels with an unknown id",
     "repeated": "repeated ids",
     "expired": "labels whose row had expired",
-    "no id": "rows that could not wait, having no id",
+    "unjoined": "labels with no id",
+    "unasked": "rows with neither a target nor an id",
     "refused": "rows refused when their wait ended",
 }
 
 
-class Pupil(Protocol):
-    """A model, as the join uses it. Either of the first two may raise TypeError or ValueError."""
-
-    def predict(self, x: dict[Any, Any], task: Hashable) -> tuple[float, ...]:
-        """Answer, and return the numbers that `learn` will want back."""
-
-    def learn(self, x: dict[Any, Any], y: Any, task: Hashable, forecast: tuple[float, ...]) -> None:
-        """Learn a row that has been predicted."""
-
-    def hear_delay(self, rows: int) -> None:
-        """Labels now come about this late."""
-
-
+@cython.final
+@cython.cclass
 class Join:
-    """Passes lines to a pupil. A line that is refused changes nothing.
+    """Passes lines to a `pupil`. A line that is refused changes nothing.
+
+    The pupil is a model with three methods, of which two may raise TypeError or ValueError:
+
+    - `predict(x, task)` answers, and returns a tuple of floats that is kept with the row.
+    - `learn(x, y, task, forecast)` gets that tuple back.
+    - `hear_delay(rows)` is told how late labels now come. `delay` is a first guess at that.
 
     With a `default_label`, a joined label is held until its row's wait is over. Clicks would
     otherwise be learnt long before the rows around them that had none.
     """
 
-    def __init__(self, pupil: Pupil, max_waiting: int, default_label: Any = None) -> None:
-        self.pupil, self.default_label = pupil, default_label
-        self.waiting = WaitingRows(max_waiting)
-        self.lateness, self.shapes = Lateness(), Shapes()
-        self.counts = dict.fromkeys(COUNTS, 0)
-        self._held: dict[str, Any] = {}
-        self._layouts = Layouts()
-        self._n_predicted = 0
+    waiting = cython.declare(WaitingRows, visibility="readonly")
+    counts = cython.declare(dict, visibility="readonly")
+    _pupil: Any
+    _default_label: Any
+    _lateness: Any
+    _shapes: Any
+    _held: dict
+    _packer: Packer
+    _n_predicted: cython.longlong
 
-    def expect_features(self) -> None:
-        """Hear that the model has features, from rows that did not pass this way."""
-        self.shapes.fullest = max(self.shapes.fullest, TRIFLES)
+    def __init__(
+        self,
+        pupil: Any,
+        max_waiting: int,
+        default_label: Any = None,
+        may_have_features: bool = True,
+        delay: int = 0,
+    ) -> None:
+        self._pupil, self._default_label = pupil, default_label
+        self.waiting, self.counts = WaitingRows(max_waiting), dict.fromkeys(COUNTS, 0)
+        self._lateness, self._shapes = Lateness(delay), Shapes(may_have_features)
+        self._held, self._packer, self._n_predicted = {}, Packer(), 0
 
-    def take(self, row_id: Any, x: dict[Any, Any], y: Any, task: Hashable) -> str:
+    def expect(self, x: dict) -> None:
+        """Hear what rows look like, from a model that was trained before its first line here."""
+        self._shapes.note_row(x, None, False)
+
+    def take(self, row_id: Any, x: dict, y: Any, task: Any) -> str:
         """Deal with a line, of which the id and `y` may be None, and say what became of it.
 
         A row is "learnt", "waiting", "predicted" (it has no id) or "repeated". A label is "joined",
         "unknown", "expired" or "repeated". The pupil predicts rows, and not labels.
         """
-        key = row_id if type(row_id) is str and len(row_id) <= LONGEST_ID else _key(row_id)
+        key = _key(row_id)
         if y is None:
             return self._ask(key, x, task)
-        if key in self.waiting.rows:
+        if key is not None and key in self.waiting.rows:
             return self._join(key, x, y)
         note = self.waiting.past.get(key)
         fate = None if note is None else note & 3
@@ -80,54 +97,62 @@ class Join:
             return self._count("repeated")
         if fate == EXPIRED:
             return self._count("expired")
-        if not self.shapes.is_label(x):
+        if not self._shapes.is_label(x, task):
             return self._learn_whole(key, x, y, task)
         if fate == WHOLE:
             return self._count("repeated")
-        if key is not None:
-            self.waiting.remember(key, ROWLESS)
+        if key is None:
+            self._count("unjoined")
+            return "unknown"
+        self.waiting.remember(key, ROWLESS)
         return self._count("unknown")
 
-    def _ask(self, key: Any, x: dict[Any, Any], task: Hashable) -> str:
-        forecast = self.pupil.predict(x, task)
+    @cython.cfunc
+    def _ask(self, key: Any, x: dict, task: Any) -> str:
+        forecast, waiting = self._pupil.predict(x, task), self.waiting
         if key is None:
-            self._count("no id")
+            self._count("unasked")
             return "predicted"
-        layout, waiting = self._layouts.of(x), self.waiting
-        packed = layout.pack(x, task)
+        packed = self._packer.pack(x, task)
         if key in waiting.rows or (key in waiting.past and self._is_repeat(key, packed)):
             return self._count("repeated")
-        self.shapes.note_row(x)
-        is_overfull = waiting.add(key, WaitingRow(layout, packed, self._n_predicted, forecast))
+        self._shapes.note_row(x, task, True)
+        waiting.add(key, WaitingRow(self._packer.layout, packed, self._n_predicted, forecast))
         self._n_predicted += 1
-        while is_overfull:
+        while waiting.is_overfull():
             self._expire(next(iter(waiting.rows)))
-            is_overfull = waiting.is_overfull()
         return "waiting"
 
-    def _is_repeat(self, key: str, packed: bytes) -> bool:
+    @cython.cfunc
+    def _is_repeat(self, key: str, packed: bytes) -> cython.bint:
         """Whether a row has come before. With other values, its id has only been used again."""
         note = self.waiting.past[key]
         if note == ROWLESS:  # its label came first, and the default would contradict that
-            return self.default_label is not None
-        return note >> 2 == zlib.crc32(packed)
+            return self._default_label is not None
+        return note >> 2 == crc32(packed)
 
-    def _join(self, key: str, line: dict[Any, Any], y: Any) -> str:
+    @cython.cfunc
+    def _join(self, key: Any, line: dict, y: Any) -> str:
         if key in self._held:
             return self._count("repeated")
-        row = self.waiting.rows[key]
-        if line:
-            self.shapes.note_label(line, row.layout.unpack(row.packed)[0])
-        if self.default_label is None:
-            self._learn(row, y)
+        row: WaitingRow = self.waiting.rows[key]
+        if self._default_label is None:
+            try:
+                self._learn(row, y)
+            except (TypeError, ValueError) as error:
+                raise ValueError(f"the row {shown(key)} cannot be learnt: {error}") from None
             self._close(key, row, JOINED)
         else:
             self._held[key] = plain(y)
+        if line and self._shapes.is_new_label(line):
+            self._shapes.note_label(line, row.layout.unpack(row.packed)[0])
         return self._count("joined")
 
-    def _expire(self, key: str) -> None:
-        row, is_held = self.waiting.rows[key], key in self._held
-        y = self._held.pop(key) if is_held else self.default_label
+    @cython.cfunc
+    def _expire(self, key: str) -> cython.void:
+        row: WaitingRow = self.waiting.rows[key]
+        is_held = key in self._held
+        y = self._held.pop(key) if is_held else self._default_label
         self._close(key, row, JOINED if is_held else EXPIRED)
         if y is None:
             self._count("dropped")
@@ -141,67 +166,75 @@ class Join:
         else:
             self.counts["defaulted"] += not is_held
 
-    def _learn(self, row: WaitingRow, y: Any) -> None:
+    @cython.cfunc
+    def _learn(self, row: WaitingRow, y: Any) -> cython.void:
         x, task = row.layout.unpack(row.packed)
         age = self._n_predicted - 1 - row.number
-        if self.lateness.delay is None:  # the very first label must find the model told
-            self.pupil.hear_delay(age)
-        self.pupil.learn(x, y, task, row.forecast)
+        if self._lateness.delay is None:  # the very first label must find the model told
+            self._pupil.hear_delay(self._lateness.first_delay(age))
+        self._pupil.learn(x, y, task, row.forecast)
         self._note_age(age)
 
-    def _learn_whole(self, key: Any, x: dict[Any, Any], y: Any, task: Hashable) -> str:
-        forecast = self.pupil.predict(x, task)
-        packed = b"" if key is None else self._layouts.of(x).pack(x, task)
-        note = zlib.crc32(packed) << 2 | WHOLE
-        if self.waiting.past.get(key) == note:
+    @cython.cfunc
+    def _learn_whole(self, key: Any, x: dict, y: Any, task: Any) -> str:
+        forecast = self._pupil.predict(x, task)
+        note = None if key is None else crc32(self._packer.pack(x, task)) << 2 | WHOLE
+        if note is not None and self.waiting.past.get(key) == note:
             return self._count("repeated")
-        self.pupil.learn(x, y, task, forecast)
-        self.shapes.note_row(x)
+        self._pupil.learn(x, y, task, forecast)
+        self._shapes.note_row(x, task, False)
         self._n_predicted += 1
         if key is not None:
             self.waiting.remember(key, note)
-        if self.lateness.delay is not None:
+        if self._lateness.delay is not None:
             self._note_age(0)
         return "learnt"
 
-    def _note_age(self, age: int) -> None:
-        if self.lateness.add(age, self._n_predicted):
-            self.pupil.hear_delay(self.lateness.delay or 0)
+    @cython.cfunc
+    def _note_age(self, age: cython.longlong) -> cython.void:
+        if self._lateness.add(age, self._n_predicted):
+            self._pupil.hear_delay(self._lateness.delay)
 
-    def _close(self, key: str, row: WaitingRow, fate: int) -> None:
+    @cython.cfunc
+    def _close(self, key: str, row: WaitingRow, fate: Any) -> cython.void:
         self.waiting.remove(key)
-        self.waiting.remember(key, zlib.crc32(row.packed) << 2 | fate)
+        self.waiting.remember(key, crc32(row.packed) << 2 | fate)
 
+    @cython.cfunc
     def _count(self, name: str) -> str:
         self.counts[name] += 1
         return name
 
-    def get_state(self) -> dict[str, Any]:
+    def get_state(self) -> dict:
         return {
             "waiting": self.waiting.get_state(),
             "held": dict(self._held),
-            "lateness": self.lateness.get_state(),
-            "shapes": self.shapes.get_state(),
+            "lateness": self._lateness.get_state(),
+            "shapes": self._shapes.get_state(),
             "counts": dict(self.counts),
             "predicted": self._n_predicted,
         }
 
-    def set_state(self, state: dict[str, Any]) -> None:
+    def set_state(self, state: dict) -> None:
         self.waiting.set_state(state["waiting"])
-        self.lateness.set_state(state["lateness"])
-        self.shapes.set_state(state["shapes"])
-        self.counts |= state["counts"]
-        self._held, self._n_predicted = state["held"], state["predicted"]
+        self._lateness.set_state(state["lateness"])
+        self._shapes.set_state(state["shapes"])
+        self.counts.update(state["counts"])
+        self._held, self._n_predicted = dict(state["held"]), state["predicted"]
+        if self._lateness.delay is not None:
+            self._pupil.hear_delay(self._lateness.delay)
 
 
-def _key(row_id: Any) -> str | None:
+@cython.cfunc
+def _key(row_id: Any) -> Any:
     """An id as text, since a row and its label may come from systems that type it differently."""
     if row_id is None:
         return None
-    if type(row_id) is not int:
+    if type(row_id) is not int and type(row_id) is not str:
         check_key(row_id, "the id")
-        if isinstance(row_id, numbers.Real) and row_id == int(row_id):  # type: ignore[call-overload]
+        if isinstance(row_id, numbers.Number) and row_id == int(row_id):  # type: ignore[call-overload]
             row_id = int(row_id)  # type: ignore[call-overload]
-    if len(key := str(row_id)) > LONGEST_ID:
+    key = str(row_id)
+    if len(key) > LONGEST_ID:
         raise ValueError(f"the id {shown(key)} is longer than {LONGEST_ID} characters")
     return key

@@ -2,43 +2,60 @@
 
 from __future__ import annotations
 
-import statistics
 from typing import Any
 
-WINDOW = 64  # labels
+import cython
+from cython.cimports.libc.math import exp, log
+
+LEAST_LABELS = cython.declare(cython.double, 64.0)
 SLACK = 1.25  # learners hardly mind a factor of three, so a smaller change is not passed on
 
 
+@cython.final
+@cython.cclass
 class Lateness:
     """`delay` is None until a label has been joined.
 
-    A learner's clock is the rows that it learns. So the median age, in rows predicted, is scaled by
-    the share of those that get a label.
+    A row's age is the number of rows predicted after it. A learner's clock is the rows that it
+    learns, so the geometric mean of the ages is scaled by the share of rows that get a label. Each
+    measurement spans more than one delay: within a nightly batch of labels, ages fall to nothing.
+    A `guess` stands until the first.
     """
 
-    def __init__(self) -> None:
-        self.delay: int | None = None
-        self._ages: list[int] = []
-        self._start = 0
+    delay = cython.declare(object, visibility="readonly")
+    _guess: Any
+    _n_labels: cython.double
+    _sum_of_logs: cython.double
+    _start: cython.double
 
-    def add(self, age: int, n_predicted: int) -> bool:
-        """Hear of a row that was followed by `age` others. Return whether `delay` has changed."""
+    def __init__(self, guess: int = 0) -> None:
+        self.delay, self._guess = None, guess
+        self._n_labels = self._sum_of_logs = self._start = 0.0
+
+    def first_delay(self, age: int) -> int:
+        return self._guess or age
+
+    def add(self, age: float, n_predicted: float) -> bool:
+        """Hear of a labelled row. Return whether `delay` has changed."""
         if self.delay is None:
-            self.delay, self._start = age, n_predicted
+            self.delay, self._start = self.first_delay(int(age)), n_predicted
             return True
-        self._ages.append(age)
-        if len(self._ages) < WINDOW:
+        self._n_labels += 1.0
+        self._sum_of_logs += log(1.0 + age)
+        if self._n_labels < LEAST_LABELS:
             return False
-        share = WINDOW / max(n_predicted - self._start, WINDOW)
-        measured = round(share * statistics.median(self._ages))
-        self._ages, self._start = [], n_predicted
+        span, usual = n_predicted - self._start, exp(self._sum_of_logs / self._n_labels) - 1.0
+        if span < 2.0 * max(usual, self.delay):
+            return False
+        measured = round(usual * self._n_labels / max(span, self._n_labels))
+        self._n_labels, self._sum_of_logs, self._start = 0.0, 0.0, n_predicted
         if measured / SLACK <= self.delay <= measured * SLACK:
             return False
-        self.delay = measured
+        self.delay = int(measured)
         return True
 
-    def get_state(self) -> list[Any]:
-        return [self.delay, list(self._ages), self._start]
+    def get_state(self) -> list:
+        return [self.delay, self._n_labels, self._sum_of_logs, self._start]
 
-    def set_state(self, state: list[Any]) -> None:
-        self.delay, self._ages, self._start = state
+    def set_state(self, state: list) -> None:
+        self.delay, self._n_labels, self._sum_of_logs, self._start = state

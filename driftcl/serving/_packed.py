@@ -9,7 +9,6 @@ from __future__ import annotations
 import datetime
 import json
 import math
-import struct
 from collections.abc import Mapping
 from typing import Any
 
@@ -20,81 +19,96 @@ from cython import Py_ssize_t
 
 from driftcl.core._checks import is_missing, shown
 from driftcl.core._codec import Decoder, Encoder
+from driftcl.core._vectors import Table
 
-ELSEWHERE = cython.declare(object, math.nan)
-MOST_LAYOUTS = 256
+ELSEWHERE = cython.declare(cython.double, math.nan)
+MOST_LAYOUTS, DEEPEST_JSON = 256, 8
 
 
-@cython.final
-@cython.cclass
 class Layout:
-    """The names of a row's features, which the rows that have them all share."""
+    """The names of a row's features, which the rows that have them all share.
 
-    names = cython.declare(tuple, visibility="readonly")
-    size = cython.declare(Py_ssize_t, visibility="readonly")  # of the names, about, in bytes
-    floats: Any
+    `code` is their saved form.
+    """
 
     def __init__(self, names: tuple) -> None:
-        self.names, self.size = names, 0
-        self.floats = struct.Struct(f"<{len(names)}d")
-        for name in names:
-            self.size += len(name) if type(name) is str else len(_encoded([name]))
+        self.names, self.code = names, _encoded(list(names))
+        self._blank = None  # type: Any
 
-    def pack(self, x: dict, task: Any) -> bytes:
-        numbers, others = list(x.values()), [task]
-        for i in range(len(numbers)):
-            value = numbers[i]
-            if type(value) is not float or value != value:
-                others.append(value)
-                numbers[i] = ELSEWHERE
-        packed = self.floats.pack(*numbers)
-        return packed if task is None and len(others) == 1 else packed + _encoded(others)
+    def fits(self, x: dict) -> cython.bint:
+        if len(x) != len(self.names):
+            return False
+        i: Py_ssize_t = 0
+        for name in x:
+            if name is not self.names[i] and name != self.names[i]:
+                return False
+            i += 1  # noqa: SIM113
+        return True
 
     def unpack(self, packed: bytes) -> tuple:
         """The features and the task."""
-        numbers: tuple = self.floats.unpack_from(packed)
-        names, x = self.names, {}
-        if len(packed) == 8 * len(names):
-            for i in range(len(names)):
-                x[names[i]] = numbers[i]
-            return x, None
-        others = iter(_decoded(packed[8 * len(names) :]))
-        task = next(others)
-        for i in range(len(names)):
-            number: float = numbers[i]
-            x[names[i]] = numbers[i] if number == number else next(others)
+        if self._blank is None:  # a dict is copied sooner than it is grown
+            self._blank = dict.fromkeys(self.names)
+        names, x, task = self.names, self._blank.copy(), None
+        n: Py_ssize_t = len(names)
+        if len(packed) < 8 * n:
+            raise ValueError("a waiting row is shorter than its names")
+        if cython.compiled:
+            numbers = cython.cast(cython.p_double, cython.cast(cython.p_char, packed))
+        else:
+            numbers = np.frombuffer(packed, float, n).tolist()
+        others: list = []
+        if len(packed) > 8 * n:
+            others = _decoded(packed[8 * n :])[::-1]
+            task = others.pop()
+        for i in range(n):
+            x[names[i]] = numbers[i] if numbers[i] == numbers[i] else others.pop()
         return x, task
 
 
-@cython.final
-@cython.cclass
-class Layouts:
-    """Finds the layout of a row among the latest ones."""
+def layout_of(code: bytes) -> Layout:
+    return Layout(tuple(_decoded(code)))
 
-    known: dict
-    latest: Layout
+
+class Packer:
+    """`layout` is that of the row packed last."""
 
     def __init__(self) -> None:
-        self.known, self.latest = {}, Layout(())
+        self.layout, self._numbers = Layout(()), Table(1)
+        self._known = {}  # type: dict[tuple, Layout]
 
-    def of(self, x: dict) -> Layout:
-        names = tuple(x)
-        if names != self.latest.names:
-            if names not in self.known:
-                if len(self.known) >= MOST_LAYOUTS:
-                    self.known.clear()
-                self.known[names] = Layout(names)
-            self.latest = self.known[names]
-        return self.latest
+    def pack(self, x: dict, task: Any) -> bytes:
+        if not self.layout.fits(x):
+            self._find_layout(tuple(x))
+        numbers, others = self._numbers.data, [task]
+        n: Py_ssize_t = 0
+        for value in x.values():
+            numbers[n] = value if type(value) is float else ELSEWHERE
+            if numbers[n] != numbers[n]:
+                others.append(value)
+            n += 1  # noqa: SIM113
+        if cython.compiled:
+            packed: bytes = cython.cast(cython.p_char, numbers)[: 8 * n]
+        else:
+            packed = numbers[:n].tobytes()
+        return packed if task is None and len(others) == 1 else packed + _encoded(others)
+
+    def _find_layout(self, names: tuple) -> cython.void:
+        if names not in self._known:
+            if len(self._known) >= MOST_LAYOUTS:
+                self._known.clear()
+            self._known[names] = Layout(names)
+        self.layout = self._known[names]
+        self._numbers.reserve(len(names))
 
 
 @cython.cfunc
 def _encoded(values: list) -> bytes:
     """JSON if that keeps each value, and else the checkpoint's own code, after a `!`."""
-    if _is_json(values):
+    if _is_json(values, 0):
         try:
             return orjson.dumps(values)
-        except orjson.JSONEncodeError:  # an integer past 64 bits, or half a surrogate pair
+        except orjson.JSONEncodeError:  # a long integer, a key that is no string, a lone surrogate
             pass
     encoder = Encoder(allow_pickle=False)
     text = json.dumps(encoder.encode(plain(values))).encode()
@@ -110,9 +124,18 @@ def _decoded(code: bytes) -> list:
 
 
 @cython.cfunc
-def _is_json(values: list) -> cython.bint:
+def _is_json(values: list, depth: Py_ssize_t) -> cython.bint:
     for value in values:
-        if not (value is None or type(value) is str or type(value) is int or type(value) is bool):
+        kind = type(value)
+        if kind is list or kind is dict:
+            if depth == DEEPEST_JSON:
+                return False
+            if not _is_json(value if kind is list else list(value.values()), depth + 1):
+                return False
+        elif kind is float:
+            if not math.isfinite(value):
+                return False
+        elif not (value is None or kind is str or kind is int or kind is bool):
             return False
     return True
 
@@ -126,7 +149,7 @@ def plain(value: Any) -> Any:
     if isinstance(value, Mapping):
         return {plain(key): plain(inner) for key, inner in value.items()}
     if type(value) is tuple:
-        return tuple([plain(item) for item in value])
+        return tuple(map(plain, value))
     if isinstance(value, (list, set, frozenset)):
         return [plain(item) for item in value]
     if isinstance(value, np.ndarray) and value.dtype == object:

@@ -5,50 +5,87 @@ from __future__ import annotations
 import datetime
 from typing import Any
 
+import cython
+
 from driftcl.core._checks import is_missing
 
 NOTHING, TRIFLES, FEATURES = range(3)
-MOST_COLUMNS = 100
+MOST_COLUMNS = cython.declare(cython.Py_ssize_t, 256)
+SAMPLED_ROWS = cython.declare(cython.Py_ssize_t, 256)
 
 
+@cython.final
+@cython.cclass
 class Shapes:
     """A line is a label if it holds less than rows have held.
 
-    Labels may carry *trifles*: a time, and the columns that joined labels have had values in.
+    Labels may carry *trifles*: a task, a time, the columns that joined labels have filled, and
+    those that none of the first rows to wait has filled. `_row_columns` is None if those rows had
+    too many to tell. A line with nothing at all is a label, unless rows *cannot* have features.
     """
 
-    def __init__(self) -> None:
-        self.fullest = NOTHING
-        self._label_columns: dict[Any, None] = {}
+    _fullest: Any
+    _label_columns: dict
+    _row_columns: Any
+    _n_sampled: cython.Py_ssize_t
 
-    def note_row(self, x: dict[Any, Any]) -> None:
-        if self.fullest < FEATURES:
-            self.fullest = max(self.fullest, self._content(x))
+    def __init__(self, may_have_features: bool) -> None:
+        self._fullest = TRIFLES if may_have_features else NOTHING
+        self._label_columns, self._row_columns, self._n_sampled = {}, {}, 0
 
-    def note_label(self, x: dict[Any, Any], row: dict[Any, Any]) -> None:
-        """Learn from a label line with the columns `x`, which has been joined to `row`."""
-        names = [name for name, value in x.items() if not is_missing(value)]
-        is_new = any(name not in self._label_columns for name in names)
-        if is_new and len(self._label_columns) + len(names) <= MOST_COLUMNS:
-            # A label that repeats its whole row says nothing of what labels alone look like.
-            lacks = (is_missing(x.get(name)) and not is_missing(row[name]) for name in row)
-            if any(lacks):
-                self._label_columns |= dict.fromkeys(names)
+    def note_row(self, x: dict, task: Any, is_sample: cython.bint) -> None:
+        if is_sample and self._n_sampled < SAMPLED_ROWS and self._row_columns is not None:
+            self._n_sampled += 1
+            self._row_columns |= dict.fromkeys(_filled(x))
+            if len(self._row_columns) > MOST_COLUMNS:
+                self._row_columns = None
+        if self._fullest != FEATURES:
+            self._fullest = max(self._fullest, self._content(x, task))
 
-    def is_label(self, x: dict[Any, Any]) -> bool:
-        return self._content(x) < self.fullest
-
-    def _content(self, x: dict[Any, Any]) -> int:
-        found = NOTHING
+    def is_new_label(self, x: dict) -> bool:
+        """Whether a label line fills a column that no joined one has."""
         for name, value in x.items():
-            if not is_missing(value):
-                if name not in self._label_columns and not isinstance(value, datetime.date):
+            if value is not None and name not in self._label_columns and not is_missing(value):
+                return True
+        return False
+
+    def note_label(self, x: dict, row: dict) -> None:
+        """Learn from a label line with the columns `x`, which has been joined to `row`."""
+        names = dict.fromkeys(_filled(x))
+        # A label that repeats its whole row says nothing of what labels alone look like.
+        is_less = not names.keys() >= set(_filled(row))
+        if is_less and len(self._label_columns) + len(names) <= MOST_COLUMNS:
+            self._label_columns |= names
+
+    def is_label(self, x: dict, task: Any) -> bool:
+        return self._content(x, task) < self._fullest
+
+    @cython.cfunc
+    def _content(self, x: dict, task: Any) -> Any:
+        found = NOTHING if task is None else TRIFLES
+        for name, value in x.items():
+            if (type(value) is float and value == value) or not is_missing(value):
+                is_foreign = bool(self._row_columns) and name not in self._row_columns
+                if not (is_foreign or name in self._label_columns or _is_time(value)):
                     return FEATURES
                 found = TRIFLES
         return found
 
-    def get_state(self) -> list[Any]:
-        return [self.fullest, list(self._label_columns)]
+    def get_state(self) -> list:
+        rows = None if self._row_columns is None else list(self._row_columns)
+        return [self._fullest, list(self._label_columns), rows, self._n_sampled]
 
-    def set_state(self, state: list[Any]) -> None:
-        self.fullest, self._label_columns = state[0], dict.fromkeys(state[1])
+    def set_state(self, state: list) -> None:
+        fullest, labels, rows, self._n_sampled = state
+        self._fullest, self._label_columns = max(self._fullest, fullest), dict.fromkeys(labels)
+        self._row_columns = None if rows is None else dict.fromkeys(rows)
+
+
+@cython.cfunc
+def _filled(x: dict) -> list:
+    return [name for name, value in x.items() if not is_missing(value)]
+
+
+@cython.cfunc
+def _is_time(value: Any) -> cython.bint:
+    return type(value) is not float and isinstance(value, datetime.date)
