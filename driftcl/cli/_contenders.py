@@ -30,15 +30,14 @@ class Prepared(TaskStream):
         }
         numbers, categories, self._texts, self._ids = self.columns.values()
         for column in source.features.values():
-            values = column.present - column.count_missing()
             mostly_once = len(column.values) >= 0.9 * column.values.total() >= 45
-            if column.kind != "category":
+            if column.kind not in ("category", "code"):
                 numbers.append(column.name)
             elif column.is_declared_category or not (
                 mostly_once or len(column.values) >= MAX_DISTINCT
             ):
                 categories.append(column.name)
-            elif column.words >= 3 * values:
+            elif sum(str(v).count(" ") for v in column.values) >= 2 * len(column.values):
                 self._texts.append(column.name)
             else:
                 (self._ids if mostly_once else categories).append(column.name)

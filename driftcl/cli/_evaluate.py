@@ -20,10 +20,9 @@ from driftcl.cli._options import add_reading_options, reading_options
 from driftcl.core._text import printable
 from driftcl.evaluation import Comparison
 from driftcl.evaluation._run import Evaluation, finish
-from driftcl.streams._dates import PERIODS
 from driftcl.streams._file import FileStream
 from driftcl.streams._lines import InputError
-from driftcl.streams._options import FileOptions
+from driftcl.streams._options import PERIODS, FileOptions
 
 MAX_TASKS = 10_000
 MAX_CLASSES = 256
@@ -81,9 +80,6 @@ def add_parser(commands: Any) -> None:
     )
     reading = add_reading_options(parser)
     reading.add_argument(
-        "--dates", choices=("dmy", "mdy"), help="whether the day or the month is first"
-    )
-    reading.add_argument(
         "--skip-bad-rows", action="store_true", help="skip rows of the wrong length"
     )
     parser.set_defaults(command=run)
@@ -105,7 +101,7 @@ def run(options: argparse.Namespace) -> None:
             raise InputError(f"--report: {options.report} cannot be written")
         if options.report.exists() and options.report.samefile(options.file):
             raise InputError("--report would overwrite the input")
-    names = ("time", "every", "kind", "dates", "skip_bad_rows")
+    names = ("time", "every", "kind", "skip_bad_rows")
     source = FileStream(
         options.file,
         FileOptions(**reading_options(options), **{n: getattr(options, n) for n in names}),
@@ -150,7 +146,7 @@ def _count_tasks(source: FileStream) -> int:
     if isinstance(source.options.every, int):
         count = math.ceil(source.n_samples / source.options.every)
     else:
-        count = source.count_tasks(MAX_TASKS + 1)
+        count = len({task for _, _, task in source._rows()})
     if count > MAX_TASKS:
         raise InputError(
             f"there are over {MAX_TASKS:,} tasks, the limit; choose a coarser --task or --every"

@@ -20,6 +20,12 @@ def add_reading_options(parser: Any) -> Any:
         **several,
     )
     group.add_argument(
+        "--numeric",
+        metavar="COL",
+        help="read numbers that are stored as text; may be repeated",
+        **several,
+    )
+    group.add_argument(
         "--missing",
         metavar="TEXT",
         help="another spelling of a missing value; may be repeated",
@@ -34,10 +40,15 @@ def add_reading_options(parser: Any) -> Any:
     group.add_argument(
         "--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark: . or ,"
     )
-    group.add_argument("--encoding", metavar="NAME", help="if not UTF-8, UTF-16 or Windows-1252")
+    group.add_argument(
+        "--dates", choices=("dmy", "mdy"), help="whether the day or the month is first"
+    )
+    group.add_argument(
+        "--encoding", metavar="NAME", help="if not UTF-8, UTF-16, Windows-1252 or Shift-JIS"
+    )
     return group
 
 
 def reading_options(options: Any) -> dict[str, Any]:
     names = ("target", "task", "drop", "categorical", "missing", "delimiter", "decimal", "encoding")
-    return {name: getattr(options, name) for name in names}
+    return {name: getattr(options, name) for name in (*names, "dates", "numeric")}

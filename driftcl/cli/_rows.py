@@ -2,106 +2,101 @@
 
 from __future__ import annotations
 
+import datetime
 import difflib
+import functools
 import warnings
 from typing import Any
 
 from river import base
 
-from driftcl.core._checks import is_missing, shown
-from driftcl.streams._cells import IDENTIFIER, MISSING, MISSING_NUMBER, number
+from driftcl.core._batch import _STORED_INDEX
+from driftcl.streams._cells import folded, tidied
+from driftcl.streams._column import Column
 from driftcl.streams._frame import no_such_column
-from driftcl.streams._lines import InputError
 from driftcl.streams._options import FileOptions
-from driftcl.streams._records import Records, folded
+from driftcl.streams._records import MAX_COLUMNS, Records
+
+KINDS = {float: "number", str: "category", datetime.datetime: "time"}
+PLAIN_TYPES = frozenset([float, int, bool, type(None)])
 
 
 class RowParser:
-    """JSON values keep their types. A CSV column keeps the kind that the model has for it, so
-    that a row is read the same way after a restart."""
+    """A column is settled by the model if that knows it, and else by its first real value.
 
-    def __init__(self, model: Any, options: FileOptions, records: Records) -> None:
-        self._kind_of = model._engine.reader.kind_of
-        self._classifies = isinstance(model, base.Classifier)
-        self._records, self._options = records, options
-        self._missing = MISSING | {token.strip().casefold() for token in options.missing}
-        self._categorical = set(map(folded, options.categorical))
-        self._dropped = set(map(folded, options.drop))
+    `kinds` records that, and belongs in the checkpoint. It is None for a checkpoint of version
+    0.1, whose model knows its levels and tasks as they were spelt, and no timestamps.
+    """
+
+    def __init__(self, model: Any, options: FileOptions, records: Records, kinds: Any) -> None:
+        self._kind_of, self._options, self._records = model._engine.reader.kind_of, options, records
+        self._kinds, self._is_old = kinds if kinds is not None else {}, kinds is None
+        self._column = functools.lru_cache(MAX_COLUMNS)(self._new_column)
+        self._target = Column(options.target, options, False)
+        self._target.kind = "category" if isinstance(model, base.Classifier) else "number"
+        self._target.settle_decimal(set(), records.delimiter)
         self._has_options = bool(options.categorical or options.drop or options.missing)
         self._is_first = True
-        if records.columns is not None:
-            options.check_names(records.columns)
 
-    def parse(self, line: int, raw: Any) -> tuple[dict[str, Any], Any, Any]:
-        cells, options = self._records.cells(line, raw), self._options
-        y = (
-            cells.pop(options.target)
-            if options.target in cells
-            else self._pop(cells, options.target)
-        )
-        task = None if options.task is None else self._pop(cells, options.task)
-        self._is_first = False
-        if type(y) is str:
-            y = self._target(line, y.strip())
-        elif y != y:
-            y = None
-        if self._records.columns is not None or self._has_options:
-            cells = {
-                name: self._feature(line, name, cell)
-                for name, cell in cells.items()
-                if not self._dropped or folded(name) not in self._dropped
-            }
-        return cells, y, None if task == "" else task
+    def parse(self, line: int, raw: Any, exact: bool = False) -> tuple[dict[str, Any], Any, Any]:
+        cells, options = self._records.cells(line, raw, exact), self._options
+        y = self.pop(cells, options.target)
+        task = None if options.task is None else self.pop(cells, options.task)
+        if not exact and (is_rounded(y) or is_rounded(task)):
+            return self.parse(line, raw, True)
+        if type(y) is str or y != y or (options.missing and type(y) in (int, float)):
+            label, is_label = self._target.read(line, y), self._target.kind == "category"
+            is_as_given = is_label and label is not None and (self._is_old or type(y) is not str)
+            y = (y.strip() if type(y) is str else y) if is_as_given else label
+        x, self._is_first = cells, False
+        if self._has_options or not PLAIN_TYPES.issuperset(map(type, cells.values())):
+            x = {}
+            for name, cell in cells.items():
+                if column := self._column(name):
+                    self._read_into(x, line, column, cell)
+        return x, y, (task if self._is_old else tidied(task)) or None if type(task) is str else task
 
-    def _pop(self, cells: dict[str, Any], wanted: str) -> Any:
-        key = folded(wanted)
-        name = wanted if wanted in cells else next((n for n in cells if folded(n) == key), None)
+    def pop(self, cells: dict[str, Any], wanted: str) -> Any:
+        """Take out the cell of this name, however it is spelt."""
+        if wanted in cells:
+            return cells.pop(wanted)
+        name = next((name for name in cells if folded(name) == folded(wanted)), None)
         if name is None and self._is_first and difflib.get_close_matches(wanted, cells):
             warnings.warn(f"in the first row, {no_such_column(wanted, list(cells))}", stacklevel=1)
         return None if name is None else cells.pop(name)
 
-    def _target(self, line: int, text: str) -> Any:
-        if text.casefold() in self._missing:
+    def _new_column(self, name: str) -> Column | None:
+        if self._options.drops(name) or (_STORED_INDEX.match(name) and not self._is_old):
             return None
-        if self._classifies:
-            return text
-        value = self._number(line, self._options.target, text)
-        if value is None and text.casefold() not in MISSING_NUMBER:
-            problem = f"{shown(text)} is not a finite number; for labels, use --classify"
-            raise InputError(problem, line, self._options.target)
-        return value
+        kind, order = self._kinds.get(name, ("", None))
+        column = Column(name, self._options, self._records.is_typed, kind)
+        column.order = column.order or order
+        column.settle_decimal(set(), self._records.delimiter)
+        return column
 
-    def _feature(self, line: int, name: str, cell: Any) -> Any:
-        if is_missing(cell) or str(cell).casefold() in self._missing:
-            return None
-        if self._categorical and folded(name) in self._categorical:
-            return str(cell)
-        kind = self._kind_of(name)
-        if (
-            self._records.columns is None
-            or kind is str
-            or (not kind and IDENTIFIER.fullmatch(cell))
-        ):
-            return cell
-        value = self._number(line, name, cell)
-        if value is not None or cell.casefold() in MISSING_NUMBER:
-            return value
-        if kind is float:
-            problem = f"{shown(cell)} is not a finite number; see --missing and --categorical"
-            raise InputError(problem, line, name)
-        return cell
+    def _read_into(self, x: dict[str, Any], line: int, column: Column, cell: Any) -> None:
+        name = column.name
+        if type(cell) in PLAIN_TYPES and not column.is_declared_category and column.kind != "tags":
+            x[name] = None if cell in column.codes else cell
+            return
+        column.kind = column.kind or KINDS.get(self._kind_of(name), "")
+        if not column.kind or (type(cell) is list and column.kind != "tags"):
+            first, notes = Column(name, self._options, column.is_typed), list[str]()
+            if first.observe(line, cell) in ("missing", "gap"):
+                return x.update({name: None})  # a placeholder settles nothing
+            first.settle(notes)
+            is_new_kind = self._is_old and first.kind in ("time", "code", "truth")
+            column.kind = "category" if is_new_kind else first.kind
+            for note in notes * (not self._is_old):
+                warnings.warn(note, stacklevel=1)
+        column.read_into(x, line, cell)
+        if not self._is_old and (name in self._kinds or len(self._kinds) < MAX_COLUMNS):
+            self._kinds[name] = [column.kind, column.order]
+        elif self._is_old and column.kind == "category" and type(cell) is str:
+            is_as_spelt = x[name] or (self._records.columns is None and not self._has_options)
+            x[name] = cell if is_as_spelt else None
 
-    def _number(self, line: int, name: str, text: str) -> float | None:
-        mark = self._options.decimal or "."
-        value = number(text, mark)
-        if "," in text or "." in text:
-            other = (
-                number(text, "," if mark == "." else ".") if value is None or "," in text else value
-            )
-            is_open = self._options.decimal is None and self._records.delimiter != ","
-            if other is not None and other != value and (value is None or is_open):
-                problem = (
-                    f"the decimal mark of {shown(text)} is in doubt; set --decimal . or --decimal ,"
-                )
-                raise InputError(problem, line, name)
-        return value
+
+def is_rounded(value: Any) -> bool:
+    """The quick JSON parser makes a float of an integer past 64 bits."""
+    return type(value) is float and abs(value) >= 2.0**63

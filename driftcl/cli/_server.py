@@ -7,6 +7,7 @@ import io
 import itertools
 import os
 import select
+import stat
 import sys
 import time
 import zlib
@@ -20,9 +21,10 @@ import driftcl
 from driftcl import checkpoint
 from driftcl.cli._rows import RowParser
 from driftcl.core._text import printable
+from driftcl.streams._cells import folded
 from driftcl.streams._lines import InputError, Lines
 from driftcl.streams._options import FileOptions
-from driftcl.streams._records import Records, folded, text_records
+from driftcl.streams._records import Delimited, Records, text_records
 
 MAX_REMEMBERED_FILES = 1000
 POLL_SECONDS = 0.05
@@ -54,10 +56,12 @@ class Server:
     def __init__(self, options: Any, reading: FileOptions, output: Any) -> None:
         self.options, self.reading, self.output = options, reading, output
         self.signal = 0
+        self.lines: Lines | None = None
         self.columns = [folded(options.target), options.task and folded(options.task)]
         self.model, progress = self._load()
         self.total: int = progress["rows"]  # of all inputs ever
         self.files: dict[str, list[int]] = progress["files"]  # [rows, checksum] of each
+        self.kinds: dict[str, Any] | None = progress.get("kinds")  # how columns are read
         self.file: str | None = None
         self.position, self.checksum = self.total, 0
         self.learnt = self.unlabelled = self.bad = self.unsaved = 0
@@ -65,7 +69,7 @@ class Server:
 
     def _load(self) -> tuple[Any, dict[str, Any]]:
         path = self.options.checkpoint
-        progress: dict[str, Any] = {"rows": 0, "files": {}, "columns": self.columns}
+        progress: dict[str, Any] = {"rows": 0, "files": {}, "columns": self.columns, "kinds": {}}
         kind = driftcl.AdaptiveClassifier if self.options.classify else driftcl.AdaptiveRegressor
         if not path.exists():
             return kind(), progress
@@ -99,7 +103,11 @@ class Server:
     def _records(self, descriptor: int) -> tuple[Records | None, Iterator[tuple[int, Any]]]:
         reading = self.reading
         lines = Lines(io.BufferedReader(Input(descriptor, self._pause), 2**16), reading.encoding)
-        records = text_records(lines, reading.target, reading.delimiter, reading.drop, exact=False)
+        self.lines, records = lines, text_records(lines, reading)
+        if records and records.columns is None and not stat.S_ISREG(os.fstat(descriptor).st_mode):
+            records.finds_totals = False  # the producer may be waiting for each answer
+        if isinstance(records, Delimited):
+            records.mends_quotes = self.kinds is not None  # the checksum is of the old records
         return records, iter(records or ())
 
     def _open(
@@ -133,11 +141,12 @@ class Server:
         return records, rest
 
     def _loop(self, records: Records, rest: Iterator[tuple[int, Any]]) -> None:
-        parse = RowParser(self.model, self.reading, records).parse
+        parse = RowParser(self.model, self.reading, records, self.kinds).parse
         for line, raw in rest:
             answer = None
             try:
-                answer = self._test_then_train(*parse(line, raw))
+                if raw is not records.totals:
+                    answer = self._test_then_train(*parse(line, raw))
             except (TypeError, ValueError) as error:
                 problem = error if isinstance(error, InputError) else InputError(str(error), line)
                 if self.options.strict:
@@ -191,6 +200,7 @@ class Server:
             self.files[self.file] = [self.position, self.checksum]
             self.files = dict(list(self.files.items())[-MAX_REMEMBERED_FILES:])
         progress = {"rows": self.total, "files": self.files, "columns": self.columns}
+        progress["kinds"] = self.kinds
         checkpoint._write(self.options.checkpoint, checkpoint._pack(self.model, progress, False))
         self.unsaved, self.saved_at = 0, time.monotonic()
 
@@ -204,6 +214,8 @@ class Server:
             self._close_output()
         if self.unsaved or not self.options.checkpoint.exists():
             self._save()
+        for note in self.lines.notes if self.lines else ():
+            _say(note)
         _say(
             f"{self.learnt} rows learnt, {self.unlabelled} without a target, {self.bad} bad rows "
             f"skipped; the checkpoint covers {self.position} rows"

@@ -1,146 +1,187 @@
-"""Work out from all its cells whether a column holds numbers or categories, and then read it."""
+"""Work out what a column holds from the cells that it is shown, and then read its cells."""
 
 from __future__ import annotations
 
 import collections
-import datetime
-import decimal as decimals
 import math
-from collections.abc import Collection
+import re
+from datetime import timedelta
+from numbers import Number
 from typing import Any
 
 from driftcl.core._checks import as_number, is_missing, shown
-from driftcl.streams._cells import IDENTIFIER, MISSING, MISSING_NUMBER, TRUTHS, number, tidied
+from driftcl.streams._cells import GAPS, MISSING, TRUTHS, folded, moment, number, sort_of, tidied
 from driftcl.streams._lines import InputError
+from driftcl.streams._options import FileOptions
 
 MAX_DISTINCT = 1000  # values are counted up to this many
+NUMBERS = ("identifier", "quoted", "number", ".", ",", "either .", "either ,")
+QUOTED = dict.fromkeys(NUMBERS[1:], "quoted") | {"truth": "text"}  # the sorts of a typed string
+DATES = ("date", "date dmy", "date mdy", "date either")
+WORDS = ("text", "truth", *DATES)
+DAY_OR_MONTH = "may have the day or the month first; set --dates dmy or --dates mdy"
+POINT_OR_COMMA = "has a decimal mark that is in doubt; set --decimal . or --decimal ,"
+UNFIT = {
+    "number": "is not a finite number; see --missing and --categorical (for a target, --classify)",
+    "truth": "is not true or false; see --missing and --categorical",
+    "time": "is not a date such as 2024-01-31; see --missing, --dates and --categorical",
+}
 
 
 class Column:
-    """`observe` every cell, `settle` once, and then `read`."""
+    """`observe` cells, `settle` once, and then `read`.
 
-    def __init__(self, name: str, is_declared_category: bool, missing: Collection[str]) -> None:
-        self.name = name
-        self.is_declared_category = is_declared_category
-        self.kind = "category"  # or "number", or "truth"
-        self.decimal = "."
-        self.present = 0
-        self.words = 0
+    `kind` becomes "number", "truth", "time", "tags", "category", or "code" for a category in which
+    NA is a level. In a source that `is_typed`, a string is text whatever it spells.
+    """
+
+    def __init__(self, name: str, options: FileOptions, is_typed: bool, kind: str = "") -> None:
+        self.name, self.options, self.is_typed = name, options, is_typed
+        self.is_declared_category = folded(name) in map(folded, options.categorical)
+        self.kind = "category" if self.is_declared_category else kind
+        self.kind = "number" if folded(name) in map(folded, options.numeric) else self.kind
+        self.decimal, self.order = options.decimal or ".", options.dates
+        self.doubts: list[str] = []  # the sorts of number whose decimal mark is not known
         self.values: collections.Counter[Any] = collections.Counter()
-        self._missing = MISSING | {token.strip().casefold() for token in missing}
-        # For each sort of cell: how many there are, and the first with its line.
-        self._counts: collections.Counter[str] = collections.Counter()
-        self._first: dict[str, tuple[int, Any]] = {}
-        self._sorts: dict[str, str] = {}
+        self.counts: collections.Counter[str] = collections.Counter()  # of each sort of cell
+        self._first: dict[str, tuple[int, Any]] = {}  # each sort's first cell, with its line
+        self._missing = {"", *(token.strip().casefold() for token in options.missing)}
+        self.codes = {number(t, ".") or number(t, ",") for t in self._missing} - {None}
 
-    def observe(self, line: int, cell: Any) -> None:
-        sort = self._sorts.get(cell) if type(cell) is str else None
-        if sort is None:
-            sort = self._sort_of(line, cell)
-            if type(cell) is str and len(self._sorts) < 100:
-                self._sorts[cell] = sort
-        self.present += 1
-        self._counts[sort] += 1
-        if sort not in self._first:
-            self._first[sort] = (line, cell)
-        if sort == "text" and type(cell) is str:
-            self.words += cell.count(" ") + 1
-            cell = cell[:100]
-        if sort != "missing" and (len(self.values) < MAX_DISTINCT or cell in self.values):
-            self.values[cell] += 1
+    def observe(self, line: int, cell: Any) -> str:
+        sort = self._sort_of(cell)
+        self.counts[sort] += 1
+        self._first.setdefault(sort, (line, cell))
+        if sort not in ("missing", "tags", "other"):
+            cell = cell[:400] if type(cell) is str else cell
+            # Gaps, and codes such as -999, may begin late.
+            room = MAX_DISTINCT * (3 if sort == "gap" else 2 if "999" in str(cell)[:4] else 1)
+            if len(self.values) < room or cell in self.values:
+                self.values[cell] += 1
+        return sort
 
-    def _sort_of(self, line: int, cell: Any) -> str:
-        if not isinstance(cell, str):
-            if is_missing(cell):
-                return "missing"
-            if isinstance(cell, bool):
-                return "truth"
-            if isinstance(cell, int | float | decimals.Decimal):
-                return "text" if cell in (math.inf, -math.inf) else "number"
-            if isinstance(cell, datetime.date | datetime.time):
-                return "text"
-            problem = f"{shown(cell)} is neither a number nor text; use --drop {shown(self.name)}"
-            raise InputError(problem, line, self.name)
-        text = cell.strip().casefold()
-        if text in self._missing:
+    def _sort_of(self, cell: Any) -> str:
+        if isinstance(cell, list | dict | bytes):
+            is_text = self.is_declared_category or all(type(tag) is str for tag in cell)
+            return "tags" if type(cell) is list and is_text else "other"
+        is_string, text = type(cell) is str, "" if is_missing(cell) else str(cell).strip()
+        is_quoted, key = is_string and self.is_typed, text.casefold()
+        if key in self._missing or (self.codes and self.codes & {number(text, m) for m in ".,"}):
             return "missing"
-        if text in MISSING_NUMBER or text in TRUTHS:
-            return "truth" if text in TRUTHS else "gap"
-        if IDENTIFIER.fullmatch(text):
-            return "identifier"
-        with_point = number(text, ".")
-        with_comma = number(text, ",") if "." in text or "," in text else with_point
-        if with_point is None or with_comma is None:
-            return "text" if with_point == with_comma else "," if with_point is None else "."
-        return "number" if with_point == with_comma else "either ," if "," in text else "either ."
+        if key in MISSING or key in GAPS:
+            return "missing" if key in MISSING and not is_quoted and text != "NA" else "gap"
+        if self.kind == "time":
+            return sort_of(text, as_date=True)
+        if not is_string and type(cell) is not bool and isinstance(cell, Number | timedelta):
+            return "text" if cell in (math.inf, -math.inf) else "number"
+        sort = sort_of(text)
+        return QUOTED.get(sort, sort) if is_quoted else sort
 
-    @property
-    def decimal_marks(self) -> set[str]:
-        """The marks that some cell of a numeric column cannot be read without."""
-        return {".", ","} & set(self._counts) if self.kind == "number" else set()
+    def count(self, *sorts: str) -> int:
+        return sum(self.counts[sort] for sort in sorts)
 
-    def settle_kind(self, must_be_numbers: bool, category_flag: str) -> None:
-        counts = self._counts
-        words = counts["text"] + counts["truth"]
-        numbers = self.present - words - counts["missing"] - counts["gap"]
-        if self.is_declared_category:
-            return
-        if not must_be_numbers:
-            if counts["truth"] and not numbers + counts["text"]:
-                self.kind = "truth"
-                return
-            if counts["identifier"] or (words and numbers < words):
-                return
-        if words:
-            line, cell = min(self._first[sort] for sort in ("text", "truth") if counts[sort])
-            problem = (
-                f"{shown(cell)} is not a finite number, in a column of numbers; if it marks a "
-                f"missing value use --missing {shown(str(cell))}, and if these are categories "
-                f"use {category_flag}"
-            )
-            raise InputError(problem, line, self.name)
-        self.kind = "number"
+    def _error(self, problem: str, *sorts: str) -> InputError:
+        line, cell = min(self._first[sort] for sort in sorts if sort in self._first)
+        return InputError(f"{shown(cell)} {problem}", line, self.name)
 
-    def settle_decimal(self, given: str | None, in_file: set[str], delimiter: str | None) -> None:
-        if self.kind != "number":
-            return
-        own = self.decimal_marks
-        if len(own | {given} - {None}) > 1:
-            odd = ({".", ","} - {given}).pop() if given else max(own, key=self._first.__getitem__)
-            line, cell = self._first[odd]
-            others = f"--decimal {given!r} is set" if given else "earlier lines have the other"
-            problem = (
-                f"{shown(cell)} has {odd!r} as its decimal mark, but {others}; make them agree"
-            )
-            raise InputError(problem, line, self.name)
-        if given or own or len(in_file) == 1:
-            self.decimal = given or next(iter(own or in_file))
-            return
-        # Where cells are split by commas, or not split at all, the decimal mark is a point.
-        doubts = {",": (), None: ("either ,",), ";": ("either ,", "either .")}.get(
-            delimiter, ("either ,",)
-        )
-        for sort in doubts:
-            if sort in self._first:
-                line, cell = self._first[sort]
-                problem = (
-                    f"{shown(cell)} may have decimals or thousands; set --decimal . or --decimal ,"
-                )
-                raise InputError(problem, line, self.name)
+    def settle(self, notes: list[str], is_target: bool = False) -> None:
+        """Choose the kind, unless it was given."""
+        name, words, numbers = shown(self.name), self.count(*WORDS), self.count(*NUMBERS)
+        if self.counts["other"] or (is_target and self.counts["tags"]):
+            advice = "a target is one value" if is_target else f"use --drop {name}"
+            raise self._error(f"is neither a number nor text; {advice}", "other", "tags")
+        is_dated = not self.kind and not is_target and 2 * self.count(*DATES) > words + numbers
+        if self.counts["tags"]:
+            self.kind = "tags"
+        elif self.kind == "time" or is_dated:
+            if (error := self._settle_order()) and self.kind:
+                raise error
+            self.kind = "category" if error else "time"
+            notes += [f"{error} (the column is kept as text)"] * bool(error)
+        elif not self.kind and self.counts["truth"] == words + numbers > 0:
+            self.kind = "truth"
+        elif not self.kind:
+            is_text = self.counts["identifier"] or 0 < self.counts["quoted"] == numbers
+            if is_text and not words and any("." in str(cell) for cell in self.values):
+                is_text = not is_target  # a label with decimals is a quantity
+                notes += [f"{name} is stored as text; for numbers, use --numeric {name}"] * is_text
+            self.kind = "category" if is_text or numbers < words else "number"
+        if self.kind == "number" and words:
+            if not is_target or self.options.kind != "classification":
+                raise self._error(UNFIT["number"], *WORDS)
+            self.kind = "category"  # labels such as 1, 2 and "3+" stay text
+        # NA is Namibia beside ZA, and North America beside EU and APAC.
+        levels = {str(cell) for cell in self.values} - {"NA"} if self.kind == "category" else ()
+        if 2 in map(len, levels) and all(re.fullmatch(r"(?!YES)[A-Z]{2,5}", v) for v in levels):
+            self.kind = "code"
+            if is_target and "NA" in self.values:
+                notes.append(f"NA is read as a class of {name}; if it is a gap, use --missing NA")
 
-    def read(self, cell: Any) -> Any:
+    def _settle_order(self) -> InputError | None:
+        shown_orders = [sort[5:] for sort in self._first if sort in ("date dmy", "date mdy")]
+        self.order = self.order or next(iter(shown_orders), None)
+        if self.count(*(others := ("text", "truth", *NUMBERS))):
+            return self._error(UNFIT["time"], *others)
+        if odd := [f"date {order}" for order in shown_orders if order != self.order]:
+            return self._error(f"is not in the order {self.order} of other dates or --dates", *odd)
+        is_open = not self.order and self.counts["date either"]
+        return self._error(DAY_OR_MONTH, "date either") if is_open else None
+
+    def settle_decimal(self, in_file: set[str], delimiter: str | None) -> None:
+        """`in_file` has the marks that some number in the file cannot be read without."""
+        given, own = self.options.decimal, [sort for sort in self._first if sort in (".", ",")]
+        known = given or next(iter(own or (in_file if len(in_file) == 1 else [])), None)
+        # Where cells are split by commas, the decimal mark is a point.
+        doubts = {",": [], ";": ["either ,", "either ."]}.get(delimiter or "", ["either ,"])
+        self.decimal, self.doubts = known or ".", [] if known else doubts
+        if odd := [mark for mark in own if mark != known]:
+            raise self._error(f"lacks the decimal mark {known!r} of other lines or --decimal", *odd)
+        if self.count(*self.doubts):
+            raise self._error(POINT_OR_COMMA, *doubts)
+
+    def read(self, line: int | None, cell: Any) -> Any:
         if type(cell) is not str:
-            if is_missing(cell):
+            if is_missing(cell) or (self.codes and cell in self.codes):
                 return None
-            if self.kind == "category":
-                return str(cell).lower() if isinstance(cell, bool) else str(cell)
-            return cell if self.kind == "truth" else as_number(cell, self.name)
-        cell = cell.strip()
-        if cell.casefold() in self._missing:
+            if self.kind in ("number", "truth"):
+                return cell if self.kind == "truth" else as_number(cell, self.name)
+            cell = str(cell).lower() if type(cell) is bool else str(cell)
+        kind, text, problem = self.kind, cell.strip(), ""
+        value: Any = number(text, self.decimal) if kind == "number" or self.codes else None
+        if (key := text.casefold()) in self._missing or value in self.codes:
             return None
-        if self.kind == "number":
-            return number(cell, self.decimal)
-        return TRUTHS.get(cell.casefold()) if self.kind == "truth" else tidied(cell)
+        if kind in ("category", "code", "tags"):
+            is_level = key not in MISSING or self.is_typed or (kind, text) == ("code", "NA")
+            return tidied(text) if is_level else None
+        if kind != "number":
+            value = moment(text, self.order) if kind == "time" else TRUTHS.get(key)
+        # Only cells that were never observed, as those of a pipe, can be in doubt or be wrong.
+        if kind == "time" and value and not self.order and (order := sort_of(text, True)[5:]):
+            self.order, problem = (None, DAY_OR_MONTH) if order == "either" else (order, "")
+        elif value is None and key not in MISSING and key not in GAPS:
+            problem = POINT_OR_COMMA if kind == "number" and sort_of(text) in ".," else UNFIT[kind]
+        elif self.doubts and "," in text and sort_of(text) in self.doubts:
+            problem = POINT_OR_COMMA
+        if problem:
+            raise InputError(f"{shown(cell)} {problem}", line, self.name)
+        return value
 
-    def count_missing(self) -> int:
-        return self._counts["missing"] + self._counts["gap"] * (self.kind != "category")
+    def read_into(self, x: dict[str, Any], line: int, cell: Any) -> None:
+        """Add the cell to a row's features. Tags become a flag each."""
+        if self.kind != "tags":
+            x[self.name] = self.read(line, cell)
+        else:
+            tags = (self.read(line, tag) for tag in (cell if type(cell) is list else [cell]))
+            x.update((f"{self.name}={tag}", True) for tag in tags if tag)
+
+    def far_code(self) -> float | None:
+        """A value such as -999: it keeps coming, and lies far beyond all the others."""
+        counts: collections.Counter[float] = collections.Counter()
+        for cell, count in self.values.items() if self.kind == "number" else ():
+            counts[self.read(None, cell)] += count
+        ranked = sorted(value for value in counts if value is not None)
+        for code, near, *rest in (ranked, ranked[::-1]) if len(ranked) > 2 else ():
+            is_far = abs(code - near) > 3 * abs(near - rest[-1])
+            if code and is_far and counts[code] >= 3 and (len(rest) > 8 or "99" in str(code)):
+                return code
+        return None

@@ -3,61 +3,60 @@
 from __future__ import annotations
 
 import collections
+import contextlib
 import os
-import re
 import warnings
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from river.datasets import base
 
+from driftcl.core._batch import _STORED_INDEX
 from driftcl.core._checks import is_missing, shown
 from driftcl.core._text import with_progress
 from driftcl.streams._base import TaskRow, TaskStream
-from driftcl.streams._cells import tidied
+from driftcl.streams._cells import folded, tidied
 from driftcl.streams._column import MAX_DISTINCT, Column
-from driftcl.streams._dates import Dates, period_of
 from driftcl.streams._lines import InputError, Lines
-from driftcl.streams._options import FileOptions
-from driftcl.streams._records import MAX_COLUMNS, Parquet, Records, folded, text_records
+from driftcl.streams._options import PERIODS, FileOptions
+from driftcl.streams._records import MAX_COLUMNS, Parquet, text_records
 
 MAX_NUMBERED_CLASSES = 50
-_TOTAL = re.compile(r"(?i)(grand )?(totals?|sum):?")
+HOMELESS = "the row has a target and no usable value here, so it belongs to no task"
 
 
 def from_file(
     path: str | os.PathLike[str], target: str, task: str | None = None, **options: Any
 ) -> TaskStream:
-    """Stream the rows of a CSV, TSV or JSON Lines file, gzipped or not, or of a Parquet file.
+    """Stream the rows of a CSV, TSV, JSON or ARFF file, gzipped or not, or of Parquet.
 
     The file is read through once now, so whatever is broken or ambiguous raises `InputError`
     before any row is learnt. Its messages spell options as the command line does: `--dates dmy`
-    is `dates="dmy"`. Numbers become floats, categories strings, and missing values `None`. Rows
-    without a target are skipped, with a warning that counts them.
+    is `dates="dmy"`. Numbers become floats, categories strings, timestamps datetimes, and missing
+    values `None`. Rows without a target are skipped, with a warning that counts them.
 
     Parameters
     ----------
     path
-        The file. Its format is told from its content.
+        The file, whose format is told from its content, or a folder of Parquet parts.
     target
         The column to predict. Spaces and letter case do not matter in a column's name.
     task
         The column of task ids, which stay text: `007` is not `7`.
     **options
-        `time`, `every`: make a task of each `"day"`, `"week"` or `"month"` of the `time` column,
-        or, with a number and no `time`, of every so many rows.
+        `time`, `every`: without `task`, make a task of each `"day"`, `"week"` or `"month"` of the
+        `time` column, or of every so many rows. If `time` makes no tasks, it is a feature.
 
         `kind`: `"regression"` or `"classification"`, in place of a guess from the target.
 
-        `drop`, `categorical`: columns to leave out, and columns to keep as text.
-
+        `drop`, `categorical`, `numeric`: columns to leave out, keep as text, or read as numbers.
         `missing`: more spellings of a missing value.
 
         `delimiter`, `encoding`, `decimal` (`"."` or `","`), `dates` (`"dmy"` or `"mdy"`): for
         when these cannot be told from the file.
 
-        `skip_bad_rows`: count and skip rows of the wrong length, or that are not JSON.
+        `skip_bad_rows`: count and skip rows that cannot be split into the right cells.
     """
     stream = FileStream(Path(path), FileOptions(target, task, **options))
     for note in stream.notes:
@@ -66,197 +65,153 @@ def from_file(
 
 
 class FileStream(TaskStream):
-    """The rows of a file."""
+    """The rows of a file. Its columns are kept by their folded names."""
 
     def __init__(self, path: Path, options: FileOptions) -> None:
-        if path.exists() and not path.is_file():
+        if path.exists() and not path.is_file() and not path.is_dir():
             raise InputError(f"{path} is not a regular file, and it has to be read twice")
         self.path, self.options = path, options
         self.features: dict[str, Column] = {}
         self.notes: list[str] = []
-        self.without_target = self.bad_rows = 0
-        self._names: dict[str, str] = {}  # each column's first spelling, by its folded name
-        self._spellings: dict[str, str] = {}
-        self._target_key, self._dropped = folded(options.target), set(map(folded, options.drop))
-        self._task_key = folded(options.task or options.time or "") or None
-        self._dates = Dates(options.time, options.dates) if options.time else None
-        self._total_line: int | None = None
-        self._delimiter: str | None = None
-        self.target = Column(options.target, False, options.missing)
+        self._keys: dict[str, str | None] = {}  # each spelling's folded name, or None if dropped
+        self._names: dict[str, str] = {}  # each column's first spelling
+        self._target_key, self._task_key = folded(options.target), folded(options.task or "")
+        self.time_key = folded(options.time or "")
+        self.hides_time = bool(options.time and options.every and not options.task)
         self._scan()
         self._settle()
-        super().__init__(self._kind(), len(self.features), self._count_labelled())
+        super().__init__(self._kind(), len(self.features) - self.hides_time, self._n_labelled)
 
     def _records(self) -> Iterator[tuple[int, dict[str, Any]]]:
-        """(line, cells by folded name)."""
-        options, self.bad_rows = self.options, 0
-        with self.path.open("rb") as binary:
-            records: Records | None
-            if binary.peek(4)[:4] == b"PAR1":
-                records = Parquet(self.path)
-            else:
-                lines = Lines(binary, options.encoding)
-                records = text_records(lines, options.target, options.delimiter, options.drop)
+        """(line, cells by folded name). A whole pass leaves what it has to say in `_remarks`."""
+        path, options, bad_rows = self.path, self.options, 0
+        with contextlib.ExitStack() as stack:
+            binary: Any = None if path.is_dir() else stack.enter_context(path.open("rb"))
+            lines = Lines(binary, options.encoding)
+            is_parquet = binary is None or binary.peek(4)[:4] == b"PAR1"
+            records = Parquet(lines, options, path) if is_parquet else text_records(lines, options)
             if records is None:
                 raise InputError(f"{self.path} is empty")
-            self._delimiter = records.delimiter
-            if records.columns is not None:
-                self.options.check_names(records.columns)
+            self._source = records
             for line, raw in records:
                 try:
-                    cells = records.cells(line, raw)
+                    cells = None if raw is records.totals else records.cells(line, raw)
                 except InputError as error:
-                    if not options.skip_bad_rows or isinstance(raw, InputError):
-                        advice = (
-                            ""
-                            if isinstance(raw, InputError)
-                            else "; mend it, or use --skip-bad-rows"
-                        )
-                        raise InputError(f"{error}{advice}") from None
-                    self.bad_rows += 1
-                    continue
-                if line != self._total_line:
+                    if not options.skip_bad_rows:
+                        raise InputError(f"{error}; mend it, or use --skip-bad-rows") from None
+                    cells, bad_rows = None, bad_rows + 1
+                if cells is not None:
                     yield line, self._by_key(line, cells)
+        self._remarks = lines.notes + [f"{bad_rows:,} bad rows are skipped"] * bool(bad_rows)
 
     def _by_key(self, line: int, cells: dict[str, Any]) -> dict[str, Any]:
         result = {}
         for name, cell in cells.items():
-            if (key := self._spellings.get(name)) is None:
-                key = self._spellings[name] = folded(name)
-                self._names.setdefault(key, name.strip())
-                if len(self._spellings) > MAX_COLUMNS:
-                    raise InputError(
-                        f"there are more than the limit of {MAX_COLUMNS:,} columns", line
-                    )
-            if key in result:
+            if name not in self._keys:
+                if len(self._keys) == MAX_COLUMNS:
+                    raise InputError(f"the columns pass the limit of {MAX_COLUMNS:,}", line)
+                is_dropped = self.options.drops(name) or _STORED_INDEX.match(name)
+                self._keys[name] = None if is_dropped else folded(name)
+                self._names.setdefault(folded(name), name.strip())
+            if (key := self._keys[name]) in result:
                 raise InputError(f"this name appears twice; use --drop {shown(name)}", line, name)
-            if key not in self._dropped:
+            if key is not None:
                 result[key] = cell
         return result
 
     def _scan(self) -> None:
-        categorical, self._rows_read = set(map(folded, self.options.categorical)), 0
-        no_task: int | None = None
-        for line, cells in with_progress(self._without_total(), "Checking the file"):
-            self._rows_read += 1
-            self.target.observe(line, cells.pop(self._target_key, None))
-            task = cells.pop(self._task_key, None) if self._task_key else ""
-            if self._task_key and (is_missing(task) or task == "" or isinstance(task, list | dict)):
-                no_task = no_task or line
-            elif self._dates:
-                self._dates.observe(line, task)
+        """Show each column its cells. A row with no target needs no task, and is not shown."""
+        options, self._n_read, homeless = self.options, 0, None
+        self.target = Column(options.target, options, False)
+        for line, cells in with_progress(self._records(), "Checking the file"):
+            self._n_read += 1
+            self.target.is_typed = is_typed = self._source.is_typed
+            if (sort := self.target.observe(line, cells.pop(self._target_key, None))) == "missing":
+                continue
+            task = cells.pop(self._task_key, None) if options.task else 0
+            lacks = options.task if is_missing(task) or task == "" or type(task) is list else None
+            lacks = lacks or (options.time if self.time_key not in cells else None)
             for key, cell in cells.items():
                 if key not in self.features:
-                    self.features[key] = Column(
-                        self._names[key], key in categorical, self.options.missing
-                    )
-                self.features[key].observe(line, cell)
-        if not self._rows_read:
+                    kind = "time" if key == self.time_key else self._source.kinds.get(key, "")
+                    self.features[key] = Column(self._names[key], options, is_typed, kind)
+                if self.features[key].observe(line, cell) in ("missing", "gap"):
+                    lacks = options.time if key == self.time_key else lacks
+            if lacks and sort != "gap" and not homeless:
+                homeless = InputError(HOMELESS, line, lacks)
+        if not self._n_read:
             raise InputError(f"{self.path} has no rows")
-        self.options.check_names(list(self._names.values()))
-        if no_task:
-            problem = "the row has no usable value here, so it belongs to no task"
-            raise InputError(problem, no_task, self.options.task or self.options.time)
-
-    def _without_total(self) -> Iterator[tuple[int, dict[str, Any]]]:
-        """A spreadsheet's last row may be a sum, which is no example."""
-        held: tuple[int, dict[str, Any]] | None = None
-        seen_before = False
-        for line, cells in self._records():
-            if held:
-                seen_before = True
-                yield held
-            first = next(iter(cells.values()), None)
-            held = (line, cells) if isinstance(first, str) and _TOTAL.fullmatch(first) else None
-            if not held:
-                yield line, cells
-        if held and seen_before:
-            yield held
-        elif held:
-            self._total_line = held[0]
-            self.notes.append(f"line {held[0]} is a row of totals, and is skipped")
+        options.check_names(list(self._names.values()))
+        if homeless:
+            raise homeless
+        self.notes += self._remarks
 
     def _settle(self) -> None:
-        options, target = self.options, self.target
-        target.is_declared_category = self._target_key in map(folded, options.categorical)
-        try:
-            target.settle_kind(options.kind == "regression", "--classify")
-        except InputError:
-            if options.kind != "classification":  # labels such as 1, 2 and "3+" stay text
-                raise
-        for column in self.features.values():
-            column.settle_kind(False, f"--categorical {shown(column.name)}")
-        columns = [target, *self.features.values()]
-        marks = set().union(*(column.decimal_marks for column in columns))
+        parents = {key.rpartition(".")[0] for key in self._names}  # null where an object may be
+        self.features = {k: c for k, c in self.features.items() if c.values or k not in parents}
+        target, columns = self.target, [self.target, *self.features.values()]
+        target.kind = target.kind or "number" * (self.options.kind == "regression")
         for column in columns:
-            column.settle_decimal(options.decimal, marks, self._delimiter)
-        if self._dates:
-            self._dates.settle()
+            column.settle(self.notes, column is target)
+        numeric = [column for column in columns if column.kind == "number"]
+        marks = {mark for mark in ".," for column in numeric if column.counts[mark]}
+        for column in numeric:
+            column.settle_decimal(marks, self._source.delimiter)
+            if (code := column.far_code()) is not None:
+                found = f"{shown(column.name)} is often {code:.15g}, far from its other values"
+                self.notes.append(f"{found}; if that marks a gap, use --missing={code:.15g}")
+        gaps = sum(n for cell, n in target.values.items() if target.read(None, cell) is None)
+        self._n_labelled = self._n_read - target.counts["missing"] - gaps
+        if not self._n_labelled:
+            raise InputError("no row has a value here", column=target.name)
+        if self._n_labelled < self._n_read:
+            count = f"{self._n_read - self._n_labelled:,} of {self._n_read:,} rows"
+            self.notes.append(f"{count} have no {shown(target.name)}, and are skipped")
 
-    def _count_labelled(self) -> int:
-        self.without_target = self.target.count_missing()
-        if self.without_target == self._rows_read:
-            raise InputError("no row has a value here", column=self.options.target)
-        if self.without_target:
-            count = f"{self.without_target:,} of {self._rows_read:,} rows"
-            self.notes.append(f"{count} have no {shown(self.options.target)}, and are skipped")
-        if self.bad_rows:
-            self.notes.append(f"{self.bad_rows:,} bad rows are skipped")
-        return self._rows_read - self.without_target
+    def _label(self, line: int | None, cell: Any) -> Any:
+        """A whole label is an int, and does not pass through a float, which would round it."""
+        label = self.target.read(line, cell)
+        if type(label) is float and label.is_integer():
+            return int(cell) if str(cell).removeprefix("-").isdecimal() else int(label)
+        return label
 
     def _kind(self) -> str:
-        labels: collections.Counter[Any] = collections.Counter()
+        self.labels: collections.Counter[Any] = collections.Counter()
         for cell, count in self.target.values.items():
-            if (label := self.target.read(cell)) is not None:
-                labels[label] += count
-        self.labels = labels
+            if (label := self._label(None, cell)) is not None:
+                self.labels[label] += count
+        are_classes = self.options.kind != "regression"
         if self.options.kind is None and self.target.kind == "number":
-            are_classes = len(self.target.values) < MAX_DISTINCT and _look_like_classes(labels)
-        else:
-            are_classes = self.options.kind != "regression"
-        return (
-            base.REG if not are_classes else base.BINARY_CLF if len(labels) == 2 else base.MULTI_CLF
-        )
+            are_classes = len(self.target.values) < MAX_DISTINCT and _look_like_classes(self.labels)
+        return (base.MULTI_CLF, base.BINARY_CLF)[len(self.labels) == 2] if are_classes else base.REG
 
     def _rows(self) -> Iterator[TaskRow]:
         # A key that most JSON rows have is missing where it is left out. A rarer one is sparse.
-        usual = {c.name: None for c in self.features.values() if 2 * c.present >= self._rows_read}
-        count = 0
+        columns = [c for c in self.features.values() if c.kind != "tags"]
+        usual = {c.name: None for c in columns if 2 * c.counts.total() >= self._n_labelled}
+        options, time, count = self.options, self.features.get(self.time_key), 0
+        read = self.target.read if self.task == base.REG else self._label
         for line, cells in self._records():
-            y = self.target.read(cells.pop(self._target_key, None))
-            if y is None:
+            if (y := read(line, cells.get(self._target_key))) is None:
                 continue
-            if self.task != base.REG and isinstance(y, float) and y.is_integer():
-                y = int(y)
-            task = self._task_of(line, cells.pop(self._task_key or "", None), count)
-            x = dict(usual)
+            x: dict[str, Any] = dict(usual)
             for key, cell in cells.items():
                 if column := self.features.get(key):
-                    x[column.name] = column.read(cell)
+                    column.read_into(x, line, cell)
+            task: Any = count // options.every + 1 if isinstance(options.every, int) else None
+            if options.task:
+                task = tidied(str(cells.get(self._task_key, "")))
+            elif time and options.every:
+                if (when := x.pop(time.name) if self.hides_time else x[time.name]) is None:
+                    raise InputError(HOMELESS, line, time.name)
+                task = when.strftime(PERIODS[str(options.every)])
             count += 1
             yield x, y, task
-
-    def count_tasks(self, most: int) -> int:
-        tasks = set()
-        for line, cells in self._records():
-            if self.target.read(cells.get(self._target_key)) is not None:
-                tasks.add(self._task_of(line, cells.get(self._task_key or ""), 0))
-                if len(tasks) == most:
-                    break
-        return len(tasks)
-
-    def _task_of(self, line: int, cell: Any, count: int) -> Hashable:
-        every = self.options.every
-        if self._dates:
-            return period_of(self._dates.day(line, cell), str(every))
-        if self._task_key:
-            return tidied(str(cell))
-        return None if every is None else count // int(every) + 1
 
 
 def _look_like_classes(counts: collections.Counter[Any]) -> bool:
     """Two whole numbers, or a short run of them from 0 or 1 with no thin tail, as counts have."""
-    if not counts or not all(value.is_integer() for value in counts):
+    if not counts or not all(type(value) is int for value in counts):
         return False
     is_run = min(counts) in (0, 1) and max(counts) - min(counts) == len(counts) - 1
     is_even = min(counts.values()) >= max(5, 0.1 * counts.total() / len(counts))

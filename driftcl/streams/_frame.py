@@ -9,6 +9,7 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 
+from driftcl.core._batch import _STORED_INDEX
 from driftcl.core._checks import is_missing, shown
 from driftcl.streams._base import TaskRow, TaskStream
 
@@ -18,8 +19,8 @@ CHUNK = 2048
 def from_frame(frame: Any, target: Hashable, task: Hashable = None) -> TaskStream:
     """Stream the rows of a pandas, Polars or Arrow frame, in order.
 
-    Missing features become `None`. Rows without a target are skipped, with a warning that
-    counts them.
+    Missing features become `None`, and the levels of a categorical feature become text. Rows
+    without a target are skipped, with a warning that counts them.
 
     Parameters
     ----------
@@ -67,27 +68,27 @@ class FrameStream(TaskStream):
         if target == task:
             raise ValueError(f"the column {shown(target)} cannot be both the target and the task")
         self._target, self._task = target, task
-        skipped = sum(map(is_missing, self._column(target)))
-        if skipped:
+        self._names = [n for n in columns if n in (target, task) or not _STORED_INDEX.match(str(n))]
+        targets = self._cells(self._frame, target)
+        if skipped := sum(y is None for y in targets):
             warnings.warn(f"{skipped:,} rows have no {shown(target)} and are skipped", stacklevel=3)
-        for row, value in enumerate(() if task is None else self._column(task)):
-            if is_missing(value):
+        for row, value in enumerate(() if task is None else self._cells(self._frame, task)):
+            if value is None and targets[row] is not None:
                 raise ValueError(f"row {row} has no task id in the column {shown(task)}")
-        super().__init__(None, len(columns) - 1 - (task is not None), len(self._frame) - skipped)
+        super().__init__(None, len(self._names) - 1 - (task is not None), len(targets) - skipped)
 
-    def _column(self, name: Any) -> list[Any]:
-        return self._frame.get_column(name).to_list()
+    def _cells(self, frame: Any, name: Any) -> list[Any]:
+        column = frame.get_column(name)
+        cells = [None if is_missing(value) else value for value in column.to_list()]
+        if column.dtype == nw.Categorical and name not in (self._target, self._task):
+            return [None if cell is None else str(cell) for cell in cells]
+        return cells
 
     def _rows(self) -> Iterator[TaskRow]:
-        names: list[Any] = list(self._frame.columns)
         for start in range(0, len(self._frame), CHUNK):
-            columns = [
-                [None if is_missing(value) else value for value in column.to_list()]
-                for column in self._frame[start : start + CHUNK].iter_columns()
-            ]
-            for values in zip(*columns, strict=True):
-                x = dict(zip(names, values, strict=True))
-                y = x.pop(self._target)
+            chunk = self._frame[start : start + CHUNK]
+            for values in zip(*(self._cells(chunk, name) for name in self._names), strict=True):
+                x = dict(zip(self._names, values, strict=True))
                 task = None if self._task is None else x.pop(self._task)
-                if y is not None:
+                if (y := x.pop(self._target)) is not None:
                     yield x, y, task

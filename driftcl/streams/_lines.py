@@ -3,108 +3,81 @@
 from __future__ import annotations
 
 import codecs
+import collections
 import gzip
 import io
+import re
 import zlib
+from collections.abc import Iterator
 from typing import Any
 
+from chardet import detect
+
 MAX_LINE = 2**22  # characters
-BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",  # before UTF-16, whose mark it begins with
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
-OTHER_FORMATS = {
-    b"PK\x03\x04": "a zip archive or an Excel workbook",
-    b"\xd0\xcf\x11\xe0": "an Excel workbook",
-    b"\x28\xb5\x2f\xfd": "compressed with zstd",
-    b"\xfd7zXZ": "compressed with xz",
-    b"PAR1": "Parquet, which can be read only from an uncompressed file",
-}
+# Given more to choose from, chardet misreads short files that have only a ° or a £.
+ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "cp932"]
 
 
 class InputError(ValueError):
     """A file is broken or ambiguous. The message says where, and which option settles it."""
 
     def __init__(self, problem: str, line: int | None = None, column: str | None = None) -> None:
-        places = [f"line {line}"] * (line is not None) + [f"column {column!r}"] * (
-            column is not None
-        )
-        super().__init__(f"{', '.join(places)}: {problem}" if places else problem)
+        places = [f"line {line}" if line else "", "" if column is None else f"column {column!r}"]
+        super().__init__(": ".join(filter(None, [", ".join(filter(None, places)), problem])))
 
 
-class Lines:
-    """Iterates over lines, with their endings, and counts them in `number`.
-
-    The encoding comes from a byte-order mark. Without one, a line that is not UTF-8 is read as
-    Windows-1252.
-    """
+class Lines(Iterator[str]):
+    """Iterates over lines, with their endings, and counts them in `number`."""
 
     def __init__(self, binary: Any, encoding: str | None = None) -> None:
-        self.number = 0
-        self._returned: str | None = None
+        self.number, self.encoding = 0, encoding
+        self.notes: list[str] = []
+        self.is_spent = False  # the end has been seen, so more input might change what is read now
+        self.blocks = self._decoded(binary)
+        self._ready: collections.deque[str] = collections.deque()
+        self._unfinished, self._is_cut = "", False
+
+    def _decoded(self, binary: Any) -> Iterator[str]:
+        decoder = None
         try:
-            if binary.peek(2)[:2] == b"\x1f\x8b":
-                binary = gzip.GzipFile(fileobj=binary)
-            start = binary.peek(8)[:8]
+            binary = gzip.GzipFile(fileobj=binary) if binary.peek(2)[:2] == b"\x1f\x8b" else binary
+            while block := binary.read1(2**16):
+                # Plain ASCII tells nothing, so the choice waits for the first lines that do.
+                if not decoder and (self.encoding or not block.isascii() or b"\0" in block):
+                    block += b"" if block.endswith((b"\n", b"\0")) else binary.readline(2**16)
+                    lines = re.sub(rb"(?m)^[ -~\t\r]*\n", b"", block)
+                    name = self.encoding or detect(lines, include_encodings=ENCODINGS)["encoding"]
+                    if not self.encoding and name and not name.lower().startswith("utf"):
+                        self.notes.append(f"the text is read as {name}; if wrong, set --encoding")
+                    self.encoding = name or "utf-8"
+                    decoder = codecs.getincrementaldecoder(self.encoding)("surrogateescape")
+                yield decoder.decode(block) if decoder else block.decode()
+            self.is_spent = True
+            yield decoder.decode(b"", True) if decoder else ""
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             raise InputError(f"the gzip data is cut short or damaged ({error})") from None
-        for magic, kind in OTHER_FORMATS.items():
-            if start.startswith(magic):
-                raise InputError(f"the input is {kind}; save it as CSV")
-        encoding = encoding or _encoding_of(start)
-        self._guesses = encoding is None
-        try:
-            errors = "surrogateescape" if self._guesses else "strict"
-            self._text = io.TextIOWrapper(binary, encoding or "utf-8", errors, newline="")
-        except LookupError:
-            raise InputError(f"--encoding {encoding} is not a known encoding") from None
-
-    def __iter__(self) -> Lines:
-        return self
+        except (UnicodeError, LookupError) as error:
+            raise InputError(f"{error}; check --encoding", self.number + 1) from None
 
     def __next__(self) -> str:
-        if self._returned is not None:
-            line, self._returned = self._returned, None
-            self.number += 1
-            return line
-        try:
-            line = self._text.readline(MAX_LINE + 1)
-        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-            raise InputError(
-                f"the gzip data is cut short or damaged ({error})", self.number + 1
-            ) from None
-        except UnicodeError:
-            problem = f"from about here the text is not {self._text.encoding}; set --encoding"
-            raise InputError(problem, self.number + 1) from None
-        if not line:
-            raise StopIteration
+        while not self._ready:
+            ready = io.StringIO(self._unfinished + next(self.blocks), newline="").readlines()
+            last = ready.pop() if ready and not self.is_spent and ready[-1][-1] != "\n" else ""
+            # A line over the limit is given at once, and the rest of it is passed over.
+            is_long = len(last) > MAX_LINE
+            self._ready.extend((ready + [last] * is_long)[self._is_cut :])
+            self._is_cut = is_long or (self._is_cut and not ready)
+            self._unfinished = "" if is_long else last
         self.number += 1
-        if len(line) > MAX_LINE:
-            raise InputError(
-                f"the line is longer than the limit of {MAX_LINE:,} characters", self.number
-            )
-        if line.isascii():
-            return line
-        if self._guesses:
-            try:
-                line.encode()
-            except UnicodeEncodeError:
-                line = line.encode(errors="surrogateescape").decode("cp1252", "replace")
-        return line.removeprefix("\ufeff")  # also where files have been joined
+        return self._ready.popleft().removeprefix("\ufeff")  # also where files have been joined
 
-    def put_back(self, line: str) -> None:
-        self._returned = line
-        self.number -= 1
+    def put_back(self, lines: list[str]) -> None:
+        self._ready.extendleft(reversed(lines))
+        self.number -= len(lines)
 
-
-def _encoding_of(start: bytes) -> str | None:
-    for mark, encoding in BYTE_ORDER_MARKS.items():
-        if start.startswith(mark):
-            return encoding
-    if len(start) >= 4 and not any(start[1:4:2]) and all(start[0:4:2]):
-        return "utf-16-le"
-    if len(start) >= 4 and not any(start[0:4:2]) and all(start[1:4:2]):
-        return "utf-16-be"
-    return None
+    def fault(self, text: str, line: int) -> InputError | None:
+        """What makes a record's text unreadable, if anything does."""
+        if len(text) > MAX_LINE:
+            return InputError(f"the line is longer than the limit of {MAX_LINE:,} characters", line)
+        is_text = text.isascii() or not re.search("[\udc80-\udcff]", text)
+        return None if is_text else InputError(f"this is not {self.encoding}; set --encoding", line)

@@ -1,209 +1,290 @@
-"""From lines of CSV or JSON, or from Parquet, to records: a dict of cells for each row."""
+"""From CSV, JSON, ARFF or Parquet to records: a dict of cells for each row."""
 
 from __future__ import annotations
 
 import collections
+import contextlib
 import csv
-import difflib
 import itertools
 import json
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import orjson
 
 from driftcl.core._checks import shown
-from driftcl.streams._cells import tidied
+from driftcl.streams._cells import folded, number
 from driftcl.streams._frame import no_such_column
-from driftcl.streams._lines import InputError, Lines
+from driftcl.streams._lines import MAX_LINE, InputError, Lines
+from driftcl.streams._options import FileOptions
 
 MAX_COLUMNS = 20_000
 MAX_TITLE_LINES = 100
-DELIMITERS = ",;\t|"
-
-
-def folded(name: str) -> str:
-    """A column's name without the differences that people do not mean: spaces and letter case."""
-    return tidied(name).casefold()
+TORN = "a quote is not closed, or"
+LONG_CELL = f"{TORN} a cell is over the limit of {csv.field_size_limit():,} characters"
+# The first cell of a row of totals: on its own, or as the first value of a JSON object.
+_TOTAL = re.compile(r'(?i)(\{\s*"[^"]*"\s*:\s*")?(grand )?(totals?|sum):?(?(1)"|$)')
+_ARFF_WORD = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|%.*|[^\s,{}%]+""")
 
 
 class Records:
-    """Iterating gives (line, raw record) cheaply. `cells` parses one, or says what is wrong."""
+    """Iterating gives (line, raw record) cheaply. `cells` parses one, or says what is wrong.
+
+    A raw record may be an `InputError`: raised any sooner, it would end the iteration.
+    """
 
     columns: list[str] | None = None  # where they are known beforehand
+    kinds: Mapping[str, str] = {}  # of the columns that are declared to be other than they look
     delimiter: str | None = None
+    is_typed = True  # whether numbers come as numbers, so that a string is text
+    finds_totals = True  # which means waiting for the next row, when one may be of totals
+    totals: Any = None  # the raw record, set before it is given
+    _comment: tuple[str, ...] = ()
+    _parse: Callable[..., dict[str, Any]]
 
-    def __iter__(self) -> Iterator[tuple[int, Any]]:
-        raise NotImplementedError
+    def __init__(self, lines: Lines, options: FileOptions) -> None:
+        self._lines, self._options = lines, options
+        self._read_head()
+        if self.columns is not None:
+            options.check_names(self.columns)
 
-    def cells(self, line: int, raw: Any) -> dict[str, Any]:
-        return raw
+    def _read_head(self) -> None: ...
 
-
-def text_records(
-    lines: Lines, target: str, delimiter: str | None, drop: Collection[str], exact: bool = True
-) -> Records | None:
-    """The CSV or JSON Lines reader that the first line calls for, or None if there is no line."""
-    first = next((line for line in lines if line.strip()), None)
-    if first is None:
-        return None
-    if "\0" in first:
-        raise InputError("this is not a text file, or it needs --encoding", lines.number)
-    if re.match(r"\s*\[\s*(\{|$)", first):
-        raise InputError("this is a JSON array; write one object on each line", lines.number)
-    lines.put_back(first)
-    if first.lstrip().startswith("{"):
-        return JsonLines(lines, exact)
-    return Delimited(lines, target, delimiter, drop)
-
-
-class JsonLines(Records):
-    """With `exact`, a repeated key is an error. Without, the last wins, and parsing is quick."""
-
-    def __init__(self, lines: Lines, exact: bool) -> None:
-        self._lines = lines
-        self._exact = exact
-
-    def __iter__(self) -> Iterator[tuple[int, Any]]:
+    def _raw(self) -> Iterator[tuple[int, Any]]:
         lines = self._lines
-        return ((lines.number, text) for line in lines if (text := line.strip()))
+        texts = (t for line in lines if (t := line.strip()) and not t.startswith(self._comment))
+        return ((lines.number, lines.fault(text, lines.number) or text) for text in texts)
 
-    def cells(self, line: int, raw: Any) -> dict[str, Any]:
+    def __iter__(self) -> Iterator[tuple[int, Any]]:
+        records = self._raw()
+        for line, raw in records:
+            first = next(iter(raw.values()), "") if type(raw) is dict else raw
+            first = next(filter(None, raw[:2]), "") if type(raw) is list else first
+            if self.finds_totals and type(first) is str and _TOTAL.match(first):
+                if not (following := list(itertools.islice(records, 1))):
+                    self.totals = raw
+                    self._lines.notes.append(f"line {line} is a row of totals, and is skipped")
+                yield from itertools.chain([(line, raw)], following, records)
+            else:
+                yield line, raw
+
+    def cells(self, line: int, raw: Any, exact: bool = True) -> dict[str, Any]:
+        """An object inside the record gives a cell for each path, such as `user.age`."""
+        if isinstance(raw, InputError):
+            raise raw
+        cells = raw if type(raw) is dict else self._parse(line, raw, exact)
+        is_nested = self.delimiter is None and dict in map(type, cells.values())
+        return _unique(list(self._flat(cells, "")), line) if is_nested else cells
+
+    def _flat(self, cells: dict[str, Any], parent: str) -> Iterator[tuple[str, Any]]:
+        for name, cell in cells.items():
+            if type(cell) is dict and not self._options.drops(parent + name):
+                yield from self._flat(cell, f"{parent}{name}.")
+            else:
+                yield parent + name, cell
+
+
+def text_records(lines: Lines, options: FileOptions) -> Records | None:
+    """The reader that the start of the text calls for, or None if there is no text."""
+    start = ""
+    while not (lines.is_spent or len(start) > MAX_LINE or re.search(r"(?m)^ *[^\s%]", start)):
+        start += next(lines.blocks).removeprefix("\ufeff")
+    if re.search(r"^PAR1|^BZh\d1AY|[\0-\b]", start[:100]):
+        raise InputError("this is not text; save Excel as CSV, unpack it, or set --encoding")
+    lines.blocks = itertools.chain([start], lines.blocks)
+    if re.match(r"\s*(\{|\[\s*(\{|\]?\s*$))", start):
+        records = (JsonArray if re.match(r"\s*(\[|\{[ \r]*\n)", start) else Json)(lines, options)
+        # A table that was turned into JSON cell by cell has quotes around its numbers too.
+        first, target = start[: start.find("}")], re.escape(options.target)
+        is_quoted = re.search(rf'(?i)"{target}"\s*:\s*"-?\d|:\s*"-?\d+\.\d+"', first)
+        records.is_typed = not is_quoted or bool(re.search(r'"\s*:\s*[-\d]', first))
+        return records
+    reader = Arff if re.match(r"(?i)(\s*%.*\n)*\s*@relation\s", start) else Delimited
+    return reader(lines, options) if start.strip() else None
+
+
+class Json(Records):
+    def _parse(self, line: int, raw: Any, exact: bool) -> dict[str, Any]:
+        """Unless `exact`, a repeated key's last value wins, and huge integers are rounded."""
         try:
-            value = None if self._exact else orjson.loads(raw)
-        except orjson.JSONDecodeError:
-            value = None  # Python's parser also takes NaN, and words its errors better
-        try:
-            value = json.loads(raw, object_pairs_hook=_without_repeats) if value is None else value
-        except json.JSONDecodeError as error:
-            raise InputError(
-                f"this is not JSON: {error.msg} at character {error.colno}", line
-            ) from None
+            value = json.loads(raw, object_pairs_hook=_unique) if exact else orjson.loads(raw)
         except (ValueError, RecursionError) as error:
-            raise InputError(str(error), line) from None
+            if not exact:  # Python's parser also takes NaN, and words its errors better
+                return self._parse(line, raw, True)
+            raise InputError(f"this is not JSON: {str(error).split(': line')[0]}", line) from None
         if type(value) is not dict:
             raise InputError(f"expected a JSON object, not {shown(value)}", line)
         return value
 
 
-def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+class JsonArray(Json):
+    """Objects that share a line or span several. One is in memory at a time."""
+
+    def _raw(self) -> Iterator[tuple[int, Any]]:
+        text, line, decode = "", 1, json.JSONDecoder().raw_decode
+        while len(text) <= MAX_LINE and (block := next(self._lines.blocks, None)) is not None:
+            text += block
+            with contextlib.suppress(ValueError, RecursionError):  # the object may go on
+                while rest := text.lstrip(", \t\r\n[]"):
+                    line, text = line + text.count("\n", 0, len(text) - len(rest)), rest
+                    raw = text[: decode(text)[1]]
+                    yield line, self._lines.fault(raw, line) or raw
+                    line, text = line + raw.count("\n"), text[len(raw) :]
+        if text.strip(", \t\r\n[]"):
+            raise InputError("the object that begins here is not JSON, or is cut short", line)
+
+
+def _unique(pairs: list[tuple[str, Any]], line: int | None = None) -> dict[str, Any]:
     if len(result := dict(pairs)) < len(pairs):
         name = collections.Counter(name for name, _ in pairs).most_common(1)[0][0]
-        raise ValueError(f"the key {shown(name)} appears twice")
+        raise InputError(f"the key {shown(name)} appears twice", line)
     return result
 
 
 class Delimited(Records):
-    """The header is the first line that names the target. Lines above it are titles."""
+    """The header is the first record that names the target. Lines above it are titles."""
 
-    def __init__(
-        self, lines: Lines, target: str, delimiter: str | None, drop: Collection[str]
-    ) -> None:
-        self._lines = lines
-        self.delimiter, header = self._find_header(target, delimiter)
-        self._header = header
-        while not header[-1]:
-            header.pop()
-        if len(header) > MAX_COLUMNS:
-            problem = f"the header has {len(header):,} columns, and the limit is {MAX_COLUMNS:,}"
-            raise InputError(problem, lines.number)
-        self.columns = [name for name in header if name]
-        counts = collections.Counter(map(folded, self.columns))
-        for name in self.columns:
-            if counts[folded(name)] > 1 and folded(name) not in map(folded, drop):
-                problem = f"the header has this name twice; rename one, or use --drop {shown(name)}"
-                raise InputError(problem, lines.number, name)
-        # A first column without a name is a data frame's row index.
-        self._unnamed = [i for i, name in enumerate(header) if i and not name]
+    is_typed = False
+    mends_quotes = True  # if not, a torn quote takes the next lines with it, as in version 0.1
+
+    def _read_head(self) -> None:
+        lines, options = self._lines, self._options
+        self.delimiter, self._header = self._find_header(options.target, options.delimiter)
+        while not self._header[-1]:
+            self._header.pop()
+        if len(self._header) > MAX_COLUMNS:
+            raise InputError(f"the header passes the limit of {MAX_COLUMNS:,} cells", lines.number)
+        self.columns = [name for name in self._header if name]
+        counts = collections.Counter(folded(n) for n in self.columns if not options.drops(n))
+        for name in (name for name in self.columns if counts[folded(name)] > 1):
+            problem = f"the header has this name twice; rename one, or use --drop {shown(name)}"
+            raise InputError(problem, lines.number, name)
+
+    def _record(self, first: str, delimiter: str) -> tuple[list[str], list[str], str]:
+        """The cells from the line `first` on, the further lines that they span, and any fault.
+        Those lines are put back, since a torn quote must not take them with it."""
+        ahead, taken = itertools.tee(self._lines)
+        style: Any = {"delimiter": delimiter, "skipinitialspace": True, "strict": True}
+        reader, cells, fault = csv.reader(itertools.chain([first], ahead), **style), [], ""
+        try:
+            cells = next(reader, [])
+        except csv.Error as error:
+            is_long = "limit" in str(error)
+            fault = LONG_CELL if is_long else f"{TORN} is not doubled inside its cell ({error})"
+        self._lines.put_back(more := list(itertools.islice(taken, reader.line_num - 1)))
+        # Where each line is a whole row as it stands, a TSV does not quote its cells.
+        is_torn = fault or {line.count("\t") for line in more} == {first.count("\t")}
+        if delimiter == "\t" and "\t" in first and is_torn and self.mends_quotes:
+            cells, more, fault = first.split("\t"), [], ""
+        return list(map(str.strip, cells)), [] if fault and self.mends_quotes else more, fault
 
     def _find_header(self, target: str, delimiter: str | None) -> tuple[str, list[str]]:
-        wanted, widest = folded(target), (0, 0, [""])
+        lines, wanted, widest = self._lines, folded(target), (0, 0, [""])
         lone: tuple[str, list[str]] | None = None
-        for line in itertools.islice(self._lines, MAX_TITLE_LINES):
+        for line in itertools.islice(lines, MAX_TITLE_LINES):
             if hint := re.fullmatch(r'"?sep=(.)"?', line.rstrip("\r\n")):
                 delimiter = delimiter or hint[1]
                 continue
-            splits = [(mark, _split(line, mark)) for mark in delimiter or DELIMITERS]
+            splits = [(mark, *self._record(line, mark)) for mark in delimiter or ",;\t|"]
             splits.sort(key=lambda split: -sum(map(bool, split[1])))
-            n_names = sum(map(bool, splits[0][1]))
-            if lone and n_names == 1 and not any(wanted in map(folded, c) for _, c in splits):
-                self._lines.put_back(line)  # a table of one column
+            names = [name for name in splits[0][1] if name]
+            naming = [split for split in splits if wanted in map(folded, split[1])]
+            if lone and len(names) == 1 and not naming:
+                lines.put_back([line])  # a table of one column
                 return lone
-            for mark, cells in splits:
-                if wanted in map(folded, cells):
-                    if sum(map(bool, cells)) > 1:
-                        return mark, cells
-                    lone = (mark, cells)  # or else a title that happens to be the target's name
-            if n_names > widest[0]:
-                widest = (n_names, self._lines.number, splits[0][1])
-        names = [name for name in widest[2] if name]
-        is_near = difflib.get_close_matches(wanted, list(map(folded, names)))
-        advice = "" if is_near else " (if the header is not split right, set --delimiter)"
-        raise InputError(f"--target: {no_such_column(target, names)}{advice}", widest[1] or None)
+            for mark, cells, more, _ in naming:
+                if sum(map(bool, cells)) > 1:
+                    if fault := lines.fault(line, lines.number):
+                        raise fault
+                    list(itertools.islice(lines, len(more)))
+                    return mark, cells
+                lone = (mark, cells)  # or else a title that happens to be the target's name
+            widest = max(widest, (len(names), -lines.number, names))
+        problem = no_such_column(target, widest[2])
+        advice = " (if they look wrong, set --delimiter or --encoding)" * (problem[-1] != "?")
+        raise InputError(f"--target: {problem}{advice}", -widest[1])
 
-    def __iter__(self) -> Iterator[tuple[int, Any]]:
-        reader = csv.reader(
-            self._lines, delimiter=self.delimiter or ",", skipinitialspace=True, strict=True
-        )
-        while True:
-            line = self._lines.number + 1
-            try:
-                row = next(reader, None)
-            except csv.Error as error:
-                if "limit" in str(error):
-                    limit = f"the limit of {csv.field_size_limit():,} characters"
-                    problem = f"a quote is not closed, or a cell is over {limit}"
-                else:
-                    problem = f"a quote is not closed, or is not doubled inside its cell ({error})"
-                # Raised here, it would end the iteration, and a caller may want to go on.
-                yield line, InputError(problem, line)
-                continue
-            if row is None:
-                return
-            row = [cell.strip() for cell in row]
-            if any(row) and row[: len(self._header)] != self._header:
+    def _raw(self) -> Iterator[tuple[int, Any]]:
+        lines, header, delimiter = self._lines, self._header, str(self.delimiter)
+        for text in lines:
+            line, row, torn = lines.number, list(map(str.strip, text.split(delimiter))), ""
+            if '"' in text:
+                row, more, torn = self._record(text, delimiter)
+                text += "".join(itertools.islice(lines, len(more)))
+            if fault := lines.fault(text, line) or (torn and InputError(torn, line)):
+                yield line, fault
+            elif any(row) and row[: len(header)] != header:
                 yield line, row
 
-    def cells(self, line: int, raw: Any) -> dict[str, Any]:
-        if isinstance(raw, InputError):
-            raise raw
+    def _parse(self, line: int, raw: Any, exact: bool) -> dict[str, Any]:
         header = self._header
         if len(raw) < len(header) or any(raw[len(header) :]):
-            is_short = len(raw) < len(header)
             problem = f"the row has {len(raw)} cells, and the header has {len(header)}"
-            raise InputError(problem, line, header[len(raw)] if is_short else header[-1])
-        for place in self._unnamed:
-            if raw[place]:
-                raise InputError(f"cell {place + 1} has a value, and no name in the header", line)
+            raise InputError(problem, line, header[min(len(raw), len(header) - 1)])
         cells = dict(zip(header, raw, strict=False))
-        cells.pop("", None)
+        if cells.pop("", None) is not None:  # without a name, a first column is a frame's index
+            for place in (i for i, name in enumerate(header) if i and raw[i] and not name):
+                raise InputError(f"cell {place + 1} has a value, and no name in the header", line)
         return cells
 
 
-def _split(line: str, delimiter: str) -> list[str]:
-    try:
-        cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-    except csv.Error:
-        return []
-    return [cell.strip() for cell in cells]
+class Arff(Records):
+    """Weka's format. SciPy's reader refuses its strings and sparse rows, and loads all at once."""
+
+    _comment = ("%",)
+
+    def _read_head(self) -> None:
+        lines, self._zeros = self._lines, dict[str, Any]()  # what a sparse row leaves out
+        for keyword, *words in filter(None, map(_arff_words, lines)):
+            if str(keyword).lower() == "@data":
+                break
+            if str(keyword).lower() == "@attribute":
+                if len(words) < 2 or words[0] in self._zeros or len(self._zeros) == MAX_COLUMNS:
+                    raise InputError("an attribute needs its own name and a type", lines.number)
+                is_number = re.fullmatch(r"(?i)numeric|real|integer", str(words[1]))
+                self._zeros[str(words[0])] = 0.0 if is_number else words[1]
+        self.columns = list(self._zeros)
+
+    def _parse(self, line: int, raw: Any, exact: bool) -> dict[str, Any]:
+        words, names = _arff_words(raw), list(self._zeros)
+        try:
+            places = [names[int(i)] for i in words[::2]] if raw[0] == "{" else names
+            cells = dict(zip(places, words[1::2] if raw[0] == "{" else words, strict=True))
+        except (ValueError, IndexError, TypeError):
+            raise InputError(f"the row does not fit the {len(names)} attributes", line) from None
+        for name, cell in cells.items():
+            if cell and self._zeros[name] == 0.0 and (value := number(cell, ".")) is not None:
+                cells[name] = value
+        return self._zeros | cells
+
+
+def _arff_words(line: str) -> list[Any]:
+    words = [None if word == "?" else word for word in _ARFF_WORD.findall(line) if word[0] != "%"]
+    return [re.sub(r"\\(.)", r"\1", w[1:-1]) if w and w[0] in "'\"" else w for w in words]
 
 
 class Parquet(Records):
-    """Here a "line" is a row's number."""
+    """A file, or a folder of parts. Here a "line" is a row's number."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, lines: Lines, options: FileOptions, path: Path) -> None:
+        super().__init__(lines, options)
         try:
-            import pyarrow.parquet
+            import pyarrow.dataset
         except ImportError as error:
             raise ImportError("Parquet needs PyArrow: install driftcl's 'parquet' extra") from error
-        self._file = pyarrow.parquet.ParquetFile(path)
-        self.columns = [
-            n for n in self._file.schema_arrow.names if not n.startswith("__index_level_")
-        ]
+        whole = pyarrow.dataset.dataset(path, format="parquet", partitioning="hive")
+        self._parts = sorted(  # part 2 comes before part 10
+            whole.get_fragments(), key=lambda p: re.sub(r"\d+", lambda n: n[0].zfill(20), p.path)
+        )
+        schemas = [whole.schema, *(part.physical_schema for part in self._parts)]
+        self._schema = pyarrow.unify_schemas(schemas, promote_options="permissive")
+        stored = (whole.schema.pandas_metadata or {}).get("columns", [])
+        names = [str(column["name"]) for column in stored if column["pandas_type"] == "categorical"]
+        self.kinds = dict.fromkeys(map(folded, names), "category")
 
-    def __iter__(self) -> Iterator[tuple[int, Any]]:
-        with self._file:
-            batches = self._file.iter_batches(1024, columns=self.columns, use_threads=False)
-            yield from enumerate((row for batch in batches for row in batch.to_pylist()), 1)
+    def _raw(self) -> Iterator[tuple[int, Any]]:
+        style = {"batch_size": 1024, "use_threads": False}
+        batches = (b for part in self._parts for b in part.to_batches(self._schema, **style))
+        return enumerate((row for batch in batches for row in batch.to_pylist()), 1)

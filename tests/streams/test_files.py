@@ -1,10 +1,13 @@
 """A table in the forms that people save it in gives the clean rows, or says what is wrong."""
 
+import bz2
 import csv
 import datetime
 import gzip
 import io
 import json
+import lzma
+import zipfile
 
 import pandas as pd
 import pytest
@@ -85,6 +88,9 @@ FORMS = {
     "compact dates": text(date="{:%Y%m%d}".format),
     "timestamps": text(date="{}T23:30:00+01:00".format),
     "Unix time": text(date=lambda day: (day - datetime.date(1970, 1, 1)).days * 86400),
+    "weekdays": text(date="{:%a %d/%m/%Y}".format),
+    "JSON array": f"[{','.join(json_lines().splitlines())}]",
+    "indented JSON array": json.dumps(list(map(json.loads, json_lines().splitlines())), indent=2),
     "JSON Lines": json_lines(),
     "JSON Lines, UTF-16, blank lines": json_lines().replace("\n", "\r\n\r\n").encode("utf-16"),
     "JSON Lines without nulls": json_lines(keep=lambda value: value is not None),
@@ -101,6 +107,7 @@ def read(tmp_path):
     return read
 
 
+@pytest.mark.filterwarnings("ignore:the text is read as Windows-1252")
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_gives_the_clean_rows(form, read):
     assert read(FORMS[form], time="date", every="month") == EXPECTED
@@ -109,6 +116,12 @@ def test_every_form_gives_the_clean_rows(form, read):
 def test_parquet(read):
     frame = pd.DataFrame(TABLE, columns=HEADER, index=range(50, 62))
     assert read(frame.to_parquet(), time="date", every="month") == EXPECTED
+
+
+def zipped():
+    with zipfile.ZipFile(content := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("xl/worksheets/sheet1.xml", text())
+    return content.getvalue()
 
 
 BROKEN = [
@@ -135,9 +148,18 @@ BROKEN = [
     ('{"a": 1, "a": 2, "y": 1}\n', {}, "line 1.*'a' appears twice"),
     ('{"a": [1], "y": 1}\n', {}, "line 1, column 'a'.*--drop"),
     ('{"a": ' + "[" * 10**5, {}, "line 1"),
-    ('[{"y": 1}]', {}, "JSON array"),
+    ('[{"y": 1},\n{"y": 2', {}, "line 2.*cut short"),
+    ('{"y": [1, 2]}', {}, "a target is one value"),
+    ('{"u": {"a": 1}, "u.a": 2, "y": 1}', {}, "line 1.*'u.a' appears twice"),
+    ("t,y\n2024-01-01,1\nNA,2\n", {"time": "t"}, "line 3, column 't'.*no task"),
+    ("t;y\nTue 02/01/2024;1\n", {"time": "t", "every": "month"}, "line 2.*--dates"),
+    ("@relation r\n@attribute y real\n@data\n1,2\n", {}, "line 4.*1 attributes"),
+    ("a,y\né,1\n".encode("cp1252"), {"encoding": "utf-8"}, "line 2.*not utf-8; set --encoding"),
+    ("a,y\n1,1\n", {"encoding": "utf-9"}, "utf-9.*--encoding"),
+    (lzma.compress(text().encode()), {}, "not text.*unpack"),
+    (bz2.compress(text().encode()), {}, "not text.*unpack"),
     (gzip.compress(text().encode())[:-20], {"target": "sold"}, "cut short"),
-    (b"PK\x03\x04....", {}, "Excel"),
+    (zipped(), {}, "Excel"),
     ("a,y\n" + "1" * (2**22 + 1), {}, "line 2.*limit"),
     ("y," + ",".join(f"c{i}" for i in range(20_000)) + "\n", {}, "line 1.*limit"),
 ]
