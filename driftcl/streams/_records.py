@@ -91,7 +91,7 @@ def text_records(lines: Lines, options: FileOptions) -> Records | None:
     start = ""
     while not (lines.is_spent or len(start) > MAX_LINE or re.search(r"(?m)^ *[^\s%]", start)):
         start += next(lines.blocks).removeprefix("\ufeff")
-    if re.search(r"^PAR1|^BZh\d1AY|[\0-\b]", start[:100]):
+    if re.match(r"PAR1|BZh\d1AY|.*[\0-\b]", start[:100]):
         raise InputError("this is not text; save Excel as CSV, unpack it, or set --encoding")
     lines.blocks = itertools.chain([start], lines.blocks)
     if re.match(r"\s*(\{|\[\s*(\{|\]?\s*$))", start):

@@ -215,3 +215,9 @@ def test_objects_give_paths_and_tags_give_flags(read):
             {"u.age": None, "u.at.zip": None},
         ]
         assert read(content, drop=["u.at", "tags"])[0][0] == {"u.age": 3}
+
+
+def test_only_a_control_character_in_the_header_marks_a_file_as_binary(read):
+    assert read("x,y\na\0,1\n")[0][0] == {"x": "a\0"}
+    with pytest.raises(InputError, match="not text"):
+        read(b"PK\x03\x04\x14\x00x,y\n")
