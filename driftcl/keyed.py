@@ -191,7 +191,9 @@ class _Key:
         self._latest, joined = (
             (extra["order"], extra["join"]) if type(extra) is dict else (extra, 0)
         )
-        self._join = Join(self, learner.max_waiting, learner.default_label, bool(learner.features))
+        self._join = Join(self, learner.max_waiting, learner.default_label)
+        if not learner.features:
+            self._join.expect({})
         self._has_join = bool(joined) or learner.id is not None
         if joined:
             self._join.set_state(joined)

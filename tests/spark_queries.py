@@ -57,7 +57,15 @@ def released_query(spark, folder, rows):
     return stream(spark, folder, rows, SCHEMA, model=driftcl.AdaptiveRegressor(), **columns)
 
 
+def move_input(folder, old, new):
+    """A query's checkpoint names its input files in full."""
+    log = folder / "state/sources/0/0"
+    log.write_text(log.read_text().replace(old, new))
+    log.with_name(".0.crc").unlink(missing_ok=True)
+
+
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory(dir="/tmp") as scratch, session() as spark:
+    with tempfile.TemporaryDirectory() as scratch, session() as spark:
         released_query(spark, Path(scratch), ROWS[:60])
+        move_input(Path(scratch), Path(scratch).as_uri(), "FOLDER")
         shutil.make_archive(sys.argv[1].removesuffix(".zip"), "zip", Path(scratch, "state"))

@@ -59,6 +59,7 @@ def test_late_labels_are_joined_across_a_restart_with_boosted_intervals(spark, t
 def test_a_query_of_the_first_release_restarts(spark, tmp_path):
     fixture = Path(__file__).parent / "fixtures/format-1/spark-query.zip"
     shutil.unpack_archive(fixture, tmp_path / "state")
+    spark_queries.move_input(tmp_path, "FOLDER", tmp_path.as_uri())
     # Shop q's latest row was number 59. An hour on either side of it shows the zone is allowed for.
     rows = [spark_queries.ROWS[58], *spark_queries.ROWS[60:]]
     rows[0] = ("q", *rows[0][1:-1], -10.0)

@@ -4,99 +4,290 @@ from __future__ import annotations
 
 import datetime
 import difflib
-import functools
 import warnings
 from typing import Any
 
+import cython
+import orjson
+from cython import Py_ssize_t
 from river import base
 
 from driftcl.core._batch import _STORED_INDEX
+from driftcl.core._checks import shown
 from driftcl.streams._cells import folded, tidied
 from driftcl.streams._column import Column
 from driftcl.streams._frame import no_such_column
 from driftcl.streams._options import FileOptions
-from driftcl.streams._records import MAX_COLUMNS, Records
+from driftcl.streams._records import MAX_COLUMNS, Json, Records
 
 KINDS = {float: "number", str: "category", datetime.datetime: "time"}
-PLAIN_TYPES = frozenset([float, int, bool, type(None)])
+MOST_TEXTS = cython.declare(Py_ssize_t, 50_000)  # whose readings are remembered, in all columns
+LONGEST_TEXT = cython.declare(Py_ssize_t, 100)
+ID_LIKE = cython.declare(Py_ssize_t, 200)  # texts of a column, of which none has come twice
 
 
+@cython.final
+@cython.cclass
+class Field:
+    """A column, which is None if it is dropped, and the short cuts to what it would answer."""
+
+    name: str
+    column: Any
+    keeps_numbers: cython.bint
+    reads_digits: cython.bint
+    readings: dict
+    has_repeated: cython.bint
+
+    def __init__(self, name: str, column: Any) -> None:
+        self.name, self.column, self.readings = name, column, {}
+        self.keeps_numbers = self.reads_digits = self.has_repeated = False
+
+
+@cython.final
+@cython.cclass
 class RowParser:
     """A column is settled by the model if that knows it, and else by its first real value.
 
     `kinds` records that, and belongs in the checkpoint. It is None for a checkpoint of version
     0.1, whose model knows its levels and tasks as they were spelt, and no timestamps.
+    `row_id` is that of the record parsed last.
     """
 
-    def __init__(self, model: Any, options: FileOptions, records: Records, kinds: Any) -> None:
+    row_id = cython.declare(object, visibility="readonly")
+    _kind_of: Any
+    _options: Any
+    _records: Any
+    _id: Any
+    _target_name: str
+    _task_name: Any
+    _target: Any
+    _kinds: dict
+    _fields: dict
+    _latest_fields: list
+    _n_texts: Py_ssize_t
+    _is_old: cython.bint
+    _is_json: cython.bint
+    _is_first: cython.bint
+    _has_codes: cython.bint
+    _is_quantity: cython.bint
+
+    def __init__(
+        self, model: Any, options: FileOptions, records: Records, kinds: Any, id: Any = None
+    ) -> None:
         self._kind_of, self._options, self._records = model._engine.reader.kind_of, options, records
         self._kinds, self._is_old = kinds if kinds is not None else {}, kinds is None
-        self._column = functools.lru_cache(MAX_COLUMNS)(self._new_column)
+        self._target_name, self._task_name, self._id = options.target, options.task, id
+        self._is_quantity = not isinstance(model, base.Classifier)
         self._target = Column(options.target, options, False)
-        self._target.kind = "category" if isinstance(model, base.Classifier) else "number"
+        self._target.kind = "number" if self._is_quantity else "category"
         self._target.settle_decimal(set(), records.delimiter)
-        self._has_options = bool(options.categorical or options.drop or options.missing)
-        self._is_first = True
+        self._has_codes, self._is_json = bool(self._target.codes), isinstance(records, Json)
+        self._fields, self._latest_fields, self._n_texts = {}, [], 0
+        self._is_first, self.row_id = True, None
 
-    def parse(self, line: int, raw: Any, exact: bool = False) -> tuple[dict[str, Any], Any, Any]:
-        cells, options = self._records.cells(line, raw, exact), self._options
-        y = self.pop(cells, options.target)
-        task = None if options.task is None else self.pop(cells, options.task)
-        if not exact and (is_rounded(y) or is_rounded(task)):
+    def parse(self, line: Any, raw: Any, exact: cython.bint = False) -> tuple:
+        cells = self._cells(line, raw, exact)
+        y = self._pop(cells, self._target_name)
+        task = None if self._task_name is None else self._pop(cells, self._task_name)
+        row_id = None if self._id is None else self._pop(cells, self._id)
+        if not exact and (_is_rounded(y) or _is_rounded(task) or _is_rounded(row_id)):
             return self.parse(line, raw, True)
-        if type(y) is str or y != y or (options.missing and type(y) in (int, float)):
-            label, is_label = self._target.read(line, y), self._target.kind == "category"
-            is_as_given = is_label and label is not None and (self._is_old or type(y) is not str)
-            y = (y.strip() if type(y) is str else y) if is_as_given else label
-        x, self._is_first = cells, False
-        if self._has_options or not PLAIN_TYPES.issuperset(map(type, cells.values())):
-            x = {}
-            for name, cell in cells.items():
-                if column := self._column(name):
-                    self._read_into(x, line, column, cell)
-        return x, y, (task if self._is_old else tidied(task)) or None if type(task) is str else task
+        self._is_first = False
+        if type(y) is str or y != y or (self._has_codes and type(y) in (int, float)):
+            y = self._label(line, y)
+        if type(task) is str:
+            task = (task if self._is_old else tidied(task)) or None
+        self.row_id = (row_id.strip() or None) if type(row_id) is str else row_id
+        self._read_features(line, cells)
+        return cells, y, task
 
-    def pop(self, cells: dict[str, Any], wanted: str) -> Any:
+    @cython.cfunc
+    def _cells(self, line: Any, raw: Any, exact: cython.bint) -> dict:
+        """A flat JSON object needs nothing more from the records."""
+        if self._is_json and not exact and type(raw) is str:
+            try:
+                cells = orjson.loads(raw)
+            except orjson.JSONDecodeError:
+                cells = None
+            if type(cells) is dict and _is_flat(cells):
+                return cells
+        return self._records.cells(line, raw, exact)
+
+    @cython.cfunc
+    def _pop(self, cells: dict, wanted: str) -> Any:
         """Take out the cell of this name, however it is spelt."""
         if wanted in cells:
             return cells.pop(wanted)
-        name = next((name for name in cells if folded(name) == folded(wanted)), None)
-        if name is None and self._is_first and difflib.get_close_matches(wanted, cells):
+        key = folded(wanted)
+        place: Py_ssize_t = 0
+        for name in cells:
+            # A name that has been a feature's is not this one, and most rows have no others.
+            if not self._is_at(place, name) and name not in self._fields and folded(name) == key:
+                return cells.pop(name)
+            place += 1  # noqa: SIM113
+        if self._is_first and difflib.get_close_matches(wanted, cells, cutoff=0.7):
             warnings.warn(f"in the first row, {no_such_column(wanted, list(cells))}", stacklevel=1)
-        return None if name is None else cells.pop(name)
+        return None
 
-    def _new_column(self, name: str) -> Column | None:
-        if self._options.drops(name) or (_STORED_INDEX.match(name) and not self._is_old):
-            return None
-        kind, order = self._kinds.get(name, ("", None))
-        column = Column(name, self._options, self._records.is_typed, kind)
-        column.order = column.order or order
-        column.settle_decimal(set(), self._records.delimiter)
-        return column
+    @cython.cfunc
+    def _label(self, line: Any, y: Any) -> Any:
+        if self._is_quantity:
+            is_plain = type(y) is str and not self._has_codes and self._target.decimal == "."
+            return float(y) if is_plain and _is_digits(y) else self._target.read(line, y)
+        label = self._target.read(line, y)
+        if label is None or (type(y) is str and not self._is_old):
+            return label
+        return y.strip() if type(y) is str else y
 
-    def _read_into(self, x: dict[str, Any], line: int, column: Column, cell: Any) -> None:
-        name = column.name
-        if type(cell) in PLAIN_TYPES and not column.is_declared_category and column.kind != "tags":
-            x[name] = None if cell in column.codes else cell
+    @cython.cfunc
+    def _is_at(self, place: Py_ssize_t, name: Any) -> cython.bint:
+        """Rows mostly repeat their names in order, and an identity test beats a look-up."""
+        fields = self._latest_fields
+        return place < len(fields) and cython.cast(Field, fields[place]).name is name
+
+    @cython.cfunc
+    def _read_features(self, line: Any, x: dict) -> cython.void:
+        """In place, and so that the order of the names never depends on a short cut."""
+        field: Field
+        others: Any = None
+        place: Py_ssize_t = 0
+        for name, cell in x.items():
+            if not self._is_at(place, name):
+                self._latest_fields[place : place + 1] = [self._field(name)]
+            field = self._latest_fields[place]
+            place += 1
+            if field.keeps_numbers and (type(cell) is float or type(cell) is int):
+                continue
+            if type(cell) is str and field.reads_digits and _is_digits(cell):
+                x[name] = float(cell)
+            elif type(cell) is str and cell in field.readings:
+                x[name], field.has_repeated = field.readings[cell], True
+            elif others is None:
+                others = [field]
+            else:
+                others.append(field)
+        for field in others or ():
+            if field.column is None:
+                del x[field.name]
+            else:
+                self._read_into(x, line, field)
+
+    @cython.cfunc
+    def _field(self, name: str) -> Field:
+        field: Field = self._fields.get(name)
+        if field is not None:
+            field.name = name
+            return field
+        column = None
+        if not (self._options.drops(name) or (_STORED_INDEX.match(name) and not self._is_old)):
+            kind, order = self._kinds.get(name, ("", None))
+            column = Column(name, self._options, self._records.is_typed, kind)
+            column.order = column.order or order
+            column.settle_decimal(set(), self._records.delimiter)
+        if len(self._fields) >= MAX_COLUMNS:
+            self._fields.clear()
+        field = self._fields[name] = Field(name, column)
+        return field
+
+    @cython.cfunc
+    def _read_into(self, x: dict, line: Any, field: Field) -> cython.void:
+        name, column = field.name, field.column
+        cell = x[name]
+        if cell is None and column.kind != "tags":
             return
-        column.kind = column.kind or KINDS.get(self._kind_of(name), "")
         if not column.kind or (type(cell) is list and column.kind != "tags"):
-            first, notes = Column(name, self._options, column.is_typed), list[str]()
-            if first.observe(line, cell) in ("missing", "gap"):
-                return x.update({name: None})  # a placeholder settles nothing
-            first.settle(notes)
-            is_new_kind = self._is_old and first.kind in ("time", "code", "truth")
-            column.kind = "category" if is_new_kind else first.kind
-            for note in notes * (not self._is_old):
-                warnings.warn(note, stacklevel=1)
-        column.read_into(x, line, cell)
-        if not self._is_old and (name in self._kinds or len(self._kinds) < MAX_COLUMNS):
-            self._kinds[name] = [column.kind, column.order]
-        elif self._is_old and column.kind == "category" and type(cell) is str:
-            is_as_spelt = x[name] or (self._records.columns is None and not self._has_options)
-            x[name] = cell if is_as_spelt else None
+            self._settle(line, column, cell)
+            if not column.kind:  # a placeholder settles nothing
+                x[name] = None
+                return
+        is_number = type(cell) is float or type(cell) is int or type(cell) is bool
+        is_numeric = column.kind == "number" or column.kind == "truth"
+        try:
+            if is_number and (is_numeric or (self._is_old and not column.is_declared_category)):
+                x[name] = None if cell in column.codes else cell
+            elif column.kind == "tags":
+                column.read_into(x, line, x.pop(name))
+            else:
+                x[name] = column.read(line, cell)
+        finally:  # also for a bad row, or a restart would read the next one differently
+            if not self._is_old and (name in self._kinds or len(self._kinds) < MAX_COLUMNS):
+                self._kinds[name] = [column.kind, column.order]
+        field.keeps_numbers = is_numeric and not column.codes
+        field.reads_digits = field.keeps_numbers and (column.kind, column.decimal) == (
+            "number",
+            ".",
+        )
+        if type(cell) is str and column.kind != "tags":
+            if self._is_old and column.kind == "category":
+                x[name] = cell if x[name] or self._takes_any_text() else None
+            self._remember(field, cell, x[name])
+
+    @cython.cfunc
+    def _settle(self, line: Any, column: Any, cell: Any) -> cython.void:
+        column.kind = column.kind or KINDS.get(self._kind_of(column.name), "")
+        if column.kind and type(cell) is not list:
+            return
+        first, notes = Column(column.name, self._options, column.is_typed), []  # type: Any, Any
+        if first.observe(line, cell) in ("missing", "gap"):
+            return
+        first.settle(notes)
+        is_new_kind = self._is_old and type(cell) is str and first.kind in ("time", "code", "truth")
+        column.kind = "category" if is_new_kind else first.kind
+        for note in () if self._is_old else notes:
+            warnings.warn(note, stacklevel=1)
+
+    @cython.cfunc
+    def _takes_any_text(self) -> cython.bint:
+        """Version 0.1 looked for gaps among JSON's strings only if it had one of these options."""
+        options = self._options
+        return self._is_json and not (options.categorical or options.drop or options.missing)
+
+    @cython.cfunc
+    def _remember(self, field: Field, text: str, reading: Any) -> cython.void:
+        other: Field
+        if len(text) > LONGEST_TEXT:
+            return
+        if self._n_texts >= MOST_TEXTS:
+            self._n_texts = 0
+            for other in self._fields.values():
+                other.readings.clear()
+        field.readings[text] = reading
+        self._n_texts += 1
+        if len(field.readings) == ID_LIKE and not field.has_repeated and type(reading) is str:
+            field.has_repeated, name = True, shown(field.name)
+            warnings.warn(
+                f"{name} has had {ID_LIKE} values and none twice, so there is little to learn from "
+                f"it; if it is an id, use --id {name} or --drop {name}",
+                stacklevel=1,
+            )
 
 
-def is_rounded(value: Any) -> bool:
+@cython.cfunc
+def _is_flat(cells: dict) -> cython.bint:
+    for cell in cells.values():  # noqa: SIM110
+        if type(cell) is dict:
+            return False
+    return True
+
+
+@cython.cfunc
+def _is_digits(text: str) -> cython.bint:
+    """Whether this is a short number with no more than a minus and a point between digits."""
+    n_digits: Py_ssize_t = 0
+    place: Py_ssize_t = 0
+    has_point: cython.bint = False
+    for character in text:
+        if "0" <= character <= "9":
+            n_digits += 1
+        elif character == "." and n_digits and not has_point:
+            has_point, n_digits = True, 0
+        elif character != "-" or place:
+            return False
+        place += 1
+    return n_digits > 0 and place < 30
+
+
+@cython.cfunc
+def _is_rounded(value: Any) -> cython.bint:
     """The quick JSON parser makes a float of an integer past 64 bits."""
-    return type(value) is float and abs(value) >= 2.0**63
+    return type(value) is float and abs(cython.cast(cython.double, value)) >= 2.0**63

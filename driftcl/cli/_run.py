@@ -1,4 +1,4 @@
-"""`driftcl run`: serve an adaptive learner on a file or a pipe, with checkpoints."""
+"""`driftcl run`: serve a learner on a file or a pipe, with checkpoints."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import argparse
 import contextlib
 import signal
 import sys
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -13,23 +14,30 @@ from typing import Any
 import filelock
 
 from driftcl import checkpoint
+from driftcl.adaptive._staged import check_chance
+from driftcl.cli._herald import show_warning
+from driftcl.cli._job import MAX_WAITING, MODELS
 from driftcl.cli._options import add_reading_options, reading_options
 from driftcl.cli._server import Server
 from driftcl.core._checks import check_count, check_positive
 from driftcl.streams._options import FileOptions
 
 DESCRIPTION = """\
-Serve an adaptive learner. For each row of JSON Lines or CSV, write a prediction, and then
-learn the row if it has a target. Each line of output is {"row": N, "prediction": ...}.
+Serve a learner. For each row of JSON Lines or CSV, write a prediction, and then learn the
+row if it has a target. Each line of output is {"row": N, "prediction": ...}. Alarms and the
+running loss go to standard error.
 
-The model is saved from time to time, and on SIGTERM, SIGINT, a closed pipe and the end of
-input. Started again on the same file, it goes on where it was saved. On a pipe, it says how
-many rows the checkpoint covers: send the rows after those. After a crash some predictions
-are written again, under the same "row"."""
+With --id, a row without a target waits. A later line with the same id and a target is joined
+to it and learnt, and gets no prediction.
+
+The model and the waiting rows are saved from time to time, and on SIGTERM, SIGINT, a closed
+pipe and the end of input. Started again on the same file, it goes on where it was saved. On a
+pipe, it says how many rows the checkpoint covers: send the rows after those. After a crash
+some predictions are written again, under the same "row"."""
 EXAMPLES = """\
 examples:
   driftcl run --target units --task store --checkpoint sales.driftcl sales.csv
-  producer | driftcl run --target clicked --classify --checkpoint clicks.driftcl | consumer
+  producer | driftcl run --target paid --id order --classify --checkpoint paid.driftcl | consumer
 
 The exit status is 0, 2 for an error, or 128 plus the number of the signal that stopped it."""
 
@@ -49,6 +57,12 @@ def add_parser(commands: Any) -> None:
     add("--classify", action="store_true", help="the target is a label, not a quantity")
     add("--checkpoint", required=True, type=Path, metavar="FILE", help="where the model is kept")
     add(
+        "--model",
+        choices=sorted(MODELS, reverse=True),
+        help="the learner of a new checkpoint: trees, or linear (default: adaptive)",
+    )
+    add("--interval", type=float, metavar="LEVEL", help='add "lower" and "upper", as for 0.9')
+    add(
         "--save-rows",
         type=int,
         default=100_000,
@@ -64,14 +78,47 @@ def add_parser(commands: Any) -> None:
     )
     add("--strict", action="store_true", help="stop at a bad row, in place of skipping it")
     add("--from-start", action="store_true", help="learn all of INPUT, even if it was read before")
+    _add_late_label_options(parser)
     add_reading_options(parser)
     parser.set_defaults(command=run)
+
+
+def _add_late_label_options(parser: Any) -> None:
+    add = parser.add_argument_group("late labels (the checkpoint remembers these)").add_argument
+    add("--id", metavar="COL", help="write this column beside each prediction, and join by it")
+    add(
+        "--delay",
+        type=int,
+        metavar="N",
+        help="tell the model that labels come N rows late; without this, --id measures it",
+    )
+    add(
+        "--max-waiting",
+        type=int,
+        metavar="N",
+        help=f"the most rows that wait; the oldest expire first (default: {MAX_WAITING})",
+    )
+    add(
+        "--default-label",
+        metavar="VALUE",
+        help="the label of a row that expires, as for clicks; all rows are then learnt as they "
+        "expire, so set --max-waiting to the length of the wait",
+    )
 
 
 def run(options: argparse.Namespace) -> int:
     check_count("--save-rows", options.save_rows)
     check_positive("--save-seconds", options.save_seconds)
+    if options.delay is not None:
+        check_count("--delay", options.delay, 0, 10**15)
+    if options.max_waiting is not None:
+        check_count("--max-waiting", options.max_waiting)
+    if options.interval is not None:
+        check_chance("--interval", options.interval)
+        if options.classify:
+            raise ValueError("--interval is for a quantity; --classify writes probabilities")
     reading = FileOptions(**reading_options(options))
+    warnings.showwarning = show_warning
     with _sole_writer(options.checkpoint):
         server = Server(options, reading, sys.stdout.buffer)
         stopping = (signal.SIGINT, signal.SIGTERM)

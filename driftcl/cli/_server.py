@@ -1,8 +1,9 @@
-"""The loop of `driftcl run`, and its record of how far each input has been read."""
+"""The loop of `driftcl run`: find the place in the input, serve its rows, and save."""
 
 from __future__ import annotations
 
 import contextlib
+import copy
 import io
 import itertools
 import os
@@ -15,23 +16,27 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-import orjson
-
-import driftcl
 from driftcl import checkpoint
+from driftcl.cli._bookmarks import Bookmark, Match, Record, Tail, checksum, matched
+from driftcl.cli._herald import Herald, say
+from driftcl.cli._job import Job
 from driftcl.cli._rows import RowParser
-from driftcl.core._text import printable
 from driftcl.streams._cells import folded
+from driftcl.streams._frame import no_such_column
 from driftcl.streams._lines import InputError, Lines
 from driftcl.streams._options import FileOptions
 from driftcl.streams._records import Delimited, Records, text_records
 
-MAX_REMEMBERED_FILES = 1000
 POLL_SECONDS = 0.05
+USUAL_FATES = frozenset(["learnt", "waiting", "joined", "predicted"])
 
 
 class Stop(BaseException):
     """Leaves the loop between two rows."""
+
+
+class Unfinished(Exception):
+    """The last line of a file cannot be used, as yet."""
 
 
 class Input(io.RawIOBase):
@@ -53,156 +58,248 @@ class Input(io.RawIOBase):
 
 
 class Server:
+    """`mark` is the place in the input. A pipe's is not saved, and counts all rows ever."""
+
+    herald: Herald
+    parser: RowParser
+    lines: Lines
+
     def __init__(self, options: Any, reading: FileOptions, output: Any) -> None:
         self.options, self.reading, self.output = options, reading, output
         self.signal = 0
-        self.lines: Lines | None = None
-        self.columns = [folded(options.target), options.task and folded(options.task)]
-        self.model, progress = self._load()
-        self.total: int = progress["rows"]  # of all inputs ever
-        self.files: dict[str, list[int]] = progress["files"]  # [rows, checksum] of each
-        self.kinds: dict[str, Any] | None = progress.get("kinds")  # how columns are read
-        self.file: str | None = None
-        self.position, self.checksum = self.total, 0
-        self.learnt = self.unlabelled = self.bad = self.unsaved = 0
-        self.saved_at = time.monotonic()
-
-    def _load(self) -> tuple[Any, dict[str, Any]]:
-        path = self.options.checkpoint
-        progress: dict[str, Any] = {"rows": 0, "files": {}, "columns": self.columns, "kinds": {}}
-        kind = driftcl.AdaptiveClassifier if self.options.classify else driftcl.AdaptiveRegressor
-        if not path.exists():
-            return kind(), progress
-        model, saved = checkpoint._read(path)
-        if not isinstance(model, kind):
-            raise ValueError(f"{path} holds a {model}, not a {kind.__name__}; check --classify")
-        progress = saved if isinstance(saved, dict) else progress
-        if progress["columns"] != self.columns:
-            target, task = progress["columns"]
-            raise ValueError(f"{path} was made with --target {target!r} and --task {task!r}")
-        return model, progress
+        self.job = Job.load(options)
+        self.mark = Bookmark(self.job.rows)
+        self.records: Records | None = None
+        self.is_started = self.is_file = False
+        self.written: list[int] = []  # the checksums of answers that are not to be written again
+        self.unsaved, self.saved_at = 0, time.monotonic()
 
     def stop(self, number: int, _: Any) -> None:
         self.signal = number
 
     def serve(self, name: str) -> None:
         try:
-            with contextlib.ExitStack() as stack:
-                records, rest = self._open(name, stack)
-                if records is not None:
-                    self._loop(records, rest)
+            with contextlib.nullcontext(sys.stdin) if name == "-" else open(name, "rb") as source:
+                self.is_file = name != "-" and Path(name).is_file()
+                if self.is_file:
+                    self._serve_file(name, source.fileno())
+                else:
+                    self._serve_pipe(source.fileno())
         except Stop:
             pass
         except BrokenPipeError:
             self._close_output()
         except InputError:
-            self._finish()
+            if self.unsaved:
+                self._finish()
             raise
-        self._finish()
+        if self.is_started:
+            self._finish()
+            if self.herald.has_only_bad_rows() and not self.signal:
+                raise InputError("no row could be used, so nothing has been saved")
 
-    def _records(self, descriptor: int) -> tuple[Records | None, Iterator[tuple[int, Any]]]:
-        reading = self.reading
-        lines = Lines(io.BufferedReader(Input(descriptor, self._pause), 2**16), reading.encoding)
-        self.lines, records = lines, text_records(lines, reading)
+    def _serve_pipe(self, descriptor: int) -> None:
+        self._start()
+        say(
+            f"the checkpoint covers {self.job.rows} rows; the next row in is row {self.job.rows + 1}"
+        )
+        rest = self._read(descriptor)
+        self._make_parser()
+        self._loop(rest)
+
+    def _serve_file(self, name: str, descriptor: int) -> None:
+        if not self.job.is_a_false_start():
+            self.job.check()
+        path, rest = str(Path(name).resolve()), self._read(descriptor)
+        mark, match = self._find_place(name, path, rest)
+        if match and self.job.is_a_false_start():
+            say(f"the options have changed, and the checkpoint holds only {name}; starting over")
+            self.job, match = self.job.anew(), None
+        if match is None:
+            os.lseek(descriptor, 0, os.SEEK_SET)
+            rest, mark, match = self._read(descriptor), Bookmark(), Match({}, [])
+        if match.tail:
+            self._reopen_tail(mark)
+        self.job.marks.pop(path, None)
+        self.mark = self.job.marks[path] = mark
+        self._start()
+        if mark.rows:
+            say(
+                f"the checkpoint covers {mark.rows} rows of {name}; going on from row {mark.rows + 1}"
+            )
+        self._make_parser()
+        self._retry(match.skipped)
+        self._loop(itertools.chain(match.tail, rest))
+
+    def _read(self, descriptor: int) -> Iterator[Record]:
+        binary = io.BufferedReader(Input(descriptor, self._pause), 2**16)
+        self.lines = Lines(binary, self.reading.encoding)
+        self.records = records = text_records(self.lines, self.reading)
         if records and records.columns is None and not stat.S_ISREG(os.fstat(descriptor).st_mode):
             records.finds_totals = False  # the producer may be waiting for each answer
-        if isinstance(records, Delimited):
-            records.mends_quotes = self.kinds is not None  # the checksum is of the old records
-        return records, iter(records or ())
+        if records and records.columns and (name := self.options.id):
+            if folded(name) not in map(folded, records.columns):
+                raise InputError(f"--id: {no_such_column(name, records.columns)}")
+        return iter(records or ())
 
-    def _open(
-        self, name: str, stack: contextlib.ExitStack
-    ) -> tuple[Records | None, Iterator[tuple[int, Any]]]:
-        source = sys.stdin if name == "-" else stack.enter_context(open(name, "rb"))  # noqa: SIM115
-        if name == "-" or not Path(name).is_file():
-            _say(
-                f"the checkpoint covers {self.total} rows; the next row in is row {self.total + 1}"
+    def _find_place(
+        self, name: str, path: str, rest: Iterator[Record]
+    ) -> tuple[Bookmark, Match | None]:
+        """A file that was read under this name must still match. Else it may be the last, moved."""
+        marks = self.job.marks
+        if self.options.from_start or not marks:
+            return Bookmark(), None
+        mark = copy.deepcopy(marks.get(path) or next(reversed(marks.values())))
+        records = itertools.chain(self._old_records(rest, mark.old_rows), rest)
+        match = matched(records, mark, self.job.reads_differently())
+        if match is None and path in marks:
+            raise InputError(
+                f"{name} does not begin with the {mark.rows} rows that the checkpoint has from it; "
+                "to learn it as new input, use --from-start"
             )
-            return self._records(source.fileno())
-        path = str(Path(name).resolve())
-        # A file that was read under this name must still match. Else it may be the last one, moved.
-        known = self.files.get(path) or next(reversed(self.files.values()), [0, 0])
-        records, rest = self._records(source.fileno())
-        rows, checksum = [0, 0] if self.options.from_start else known
-        found = [0, 0]
-        for _, raw in itertools.islice(rest, rows):
-            found = [found[0] + 1, _checksum(raw, found[1])]
-        if found != [rows, checksum]:
-            if path in self.files:
-                raise InputError(
-                    f"{name} does not begin with the {rows} rows that the checkpoint has from it; "
-                    "to learn it as new input, use --from-start"
-                )
-            os.lseek(source.fileno(), 0, os.SEEK_SET)
-            (records, rest), rows, checksum = self._records(source.fileno()), 0, 0
-        if rows:
-            _say(f"the checkpoint covers {rows} rows of {name}; going on from row {rows + 1}")
-        self.file, self.position, self.checksum = path, rows, checksum
-        return records, rest
+        return mark, match
 
-    def _loop(self, records: Records, rest: Iterator[tuple[int, Any]]) -> None:
-        parse = RowParser(self.model, self.reading, records, self.kinds).parse
-        for line, raw in rest:
-            answer = None
-            try:
-                if raw is not records.totals:
-                    answer = self._test_then_train(*parse(line, raw))
-            except (TypeError, ValueError) as error:
-                problem = error if isinstance(error, InputError) else InputError(str(error), line)
-                if self.options.strict:
-                    raise problem from None
-                self.bad += 1
-                _say(f"skipped {problem}")
-            # The row is counted before it is written, since writing can fail.
-            self.position += 1
-            self.total += 1
+    def _old_records(self, rest: Iterator[Record], n: int) -> Iterator[Record]:
+        """Version 0.1 let a torn quote take the next lines, and its checksum is of such records."""
+        if isinstance(self.records, Delimited):
+            for _ in range(n):
+                self.records.mends_quotes = False
+                record = list(itertools.islice(rest, 1))
+                self.records.mends_quotes = True
+                yield from record
+
+    def _reopen_tail(self, mark: Bookmark) -> None:
+        """Go back to before the tail, to serve it as it now is."""
+        assert mark.tail is not None
+        mark.rows, mark.checksum = mark.tail.rows, mark.tail.checksum
+        mark.skipped = {n: is_bad for n, is_bad in mark.skipped.items() if n <= mark.rows}
+        if mark.undo is None:
+            say(
+                f"row {mark.rows + 1} was learnt unfinished, before other input; it is learnt again"
+            )
+        else:
+            self.job, self.written = self.job.before_tail(mark.undo), mark.written
+        mark.close_tail()
+
+    def _start(self) -> None:
+        self.job.start()
+        self.herald, self.is_started = Herald(self.job), True
+        if self.options.from_start:
+            self.job.join.waiting.forget_past()
+
+    def _make_parser(self) -> None:
+        job, records = self.job, self.records
+        if records is None:
+            raise Stop
+        self.parser = RowParser(job.model, self.reading, records, job.kinds, job.flags["id"])
+        job.forecaster.default_label = job.default_label(records.is_typed)
+
+    def _retry(self, skipped: dict[int, Record]) -> None:
+        if skipped:
+            say(f"the options have changed; trying {len(skipped)} skipped rows again")
+        for number, (line, raw) in skipped.items():
+            self.job.bad -= self.mark.skipped.pop(number)
             self.unsaved += 1
-            if self.file:
-                self.checksum = _checksum(raw, self.checksum)
-            if answer:
+            if answer := self._answer(number, line, raw):
                 self.output.write(answer)
+
+    def _loop(self, rest: Iterator[Record]) -> None:
+        if (first := next(rest, None)) is None:
+            return
+        self.mark.close_tail()
+        lines, write, save_rows = self.lines, self.output.write, self.options.save_rows
+        for line, raw in itertools.chain([first], rest):
+            if lines.is_spent:
+                return self._serve_tail([(line, raw), *rest])
+            answer = self._serve_row(line, raw)
+            if answer and not (self.written and self._was_written(answer)):
+                write(answer)
             if self.signal:
                 return
-            if self.unsaved >= self.options.save_rows:
+            if self.unsaved >= save_rows:
                 self._save()
 
-    def _test_then_train(self, x: Any, y: Any, task: Any) -> bytes:
-        answer: dict[str, Any] = {"row": self.position + 1}
-        if self.options.classify:
-            chances = self.model.predict_proba_one(x, task)
-            answer["prediction"] = max(chances, key=chances.get, default=None)
-            answer["probabilities"] = chances
-        else:
-            answer["prediction"] = self.model.predict_one(x, task)
-        text = orjson.dumps(
-            answer, default=str, option=orjson.OPT_APPEND_NEWLINE | orjson.OPT_NON_STR_KEYS
-        )
-        if y is None:
-            self.unlabelled += 1
-        else:
-            if self.options.classify:
-                orjson.dumps(y)  # a label that cannot be written would spoil every later answer
-            self.model.learn_one(x, y, 1.0, task)
-            self.learnt += 1
-        return text
+    def _serve_tail(self, tail: list[Record]) -> None:
+        """Serve what a writer may not have finished, so that the next run can take it back."""
+        assert self.records is not None
+        mark, is_json = self.mark, self.records.columns is None
+        if self.is_file and tail[-1][1] is self.records.totals:
+            tail.pop()  # it is not covered, since new rows would come before it
+        # A JSON object that can be read at all is whole.
+        if self.is_file and tail and not (is_json and len(tail) == 1):
+            mark.undo, mark.tail = b"".join(self.job.packed()), Tail.after(mark, tail[0][1])
+        for record in tail:
+            is_open = self.is_file and record is tail[-1] and not self.options.strict
+            try:
+                answer = self._serve_row(*record, is_open)
+            except Unfinished as error:
+                say(f"{error} (the line may be unfinished, so it is left for the next run)")
+                if len(tail) == 1:
+                    mark.close_tail()
+                return
+            if answer:
+                mark.written += [zlib.crc32(answer)] * bool(mark.undo)
+                if not self._was_written(answer):
+                    self.output.write(answer)
+
+    def _was_written(self, answer: bytes) -> bool:
+        return bool(self.written) and self.written.pop(0) == zlib.crc32(answer)
+
+    def _serve_row(self, line: int, raw: Any, may_be_unfinished: bool = False) -> bytes | None:
+        """The row is counted before its answer is written, since writing can fail."""
+        mark = self.mark
+        answer = self._answer(mark.rows + 1, line, raw, may_be_unfinished)
+        mark.rows += 1
+        self.job.rows += 1
+        self.unsaved += 1
+        if self.is_file:
+            mark.checksum = checksum(raw, mark.checksum)
+        return answer
+
+    def _answer(
+        self, number: int, line: int, raw: Any, may_be_unfinished: bool = False
+    ) -> bytes | None:
+        job, parser = self.job, self.parser
+        if raw is self.records.totals:  # type: ignore[union-attr]
+            return None
+        try:
+            row = parser.parse(line, raw)
+            fate = job.forecaster.serve(job.join, number, parser.row_id, row)
+        except (TypeError, ValueError) as error:
+            problem = error if isinstance(error, InputError) else InputError(str(error), line)
+            job.note_advice(str(problem))
+            if may_be_unfinished:
+                raise Unfinished(problem) from None
+            if self.options.strict:
+                raise problem from None
+            job.bad += 1
+            self.herald.on_bad_row(problem)
+            self.mark.skip(number, is_bad=True)
+            return None
+        self.herald.fates[fate] += 1
+        if fate not in USUAL_FATES:
+            self.herald.on_id(line, fate, parser.row_id)
+            if fate == "unknown":
+                self.mark.skip(number, is_bad=False)
+        return job.forecaster.answer
 
     def _pause(self) -> None:
         self.output.flush()
         if self.signal:
             raise Stop
-        if self.unsaved and time.monotonic() - self.saved_at >= self.options.save_seconds:
-            self._save()
+        if self.unsaved:
+            self.herald.alarms()
+            if time.monotonic() - self.saved_at >= self.options.save_seconds:
+                self._save()
 
-    def _save(self) -> None:
+    def _save(self, is_last: bool = False) -> None:
         self.output.flush()  # a checkpoint must not cover a row whose prediction is still unwritten
-        if self.file:
-            self.files.pop(self.file, None)
-            self.files[self.file] = [self.position, self.checksum]
-            self.files = dict(list(self.files.items())[-MAX_REMEMBERED_FILES:])
-        progress = {"rows": self.total, "files": self.files, "columns": self.columns}
-        progress["kinds"] = self.kinds
-        checkpoint._write(self.options.checkpoint, checkpoint._pack(self.model, progress, False))
+        self.herald.alarms()
+        # Until a row has been of use the options are in doubt, and a retry must find all as it was.
+        if not self.herald.has_only_bad_rows():
+            checkpoint._write(self.options.checkpoint, self.job.packed())
         self.unsaved, self.saved_at = 0, time.monotonic()
+        self.herald.status(is_last)
 
     def _close_output(self) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), self.output.fileno())
@@ -212,20 +309,8 @@ class Server:
             self.output.flush()
         except BrokenPipeError:
             self._close_output()
-        if self.unsaved or not self.options.checkpoint.exists():
-            self._save()
-        for note in self.lines.notes if self.lines else ():
-            _say(note)
-        _say(
-            f"{self.learnt} rows learnt, {self.unlabelled} without a target, {self.bad} bad rows "
-            f"skipped; the checkpoint covers {self.position} rows"
-        )
-
-
-def _checksum(raw: Any, so_far: int) -> int:
-    return zlib.crc32(str(raw).encode(errors="replace"), so_far)
-
-
-def _say(message: str) -> None:
-    with contextlib.suppress(BrokenPipeError):
-        print(f"driftcl: {printable(message)}", file=sys.stderr, flush=True)
+        if self.unsaved or self.job.has_new_settings():
+            self._save(is_last=True)
+        for note in self.lines.notes if self.records else ():
+            say(note)
+        self.herald.summary(self.mark.rows)

@@ -26,6 +26,7 @@ MOST_WARNINGS = 10
 # How an id came to be done with. Its note is this, plus four times a checksum of its row.
 WHOLE, JOINED, EXPIRED, ROWLESS = range(4)
 COUNTS = {
+    "learnt late": "rows learnt after waiting",
     "joined": "labels joined",
     "defaulted": "rows given the default label",
     "dropped": "rows that expired without a label",
@@ -62,22 +63,23 @@ class Join:
     _held: dict
     _packer: Packer
     _n_predicted: cython.longlong
+    _has_asked: cython.bint
 
     def __init__(
         self,
         pupil: Any,
         max_waiting: int,
         default_label: Any = None,
-        may_have_features: bool = True,
         delay: int = 0,
     ) -> None:
         self._pupil, self._default_label = pupil, default_label
         self.waiting, self.counts = WaitingRows(max_waiting), dict.fromkeys(COUNTS, 0)
-        self._lateness, self._shapes = Lateness(delay), Shapes(may_have_features)
+        self._lateness, self._shapes = Lateness(delay), Shapes()
         self._held, self._packer, self._n_predicted = {}, Packer(), 0
+        self._has_asked = False
 
     def expect(self, x: dict) -> None:
-        """Hear what rows look like, from a model that was trained before its first line here."""
+        """Hear what rows look like, before the first has come."""
         self._shapes.note_row(x, None, False)
 
     def take(self, row_id: Any, x: dict, y: Any, task: Any) -> str:
@@ -97,7 +99,9 @@ class Join:
             return self._count("repeated")
         if fate == EXPIRED:
             return self._count("expired")
-        if not self._shapes.is_label(x, task):
+        # With no id, and no row that could want a label, a line of gaps is just that.
+        is_gaps = key is None and len(x) > 0 and not self._has_asked
+        if is_gaps or not self._shapes.is_label(x, task, key is not None):
             return self._learn_whole(key, x, y, task)
         if fate == WHOLE:
             return self._count("repeated")
@@ -110,6 +114,7 @@ class Join:
     @cython.cfunc
     def _ask(self, key: Any, x: dict, task: Any) -> str:
         forecast, waiting = self._pupil.predict(x, task), self.waiting
+        self._has_asked = True
         if key is None:
             self._count("unasked")
             return "predicted"
@@ -174,6 +179,7 @@ class Join:
             self._pupil.hear_delay(self._lateness.first_delay(age))
         self._pupil.learn(x, y, task, row.forecast)
         self._note_age(age)
+        self._count("learnt late")
 
     @cython.cfunc
     def _learn_whole(self, key: Any, x: dict, y: Any, task: Any) -> str:
@@ -213,6 +219,7 @@ class Join:
             "shapes": self._shapes.get_state(),
             "counts": dict(self.counts),
             "predicted": self._n_predicted,
+            "has asked": self._has_asked,
         }
 
     def set_state(self, state: dict) -> None:
@@ -221,6 +228,7 @@ class Join:
         self._shapes.set_state(state["shapes"])
         self.counts.update(state["counts"])
         self._held, self._n_predicted = dict(state["held"]), state["predicted"]
+        self._has_asked = state["has asked"]
         if self._lateness.delay is not None:
             self._pupil.hear_delay(self._lateness.delay)
 

@@ -86,7 +86,7 @@ class Packer:
             numbers[n] = value if type(value) is float else ELSEWHERE
             if numbers[n] != numbers[n]:
                 others.append(value)
-            n += 1  # noqa: SIM113
+            n += 1
         if cython.compiled:
             packed: bytes = cython.cast(cython.p_char, numbers)[: 8 * n]
         else:

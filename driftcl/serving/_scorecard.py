@@ -50,9 +50,11 @@ class Scorecard:
     """A quantity is scored by absolute error, beside the task's last label. A class is scored by
     log loss, beside the shares of the classes so far.
 
-    `_marks` has (rows learnt, labels scored, total loss, total naive loss) at even steps.
+    `_marks` has (rows learnt, labels scored, total loss, total naive loss) at even steps. `clock` is a
+    function that gives the first of those.
     """
 
+    _clock: Any
     _loss: Mean
     _naive_loss: Mean
     _coverage: Mean
@@ -61,7 +63,8 @@ class Scorecard:
     _marks: list
     _step: cython.double
 
-    def __init__(self) -> None:
+    def __init__(self, clock: Any = None) -> None:
+        self._clock = clock
         self._loss, self._naive_loss, self._coverage = Mean(), Mean(), Mean()
         self._last_labels, self._class_counts, self._marks, self._step = {}, [], [], 8.0
 
@@ -70,12 +73,12 @@ class Scorecard:
         label = self._last_labels.get(task)
         return self._last_labels.get(None, NAN) if label is None else label
 
-    def add_quantity(self, y: float, task: Any, forecast: tuple, n_learnt: float) -> None:
+    def add_quantity(self, y: float, task: Any, forecast: tuple) -> None:
         """`forecast` is the prediction, the naive one, and an interval's ends if there are any."""
         prediction: float = forecast[0]
         naive: float = forecast[1]
         if naive == naive:
-            self._add(abs(y - prediction), abs(y - naive), n_learnt)
+            self._add(abs(y - prediction), abs(y - naive))
             if len(forecast) == 4:
                 self._coverage.add(1.0 if forecast[2] <= y <= forecast[3] else 0.0)
         labels = self._last_labels
@@ -83,7 +86,7 @@ class Scorecard:
             del labels[next(filter(_is_task, labels))]
         labels[None] = labels[task] = y
 
-    def add_class(self, number: Py_ssize_t, chances: tuple, n_learnt: float) -> None:
+    def add_class(self, number: Py_ssize_t, chances: tuple) -> None:
         """A row is not scored if the model had yet to meet its class, or any other."""
         counts = self._class_counts
         while len(counts) <= number:
@@ -91,15 +94,17 @@ class Scorecard:
         if number < len(chances) and len(chances) > 1:
             share: float = (counts[number] + 1) / (sum(counts) + max(len(counts), len(chances)))
             chance: float = chances[number]
-            self._add(-log(max(chance, LEAST_CHANCE)), -log(share), n_learnt)
+            self._add(-log(max(chance, LEAST_CHANCE)), -log(share))
         counts[number] += 1
 
     @cython.cfunc
-    def _add(self, loss: float, naive_loss: float, n_learnt: float) -> cython.void:
+    def _add(self, loss: float, naive_loss: float) -> cython.void:
         self._loss.add(loss)
         self._naive_loss.add(naive_loss)
         if self._loss.count >= self._step * (len(self._marks) + 1):
-            self._marks.append([n_learnt, self._loss.count, self._loss.total, self._naive_loss.total])
+            self._marks.append(
+                [self._clock(), self._loss.count, self._loss.total, self._naive_loss.total]
+            )
             if len(self._marks) >= MOST_POINTS:
                 self._marks, self._step = self._marks[1::2], 2.0 * self._step
 

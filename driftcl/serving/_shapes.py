@@ -21,16 +21,17 @@ class Shapes:
 
     Labels may carry *trifles*: a task, a time, the columns that joined labels have filled, and
     those that none of the first rows to wait has filled. `_row_columns` is None if those rows had
-    too many to tell. A line with nothing at all is a label, unless rows *cannot* have features.
+    too many to tell. Before there has been a row, a line with an id is a label if it has no more.
     """
 
     _fullest: Any
+    _has_row: cython.bint
     _label_columns: dict
     _row_columns: Any
     _n_sampled: cython.Py_ssize_t
 
-    def __init__(self, may_have_features: bool) -> None:
-        self._fullest = TRIFLES if may_have_features else NOTHING
+    def __init__(self) -> None:
+        self._fullest, self._has_row = NOTHING, False
         self._label_columns, self._row_columns, self._n_sampled = {}, {}, 0
 
     def note_row(self, x: dict, task: Any, is_sample: cython.bint) -> None:
@@ -39,6 +40,7 @@ class Shapes:
             self._row_columns |= dict.fromkeys(_filled(x))
             if len(self._row_columns) > MOST_COLUMNS:
                 self._row_columns = None
+        self._has_row = True
         if self._fullest != FEATURES:
             self._fullest = max(self._fullest, self._content(x, task))
 
@@ -57,8 +59,11 @@ class Shapes:
         if is_less and len(self._label_columns) + len(names) <= MOST_COLUMNS:
             self._label_columns |= names
 
-    def is_label(self, x: dict, task: Any) -> bool:
-        return self._content(x, task) < self._fullest
+    def is_label(self, x: dict, task: Any, has_id: cython.bint) -> bool:
+        content = self._content(x, task)
+        if self._has_row or not has_id:
+            return content < self._fullest
+        return content == NOTHING or (content == TRIFLES and len(_filled(x)) < len(x))
 
     @cython.cfunc
     def _content(self, x: dict, task: Any) -> Any:
@@ -73,11 +78,11 @@ class Shapes:
 
     def get_state(self) -> list:
         rows = None if self._row_columns is None else list(self._row_columns)
-        return [self._fullest, list(self._label_columns), rows, self._n_sampled]
+        return [self._fullest, self._has_row, list(self._label_columns), rows, self._n_sampled]
 
     def set_state(self, state: list) -> None:
-        fullest, labels, rows, self._n_sampled = state
-        self._fullest, self._label_columns = max(self._fullest, fullest), dict.fromkeys(labels)
+        self._fullest, self._has_row, labels, rows, self._n_sampled = state
+        self._label_columns = dict.fromkeys(labels)
         self._row_columns = None if rows is None else dict.fromkeys(rows)
 
 

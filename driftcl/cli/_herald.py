@@ -1,0 +1,114 @@
+"""What `driftcl run` says on standard error."""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import math
+import re
+import sys
+import time
+from typing import Any
+
+from driftcl.cli._job import Job
+from driftcl.core._checks import shown
+from driftcl.core._text import printable
+from driftcl.serving._join import COUNTS
+
+MOST_OF_A_KIND = 10  # lines about ids, after which they are only counted
+LEAST_SECONDS, LEAST_ROWS = 1.0, 10_000  # one of which must pass between two status lines
+ABOUT_IDS = {
+    "unknown": "no row with the id {} is waiting, so its label is not learnt",
+    "repeated": "the id {} has come before, and is learnt only once",
+    "expired": "the row with the id {} waited too long, so its label is not learnt; see "
+    "--max-waiting",
+    "no id": "this label has no id and no features, so it is not learnt",
+    "no --id": "this label has no features, so it is not learnt; to join labels to their rows, "
+    "use --id COL",
+}
+
+
+def say(message: str) -> None:
+    with contextlib.suppress(BrokenPipeError):
+        print(f"driftcl: {printable(message)}", file=sys.stderr, flush=True)
+
+
+def show_warning(message: Any, *_: Any, **__: Any) -> None:
+    """Learners give advice for Python, which is put as the flags that do the same."""
+    text = str(message).replace("convert it with float()", "use --numeric on a new checkpoint")
+    text = re.sub(r"Set delay=(\d+) or delay='auto'\.$", r"Use --delay \1.", text)
+    say(f"warning: {text}")
+
+
+class Herald:
+    """Counts what becomes of this run's lines, and reports on a job that has been started."""
+
+    def __init__(self, job: Job) -> None:
+        self._job, self._counts_before = job, dict(job.join.counts)
+        self.fates: dict[str, int] = collections.defaultdict(int)
+        self._told: collections.Counter[str] = collections.Counter()
+        self._alarms: Any = None
+        self._alarm_row = job.rows_learnt()
+        self._status_rows, self._status_time = job.rows, -math.inf
+
+    def has_only_bad_rows(self) -> bool:
+        """A label that has no id is of no more use than a bad row."""
+        return 0 < self.fates["bad"] + self._told["no --id"] == sum(self.fates.values())
+
+    def on_bad_row(self, problem: Exception) -> None:
+        self.fates["bad"] += 1
+        say(f"skipped {problem}")
+
+    def on_id(self, line: int, fate: str, row_id: Any) -> None:
+        if row_id is None:
+            fate = "no id" if self._job.flags["id"] else "no --id"
+        self._told[fate] += 1
+        if self._told[fate] <= MOST_OF_A_KIND:
+            message = ABOUT_IDS[fate].format(shown(row_id))
+            self._job.note_advice(ABOUT_IDS[fate])
+            is_last = self._told[fate] == MOST_OF_A_KIND
+            say(f"line {line}: {message}{' (more like this are only counted)' * is_last}")
+
+    def alarms(self) -> None:
+        model = self._job.model
+        latest = model._engine.model.monitor.log.alarms  # a new list with each alarm
+        if latest is not self._alarms:
+            self._alarms = latest
+            for alarm in model.alarms:
+                if alarm.row > self._alarm_row:
+                    say(f"alarm: {alarm}")
+            self._alarm_row = self._job.rows_learnt()
+
+    def status(self, is_last: bool = False) -> None:
+        """The totals of the checkpoint's whole life."""
+        job, now = self._job, time.monotonic()
+        n_rows, seconds = job.rows - self._status_rows, now - self._status_time
+        if not n_rows or (n_rows < LEAST_ROWS and seconds < LEAST_SECONDS and not is_last):
+            return
+        self._status_rows, self._status_time = job.rows, now
+        parts = [f"{job.rows} rows read", f"{job.rows_learnt()} learnt"]
+        if score := job.scorecard.summary():
+            naive = f"naive, by {score['naive_forecast']}: {score['naive']['recent']:.4g}"
+            parts.append(f"recent {score['metric']} {score['model']['recent']:.4g} ({naive})")
+            if score["coverage"]:
+                parts.append(f"intervals hold {score['coverage']['recent']:.1%}")
+        parts += [f"{len(job.join.waiting.rows)} waiting", f"{job.bad} bad"]
+        if delay := job.model.current_delay:
+            parts.append(f"delay {delay}")
+        say(f"status: {', '.join(parts + self._listed(job.join.counts))}")
+
+    def summary(self, covered: int) -> None:
+        """What this run has done."""
+        fates = self.fates
+        counts = {name: n - self._counts_before[name] for name, n in self._job.join.counts.items()}
+        parts = [
+            f"{fates['learnt'] + counts['learnt late']} rows learnt",
+            f"{fates['waiting'] + fates['predicted']} without a target",
+            f"{fates['bad']} bad rows skipped",
+        ]
+        end = "" if self.has_only_bad_rows() else f"; the checkpoint covers {covered} rows"
+        say(", ".join(parts + self._listed(counts)) + end)
+
+    def _listed(self, counts: dict[str, int]) -> list[str]:
+        unsaid = ("learnt late",) if self._job.flags["id"] else ("learnt late", "unasked")
+        return [f"{n} {COUNTS[name]}" for name, n in counts.items() if n and name not in unsaid]

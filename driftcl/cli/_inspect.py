@@ -1,0 +1,67 @@
+"""`driftcl inspect`: what a checkpoint holds, and how its model is doing."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from driftcl.cli._facts import facts_of
+from driftcl.cli._sections import Section, sections
+from driftcl.core._text import printable, text_table
+
+DESCRIPTION = """\
+Say what model a checkpoint holds, its rows learnt and waiting, its tasks, its running loss,
+the features that matter, what has drifted, its recent alarms, and how near it is to its
+limits. It only reads the file, also while driftcl run is using it, and runs no code from it."""
+
+
+def add_parser(commands: Any) -> None:
+    parser = commands.add_parser(
+        "inspect",
+        help="show how the model in a checkpoint is doing",
+        description=DESCRIPTION,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    add = parser.add_argument
+    add("checkpoint", type=Path, metavar="CHECKPOINT", help="from driftcl run or driftcl.save")
+    add("--json", action="store_true", help="print one JSON object in place of the text")
+    add("--report", type=Path, metavar="OUT.html", help="also write one page with pictures")
+    parser.set_defaults(command=inspect)
+
+
+def inspect(options: argparse.Namespace) -> None:
+    facts = facts_of(options.checkpoint)
+    if options.report:
+        from driftcl.cli._inspect_page import render  # it needs the plot extra
+
+        if options.report.exists() and options.report.samefile(options.checkpoint):
+            raise ValueError(f"--report would overwrite the checkpoint {options.checkpoint}")
+        options.report.write_text(render(facts), "utf-8")
+    if options.json:
+        print(json.dumps(_as_json(facts)))
+    else:
+        print("\n\n".join(map(_as_text, sections(facts))))
+
+
+def _as_text(section: Section) -> str:
+    table = text_table(section.header, section.rows).splitlines() if section.rows else []
+    lines = [*table, *map(printable, section.notes)]
+    return "\n".join([printable(section.title), *(f"  {line}" for line in lines)])
+
+
+def _as_json(value: Any) -> Any:
+    """Ids, labels and names may be of types that JSON lacks. Those become text."""
+    if isinstance(value, np.bool_ | np.number):
+        value = value.item()
+    if isinstance(value, dict):
+        return {str(key): _as_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(_as_json, value))
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return value if value is None or isinstance(value, str | int | float) else str(value)
