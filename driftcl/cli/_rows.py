@@ -21,6 +21,7 @@ from driftcl.streams._options import FileOptions
 from driftcl.streams._records import MAX_COLUMNS, Json, Records
 
 KINDS = {float: "number", str: "category", datetime.datetime: "time"}
+TARGET, TASK, ID, FEATURE = range(4)
 MOST_TEXTS = cython.declare(Py_ssize_t, 50_000)  # whose readings are remembered, in all columns
 LONGEST_TEXT = cython.declare(Py_ssize_t, 100)
 ID_LIKE = cython.declare(Py_ssize_t, 200)  # texts of a column, of which none has come twice
@@ -33,13 +34,14 @@ class Field:
 
     name: str
     column: Any
+    role: Py_ssize_t
     keeps_numbers: cython.bint
     reads_digits: cython.bint
     readings: dict
     has_repeated: cython.bint
 
     def __init__(self, name: str, column: Any) -> None:
-        self.name, self.column, self.readings = name, column, {}
+        self.name, self.column, self.role, self.readings = name, column, FEATURE, {}
         self.keeps_numbers = self.reads_digits = self.has_repeated = False
 
 
@@ -57,9 +59,8 @@ class RowParser:
     _kind_of: Any
     _options: Any
     _records: Any
-    _id: Any
-    _target_name: str
-    _task_name: Any
+    _roles: tuple
+    _unread: list
     _target: Any
     _kinds: dict
     _fields: dict
@@ -76,7 +77,7 @@ class RowParser:
     ) -> None:
         self._kind_of, self._options, self._records = model._engine.reader.kind_of, options, records
         self._kinds, self._is_old = kinds if kinds is not None else {}, kinds is None
-        self._target_name, self._task_name, self._id = options.target, options.task, id
+        self._roles, self._unread = (options.target, options.task, id), []
         self._is_quantity = not isinstance(model, base.Classifier)
         self._target = Column(options.target, options, False)
         self._target.kind = "number" if self._is_quantity else "category"
@@ -85,48 +86,78 @@ class RowParser:
         self._fields, self._latest_fields, self._n_texts = {}, [], 0
         self._is_first, self.row_id = True, None
 
-    def parse(self, line: Any, raw: Any, exact: cython.bint = False) -> tuple:
-        cells = self._cells(line, raw, exact)
-        y = self._pop(cells, self._target_name)
-        task = None if self._task_name is None else self._pop(cells, self._task_name)
-        row_id = None if self._id is None else self._pop(cells, self._id)
-        if not exact and (_is_rounded(y) or _is_rounded(task) or _is_rounded(row_id)):
-            return self.parse(line, raw, True)
+    def parse(self, line: Any, raw: Any) -> tuple:
+        x: Any = None
+        if self._is_json and type(raw) is str:  # a flat object needs no more from the records
+            try:  # noqa: SIM105
+                x = orjson.loads(raw)
+            except orjson.JSONDecodeError:
+                pass
+        if type(x) is not dict or not self._sort_cells(x):
+            x = self._records.cells(line, raw, False)
+            self._sort_cells(x)
+        y, task, row_id = self._pop(x, TARGET), self._pop(x, TASK), self._pop(x, ID)
+        if _is_rounded(y) or _is_rounded(task) or _is_rounded(row_id):
+            self._sort_cells(x := self._records.cells(line, raw, True))
+            y, task, row_id = self._pop(x, TARGET), self._pop(x, TASK), self._pop(x, ID)
         self._is_first = False
         if type(y) is str or y != y or (self._has_codes and type(y) in (int, float)):
             y = self._label(line, y)
         if type(task) is str:
             task = (task if self._is_old else tidied(task)) or None
         self.row_id = (row_id.strip() or None) if type(row_id) is str else row_id
-        self._read_features(line, cells)
-        return cells, y, task
+        field: Field
+        for field in self._unread:
+            if field.name not in x:
+                continue
+            if field.column is None:
+                del x[field.name]
+            else:
+                self._read_into(x, line, field)
+        return x, y, task
 
     @cython.cfunc
-    def _cells(self, line: Any, raw: Any, exact: cython.bint) -> dict:
-        """A flat JSON object needs nothing more from the records."""
-        if self._is_json and not exact and type(raw) is str:
-            try:
-                cells = orjson.loads(raw)
-            except orjson.JSONDecodeError:
-                cells = None
-            if type(cells) is dict and _is_flat(cells):
-                return cells
-        return self._records.cells(line, raw, exact)
+    def _sort_cells(self, x: dict) -> cython.bint:
+        """Read in place the cells that have a short cut, and list the fields of the others.
 
-    @cython.cfunc
-    def _pop(self, cells: dict, wanted: str) -> Any:
-        """Take out the cell of this name, however it is spelt."""
-        if wanted in cells:
-            return cells.pop(wanted)
-        key = folded(wanted)
+        Return whether no cell is an object.
+        """
+        field: Field
+        latest, is_flat, self._unread = self._latest_fields, True, []
         place: Py_ssize_t = 0
-        for name in cells:
-            # A name that has been a feature's is not this one, and most rows have no others.
-            if not self._is_at(place, name) and name not in self._fields and folded(name) == key:
-                return cells.pop(name)
-            place += 1  # noqa: SIM113
-        if self._is_first and difflib.get_close_matches(wanted, cells, cutoff=0.7):
-            warnings.warn(f"in the first row, {no_such_column(wanted, list(cells))}", stacklevel=1)
+        for name, cell in x.items():
+            # Rows mostly repeat their names in order, and an identity test beats a look-up.
+            if place == len(latest):
+                latest.append(self._field(name))
+            field = latest[place]
+            if field.name is not name:
+                latest[place] = field = self._field(name)
+            place += 1
+            if field.keeps_numbers and (type(cell) is float or type(cell) is int):
+                continue
+            if type(cell) is str and field.reads_digits and _is_digits(cell):
+                x[name] = float(cell)
+            elif type(cell) is str and cell in field.readings:
+                x[name], field.has_repeated = field.readings[cell], True
+            else:
+                is_flat = is_flat and type(cell) is not dict
+                self._unread.append(field)
+        return is_flat
+
+    @cython.cfunc
+    def _pop(self, x: dict, role: Py_ssize_t) -> Any:
+        """Take out the target, the task or the id, however its name is spelt."""
+        field: Field
+        wanted = self._roles[role]
+        if wanted is None:
+            return None
+        if wanted in x:
+            return x.pop(wanted)
+        for field in self._unread:
+            if field.role == role and field.name in x:
+                return x.pop(field.name)
+        if self._is_first and difflib.get_close_matches(wanted, x):
+            warnings.warn(f"in the first row, {no_such_column(wanted, list(x))}", stacklevel=1)
         return None
 
     @cython.cfunc
@@ -138,39 +169,6 @@ class RowParser:
         if label is None or (type(y) is str and not self._is_old):
             return label
         return y.strip() if type(y) is str else y
-
-    @cython.cfunc
-    def _is_at(self, place: Py_ssize_t, name: Any) -> cython.bint:
-        """Rows mostly repeat their names in order, and an identity test beats a look-up."""
-        fields = self._latest_fields
-        return place < len(fields) and cython.cast(Field, fields[place]).name is name
-
-    @cython.cfunc
-    def _read_features(self, line: Any, x: dict) -> cython.void:
-        """In place, and so that the order of the names never depends on a short cut."""
-        field: Field
-        others: Any = None
-        place: Py_ssize_t = 0
-        for name, cell in x.items():
-            if not self._is_at(place, name):
-                self._latest_fields[place : place + 1] = [self._field(name)]
-            field = self._latest_fields[place]
-            place += 1
-            if field.keeps_numbers and (type(cell) is float or type(cell) is int):
-                continue
-            if type(cell) is str and field.reads_digits and _is_digits(cell):
-                x[name] = float(cell)
-            elif type(cell) is str and cell in field.readings:
-                x[name], field.has_repeated = field.readings[cell], True
-            elif others is None:
-                others = [field]
-            else:
-                others.append(field)
-        for field in others or ():
-            if field.column is None:
-                del x[field.name]
-            else:
-                self._read_into(x, line, field)
 
     @cython.cfunc
     def _field(self, name: str) -> Field:
@@ -187,6 +185,9 @@ class RowParser:
         if len(self._fields) >= MAX_COLUMNS:
             self._fields.clear()
         field = self._fields[name] = Field(name, column)
+        for role, wanted in enumerate(self._roles):
+            if wanted is not None and folded(wanted) == folded(name):
+                field.role = role
         return field
 
     @cython.cfunc
@@ -212,6 +213,8 @@ class RowParser:
         finally:  # also for a bad row, or a restart would read the next one differently
             if not self._is_old and (name in self._kinds or len(self._kinds) < MAX_COLUMNS):
                 self._kinds[name] = [column.kind, column.order]
+        if field.role != FEATURE:  # a second spelling of the name, which may yet come alone
+            return
         field.keeps_numbers = is_numeric and not column.codes
         field.reads_digits = field.keeps_numbers and (column.kind, column.decimal) == (
             "number",
@@ -260,14 +263,6 @@ class RowParser:
                 f"it; if it is an id, use --id {name} or --drop {name}",
                 stacklevel=1,
             )
-
-
-@cython.cfunc
-def _is_flat(cells: dict) -> cython.bint:
-    for cell in cells.values():  # noqa: SIM110
-        if type(cell) is dict:
-            return False
-    return True
 
 
 @cython.cfunc

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import contextlib
+import gc
 import signal
 import sys
 import warnings
@@ -123,9 +124,11 @@ def run(options: argparse.Namespace) -> int:
         server = Server(options, reading, sys.stdout.buffer)
         stopping = (signal.SIGINT, signal.SIGTERM)
         before = [signal.signal(number, server.stop) for number in stopping]
+        gc.freeze()  # or each full collection would walk all the libraries
         try:
             server.serve(options.input)
         finally:
+            gc.unfreeze()
             for number, handler in zip(stopping, before, strict=True):
                 signal.signal(number, handler)
     return 128 + server.signal if server.signal else 0

@@ -17,10 +17,10 @@ from pathlib import Path
 from typing import Any
 
 from driftcl import checkpoint
-from driftcl.cli._bookmarks import Bookmark, Match, Record, Tail, checksum, matched
+from driftcl.cli._bookmarks import Bookmark, Match, Record, Tail, matched
+from driftcl.cli._clerk import Clerk, Unfinished
 from driftcl.cli._herald import Herald, say
 from driftcl.cli._job import Job
-from driftcl.cli._rows import RowParser
 from driftcl.streams._cells import folded
 from driftcl.streams._frame import no_such_column
 from driftcl.streams._lines import InputError, Lines
@@ -28,15 +28,10 @@ from driftcl.streams._options import FileOptions
 from driftcl.streams._records import Delimited, Records, text_records
 
 POLL_SECONDS = 0.05
-USUAL_FATES = frozenset(["learnt", "waiting", "joined", "predicted"])
 
 
 class Stop(BaseException):
     """Leaves the loop between two rows."""
-
-
-class Unfinished(Exception):
-    """The last line of a file cannot be used, as yet."""
 
 
 class Input(io.RawIOBase):
@@ -61,7 +56,7 @@ class Server:
     """`mark` is the place in the input. A pipe's is not saved, and counts all rows ever."""
 
     herald: Herald
-    parser: RowParser
+    clerk: Clerk
     lines: Lines
 
     def __init__(self, options: Any, reading: FileOptions, output: Any) -> None:
@@ -71,8 +66,7 @@ class Server:
         self.mark = Bookmark(self.job.rows)
         self.records: Records | None = None
         self.is_started = self.is_file = False
-        self.written: list[int] = []  # the checksums of answers that are not to be written again
-        self.unsaved, self.saved_at = 0, time.monotonic()
+        self.saved_at = time.monotonic()
 
     def stop(self, number: int, _: Any) -> None:
         self.signal = number
@@ -90,7 +84,7 @@ class Server:
         except BrokenPipeError:
             self._close_output()
         except InputError:
-            if self.unsaved:
+            if self.is_started and self.clerk.unsaved:
                 self._finish()
             raise
         if self.is_started:
@@ -100,12 +94,9 @@ class Server:
 
     def _serve_pipe(self, descriptor: int) -> None:
         self._start()
-        say(
-            f"the checkpoint covers {self.job.rows} rows; the next row in is row {self.job.rows + 1}"
-        )
-        rest = self._read(descriptor)
-        self._make_parser()
-        self._loop(rest)
+        rows = self.job.rows
+        say(f"the checkpoint covers {rows} rows; the next row in is row {rows + 1}")
+        self._loop(self._read(descriptor), {})
 
     def _serve_file(self, name: str, descriptor: int) -> None:
         if not self.job.is_a_false_start():
@@ -118,18 +109,14 @@ class Server:
         if match is None:
             os.lseek(descriptor, 0, os.SEEK_SET)
             rest, mark, match = self._read(descriptor), Bookmark(), Match({}, [])
-        if match.tail:
-            self._reopen_tail(mark)
+        written = self._reopen_tail(mark) if match.tail else []
         self.job.marks.pop(path, None)
         self.mark = self.job.marks[path] = mark
         self._start()
-        if mark.rows:
-            say(
-                f"the checkpoint covers {mark.rows} rows of {name}; going on from row {mark.rows + 1}"
-            )
-        self._make_parser()
-        self._retry(match.skipped)
-        self._loop(itertools.chain(match.tail, rest))
+        self.clerk.written = written
+        if rows := mark.rows:
+            say(f"the checkpoint covers {rows} rows of {name}; going on from row {rows + 1}")
+        self._loop(itertools.chain(match.tail, rest), match.skipped)
 
     def _read(self, descriptor: int) -> Iterator[Record]:
         binary = io.BufferedReader(Input(descriptor, self._pause), 2**16)
@@ -137,9 +124,9 @@ class Server:
         self.records = records = text_records(self.lines, self.reading)
         if records and records.columns is None and not stat.S_ISREG(os.fstat(descriptor).st_mode):
             records.finds_totals = False  # the producer may be waiting for each answer
-        if records and records.columns and (name := self.options.id):
-            if folded(name) not in map(folded, records.columns):
-                raise InputError(f"--id: {no_such_column(name, records.columns)}")
+        name, columns = self.options.id, records and records.columns
+        if name and columns and folded(name) not in map(folded, columns):
+            raise InputError(f"--id: {no_such_column(name, columns)}")
         return iter(records or ())
 
     def _find_place(
@@ -168,148 +155,92 @@ class Server:
                 self.records.mends_quotes = True
                 yield from record
 
-    def _reopen_tail(self, mark: Bookmark) -> None:
-        """Go back to before the tail, to serve it as it now is."""
+    def _reopen_tail(self, mark: Bookmark) -> list[int]:
+        """Go back to before the tail. Return the checksums of the answers that it has had."""
         assert mark.tail is not None
-        mark.rows, mark.checksum = mark.tail.rows, mark.tail.checksum
+        mark.rows, mark.checksum, written = mark.tail.rows, mark.tail.checksum, mark.written
         mark.skipped = {n: is_bad for n, is_bad in mark.skipped.items() if n <= mark.rows}
         if mark.undo is None:
-            say(
-                f"row {mark.rows + 1} was learnt unfinished, before other input; it is learnt again"
-            )
+            say(f"row {mark.rows + 1} was learnt unfinished, before other input; it is read again")
         else:
-            self.job, self.written = self.job.before_tail(mark.undo), mark.written
+            self.job = self.job.before_tail(mark.undo)
         mark.close_tail()
+        return written
 
     def _start(self) -> None:
         self.job.start()
         self.herald, self.is_started = Herald(self.job), True
+        self.clerk = Clerk(self.job, self.mark, self.herald, self.output, self.options.strict)
         if self.options.from_start:
             self.job.join.waiting.forget_past()
 
-    def _make_parser(self) -> None:
-        job, records = self.job, self.records
-        if records is None:
-            raise Stop
-        self.parser = RowParser(job.model, self.reading, records, job.kinds, job.flags["id"])
-        job.forecaster.default_label = job.default_label(records.is_typed)
-
-    def _retry(self, skipped: dict[int, Record]) -> None:
+    def _loop(self, rest: Iterator[Record], skipped: dict[int, Record]) -> None:
+        if self.records is None:
+            return
+        clerk = self.clerk
+        clerk.open(self.records, self.reading)
         if skipped:
             say(f"the options have changed; trying {len(skipped)} skipped rows again")
         for number, (line, raw) in skipped.items():
             self.job.bad -= self.mark.skipped.pop(number)
-            self.unsaved += 1
-            if answer := self._answer(number, line, raw):
-                self.output.write(answer)
+            clerk.unsaved += 1
+            clerk.write(clerk.answer(number, line, raw, False))
+        if first := list(itertools.islice(rest, 1)):
+            self.mark.close_tail()
+            rest = itertools.chain(first, rest)
+            tail = clerk.serve_until_tail(rest, self.lines, self.options.save_rows, self._save)
+            self._serve_tail(tail, self.records)
 
-    def _loop(self, rest: Iterator[Record]) -> None:
-        if (first := next(rest, None)) is None:
-            return
-        self.mark.close_tail()
-        lines, write, save_rows = self.lines, self.output.write, self.options.save_rows
-        for line, raw in itertools.chain([first], rest):
-            if lines.is_spent:
-                return self._serve_tail([(line, raw), *rest])
-            answer = self._serve_row(line, raw)
-            if answer and not (self.written and self._was_written(answer)):
-                write(answer)
-            if self.signal:
-                return
-            if self.unsaved >= save_rows:
-                self._save()
-
-    def _serve_tail(self, tail: list[Record]) -> None:
+    def _serve_tail(self, tail: list[Record], records: Records) -> None:
         """Serve what a writer may not have finished, so that the next run can take it back."""
-        assert self.records is not None
-        mark, is_json = self.mark, self.records.columns is None
-        if self.is_file and tail[-1][1] is self.records.totals:
+        if self.is_file and tail and tail[-1][1] is records.totals:
             tail.pop()  # it is not covered, since new rows would come before it
         # A JSON object that can be read at all is whole.
-        if self.is_file and tail and not (is_json and len(tail) == 1):
+        mark, is_whole = self.mark, records.columns is None and len(tail) == 1
+        if self.is_file and tail and not is_whole:
             mark.undo, mark.tail = b"".join(self.job.packed()), Tail.after(mark, tail[0][1])
         for record in tail:
-            is_open = self.is_file and record is tail[-1] and not self.options.strict
             try:
-                answer = self._serve_row(*record, is_open)
+                answer = self.clerk.serve(*record, self.is_file and record is tail[-1])
             except Unfinished as error:
                 say(f"{error} (the line may be unfinished, so it is left for the next run)")
                 if len(tail) == 1:
                     mark.close_tail()
                 return
-            if answer:
-                mark.written += [zlib.crc32(answer)] * bool(mark.undo)
-                if not self._was_written(answer):
-                    self.output.write(answer)
-
-    def _was_written(self, answer: bytes) -> bool:
-        return bool(self.written) and self.written.pop(0) == zlib.crc32(answer)
-
-    def _serve_row(self, line: int, raw: Any, may_be_unfinished: bool = False) -> bytes | None:
-        """The row is counted before its answer is written, since writing can fail."""
-        mark = self.mark
-        answer = self._answer(mark.rows + 1, line, raw, may_be_unfinished)
-        mark.rows += 1
-        self.job.rows += 1
-        self.unsaved += 1
-        if self.is_file:
-            mark.checksum = checksum(raw, mark.checksum)
-        return answer
-
-    def _answer(
-        self, number: int, line: int, raw: Any, may_be_unfinished: bool = False
-    ) -> bytes | None:
-        job, parser = self.job, self.parser
-        if raw is self.records.totals:  # type: ignore[union-attr]
-            return None
-        try:
-            row = parser.parse(line, raw)
-            fate = job.forecaster.serve(job.join, number, parser.row_id, row)
-        except (TypeError, ValueError) as error:
-            problem = error if isinstance(error, InputError) else InputError(str(error), line)
-            job.note_advice(str(problem))
-            if may_be_unfinished:
-                raise Unfinished(problem) from None
-            if self.options.strict:
-                raise problem from None
-            job.bad += 1
-            self.herald.on_bad_row(problem)
-            self.mark.skip(number, is_bad=True)
-            return None
-        self.herald.fates[fate] += 1
-        if fate not in USUAL_FATES:
-            self.herald.on_id(line, fate, parser.row_id)
-            if fate == "unknown":
-                self.mark.skip(number, is_bad=False)
-        return job.forecaster.answer
+            if answer and mark.undo:
+                mark.written.append(zlib.crc32(answer))
+            self.clerk.write(answer)
 
     def _pause(self) -> None:
-        self.output.flush()
+        if self.is_started:
+            self.clerk.flush()
         if self.signal:
             raise Stop
-        if self.unsaved:
+        if self.is_started and self.clerk.unsaved:
             self.herald.alarms()
             if time.monotonic() - self.saved_at >= self.options.save_seconds:
                 self._save()
 
     def _save(self, is_last: bool = False) -> None:
-        self.output.flush()  # a checkpoint must not cover a row whose prediction is still unwritten
+        self.clerk.flush()  # a checkpoint must not cover a row whose prediction is still unwritten
         self.herald.alarms()
         # Until a row has been of use the options are in doubt, and a retry must find all as it was.
         if not self.herald.has_only_bad_rows():
             checkpoint._write(self.options.checkpoint, self.job.packed())
-        self.unsaved, self.saved_at = 0, time.monotonic()
+        self.clerk.unsaved, self.saved_at = 0, time.monotonic()
         self.herald.status(is_last)
+        if self.signal and not is_last:
+            raise Stop
 
     def _close_output(self) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), self.output.fileno())
 
     def _finish(self) -> None:
         try:
-            self.output.flush()
+            self.clerk.flush()
         except BrokenPipeError:
             self._close_output()
-        if self.unsaved or self.job.has_new_settings():
+        if self.clerk.unsaved or self.job.has_new_settings():
             self._save(is_last=True)
         for note in self.lines.notes if self.records else ():
             say(note)

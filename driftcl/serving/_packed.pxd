@@ -7,7 +7,6 @@ cdef class Layout:
     cdef readonly tuple names
     cdef readonly bytes code
     cdef dict _blank
-    cdef bint fits(self, dict x) except -1
     cpdef tuple unpack(self, bytes packed)
 
 @cython.final

@@ -35,16 +35,6 @@ class Layout:
         self.names, self.code = names, _encoded(list(names))
         self._blank = None  # type: Any
 
-    def fits(self, x: dict) -> cython.bint:
-        if len(x) != len(self.names):
-            return False
-        i: Py_ssize_t = 0
-        for name in x:
-            if name is not self.names[i] and name != self.names[i]:
-                return False
-            i += 1  # noqa: SIM113
-        return True
-
     def unpack(self, packed: bytes) -> tuple:
         """The features and the task."""
         if self._blank is None:  # a dict is copied sooner than it is grown
@@ -78,15 +68,18 @@ class Packer:
         self._known = {}  # type: dict[tuple, Layout]
 
     def pack(self, x: dict, task: Any) -> bytes:
-        if not self.layout.fits(x):
-            self._find_layout(tuple(x))
-        numbers, others = self._numbers.data, [task]
+        self._numbers.reserve(len(x))
+        names, numbers, others = self.layout.names, self._numbers.data, [task]
+        fits: cython.bint = len(x) == len(names)
         n: Py_ssize_t = 0
-        for value in x.values():
+        for name, value in x.items():
+            fits = fits and (name is names[n] or name == names[n])
             numbers[n] = value if type(value) is float else ELSEWHERE
             if numbers[n] != numbers[n]:
                 others.append(value)
             n += 1
+        if not fits:
+            self._find_layout(tuple(x))
         if cython.compiled:
             packed: bytes = cython.cast(cython.p_char, numbers)[: 8 * n]
         else:
@@ -99,7 +92,6 @@ class Packer:
                 self._known.clear()
             self._known[names] = Layout(names)
         self.layout = self._known[names]
-        self._numbers.reserve(len(names))
 
 
 @cython.cfunc

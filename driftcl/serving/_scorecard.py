@@ -50,8 +50,8 @@ class Scorecard:
     """A quantity is scored by absolute error, beside the task's last label. A class is scored by
     log loss, beside the shares of the classes so far.
 
-    `_marks` has (rows learnt, labels scored, total loss, total naive loss) at even steps. `clock` is a
-    function that gives the first of those.
+    `_marks` has (rows learnt, labels scored, total loss, total naive loss) at even steps. `clock`
+    is a function that gives the first of those.
     """
 
     _clock: Any
