@@ -5,10 +5,13 @@ import json
 from datetime import datetime
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import driftcl
 from driftcl.cli._rows import RowParser
 from driftcl.streams import InputError, from_file
+from driftcl.streams._column import Column
 from driftcl.streams._lines import Lines
 from driftcl.streams._options import FileOptions
 from driftcl.streams._records import text_records
@@ -83,3 +86,17 @@ def test_a_checkpoint_without_kinds_reads_as_version_0_1_did():
     content = f"{','.join(row)},y\n{','.join(map(str, row.values()))},1\n"
     assert parsed(content, None) == [(row, 1, None)]
     assert [x["x"] for x, _, _ in parsed(as_json(" a ", "NA", ""), None)] == [" a ", "NA", ""]
+
+
+@given(st.lists(st.text("-.0189e, ", max_size=5) | st.floats().map(str)), st.sampled_from(".,"))
+def test_the_short_cuts_read_as_a_column_does(cells, decimal):
+    cells = [cell.strip() for cell in cells * 2]
+    column, expected = Column("x", FileOptions("y", decimal=decimal), False, "number"), []
+    column.settle_decimal(set(), ";")
+    for line, cell in enumerate(cells, 3):
+        try:
+            expected.append(({"x": column.read(line, cell)}, 1, None))
+        except InputError as error:
+            expected.append(str(error))
+    content = "x;y\n" + "".join(f"{cell};1\n" for cell in ["1", *cells])
+    assert parsed(content, {}, decimal=decimal)[1:] == expected

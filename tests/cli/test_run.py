@@ -9,6 +9,7 @@ import pytest
 
 import driftcl
 from driftcl.cli import main
+from driftcl.cli._facts import facts_of
 from tests.helpers import drifting_rows, state, train
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
@@ -28,18 +29,7 @@ def _in_a_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.fixture
-def run(tmp_path, capfd):
-    def run(content, *flags, name="input", status=0):
-        (tmp_path / name).write_text(content)
-        assert main(["run", "--target", "y", "--checkpoint", "model", name, *flags]) == status
-        captured = capfd.readouterr()
-        return [json.loads(line) for line in captured.out.splitlines()], captured.err
-
-    return run
-
-
-def start(*flags, before=""):
+def start(*flags, before="", stderr=subprocess.PIPE):
     script = f"import sys; from driftcl.cli import main; {before}sys.exit(main())"
     command = [
         sys.executable,
@@ -51,8 +41,8 @@ def start(*flags, before=""):
         "--checkpoint=model",
         *flags,
     ]
-    pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
-    return subprocess.Popen(command, text=True, **pipes)
+    pipes = dict.fromkeys(["stdin", "stdout"], subprocess.PIPE)
+    return subprocess.Popen(command, text=True, stderr=stderr, **pipes)
 
 
 def test_csv_and_json_lines_are_predicted_and_then_learnt(run):
@@ -109,6 +99,7 @@ def test_a_pipe_is_answered_at_once_locked_and_saved_on_signals(run):
                 print(lines([ROWS[i]]), end="", file=process.stdin, flush=True)
                 assert json.loads(process.stdout.readline())["row"] == i + 1
             assert "another process" in run("", status=2)[1]
+            assert main(["inspect", "model"]) == (0 if done else 2)
             process.send_signal(number)
             assert process.wait(60) == 128 + number
     assert state(driftcl.load("model")) == expected(ROWS[:6])
@@ -140,22 +131,26 @@ def test_a_failed_write_leaves_the_last_checkpoint_whole(run, tmp_path):
 
 @posix_only
 @pytest.mark.slow
-def test_twenty_kills_end_with_the_model_of_an_unbroken_run(tmp_path):
-    rows, moments, answers = (
-        drifting_rows(driftcl.AdaptiveRegressor(), 60_000, 2),
-        random.Random(0),
-        {},
-    )
-    (tmp_path / "input").write_text(lines(rows))
-    for kill in [True] * 20 + [False]:
-        with start("input", "--save-rows=137") as process:
-            seen = [process.stdout.readline() for _ in range(moments.randrange(1, 1000))]
+@pytest.mark.parametrize("flags", [[], ["--id=n", "--model=boosted", "--max-waiting=400"]], ids=str)
+def test_ten_kills_end_with_the_output_and_the_model_of_an_unbroken_run(run, tmp_path, flags):
+    rows, moments = drifting_rows(driftcl.AdaptiveRegressor(), 40_000, 2), random.Random(0)
+    events = [(i, x | {"y": y, "t": task}) for i, (x, y, task) in enumerate(rows)]
+    if flags:
+        labels = [(i + moments.expovariate(0.003), {"n": i, "y": row["y"]}) for i, row in events]
+        events = [(i, row | {"n": i, "y": None}) for i, row in events] + labels
+    content = "".join(json.dumps(row) + "\n" for _, row in sorted(events, key=lambda e: e[0]))
+    unbroken, answers = run(content, "--task=t", "--checkpoint=unbroken", *flags)[0], {}
+    for kill in [True] * 10 + [False]:
+        with start("input", "--save-rows=537", *flags, stderr=subprocess.DEVNULL) as process:
+            seen = [process.stdout.readline() for _ in range(moments.randrange(1, 1500))]
             if kill:
                 process.kill()
             seen += process.stdout.readlines()
             assert process.wait(60) == (-signal.SIGKILL if kill else 0)
-        for answer in (json.loads(line) for line in seen if line.endswith("\n")):
+        for answer in map(json.loads, seen):  # no line is torn
             assert answers.setdefault(answer["row"], answer) == answer
-    assert sorted(answers) == list(range(1, len(rows) + 1))
-    assert state(driftcl.load("model")) == expected(rows)
+    assert list(answers.values()) == unbroken
+    assert state(driftcl.load("model")) == state(driftcl.load("unbroken"))
+    ours, theirs = (facts_of(tmp_path / name) for name in ("model", "unbroken"))
+    assert (ours["loss"], ours["ids"]) == (theirs["loss"], theirs["ids"])
     assert not list(tmp_path.glob(".*.partial"))

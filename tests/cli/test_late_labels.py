@@ -1,0 +1,187 @@
+"""`driftcl run --id`, beside plain loops over the learners."""
+
+import datetime
+import json
+import math
+import os
+
+import numpy as np
+import pytest
+
+import driftcl
+from driftcl.cli._facts import facts_of
+from tests.helpers import drifting_rows, state
+
+ROWS = drifting_rows(driftcl.AdaptiveRegressor(), 300, 2)
+
+
+def as_json(rows):
+    return "".join(json.dumps(row) + "\n" for row in rows)
+
+
+def as_csv(rows):
+    names = list({name: None for row in rows for name in row})
+    lines = [names, *([row.get(name, "") for name in names] for row in rows)]
+    return "".join(",".join(map(str, line)) + "\n" for line in lines)
+
+
+def late(delay, rows=ROWS):
+    for i, (x, _, task) in enumerate(rows):
+        yield {"n": f"r{i}", **x, "t": task}
+        if i >= delay:
+            yield {"n": f"r{i - delay}", "y": rows[i - delay][1]}
+
+
+@pytest.fixture
+def facts(tmp_path):
+    return lambda: facts_of(tmp_path / "model")
+
+
+@pytest.mark.parametrize("written", [as_json, as_csv])
+@pytest.mark.parametrize(
+    ("flag", "kind"),
+    [("adaptive", driftcl.AdaptiveRegressor), ("boosted", driftcl.BoostedRegressor)],
+)
+def test_labels_are_joined_across_restarts_and_scored_as_issued(run, facts, written, flag, kind):
+    lines, found = list(late(20)), []
+    flags = ["--id=n", "--task=t", f"--model={flag}", "--interval=0.8"]
+    for end in (30, 31, 333, None):
+        found += run(written(lines[:end]), *flags)[0]
+    model, expected = kind(delay=20), []
+    for i, (x, _, task) in enumerate(ROWS):
+        ends = model.predict_interval_one(x, 0.8, task)
+        ends = [end if math.isfinite(end) else None for end in (ends.lower, ends.upper)]
+        expected.append([f"r{i}", model.predict_one(x, task), *ends])
+        if i >= 20:
+            model.learn_one(*ROWS[i - 20][:2], task=ROWS[i - 20][2])
+    assert [list(answer.values())[1:] for answer in found] == expected
+    assert list(found[0]) == ["row", "n", "prediction", "lower", "upper"]
+    assert state(driftcl.load("model")) == state(model)
+    # Before the first label there is no naive forecast, and nothing is scored.
+    errors = [abs(expected[i][1] - ROWS[i][1]) for i in range(21, 280)]
+    assert facts()["loss"]["model"]["overall"] == pytest.approx(np.mean(errors))
+    assert (facts()["rows_learnt"], facts()["rows_waiting"]) == (280, 20)
+
+
+def test_a_delay_is_given_for_labels_in_place_and_stays(run):
+    lines = [x | {"y": y} for x, y, _ in ROWS]
+    found = run(as_json(lines[:100]), "--delay=50")[0] + run(as_json(lines))[0]
+    model = driftcl.AdaptiveRegressor(delay=50)
+    for answer, (x, y, _) in zip(found, ROWS, strict=True):
+        assert answer["prediction"] == model.predict_one(x)
+        model.learn_one(x, y)
+    run(as_json(late(5)), "--id=n", "--delay=7", name="live")
+    assert driftcl.load("model").delay == 7
+
+
+def test_odd_ids_are_counted_reported_and_never_learnt(run, facts):
+    lines = [
+        {"n": "first", "y": 9},
+        *({"n": n, "x": x} for n, x in [("a", 1), ("b", 2), ("c", 3), ("c", 4)]),
+        {"n": "a", "y": 9},
+        {"n": "nobody", "y": 9, "source": "crm"},
+        {"y": 9},
+        {"n": "c", "y": 3},
+        {"n": "c", "y": 9},
+        {"n": "c", "x": 3, "y": 9},
+    ]
+    answers, messages = run(as_json(lines), "--id=n", "--max-waiting=2")
+    assert [answer["n"] for answer in answers] == ["a", "b", "c", "c"]
+    model = driftcl.AdaptiveRegressor()
+    model.learn_one({"x": 3}, 3)
+    assert state(driftcl.load("model")) == state(model)
+    counts = {name: n for name, n in facts()["ids"].items() if n}
+    usual = {"joined": 1, "learnt_late": 1, "dropped": 1}
+    assert counts == usual | {"unknown": 2, "repeated": 3, "expired": 1, "unjoined": 1}
+    for text in ["line 6: the row with the id 'a' waited", "id 'nobody'", "3 repeated ids"]:
+        assert text in messages
+
+
+@pytest.mark.parametrize("written", [as_json, as_csv])
+def test_a_label_is_not_learnt_alone_and_the_advised_join_works(run, written):
+    content = written([{"id": "a", "x": 5}, {"id": "a", "y": 10}])
+    assert "use --id COL" in run(content, "--drop=id")[1]
+    assert state(driftcl.load("model")) == state(driftcl.AdaptiveRegressor())
+    run(content, "--id=id")
+    assert driftcl.load("model").predict_one({"x": 5}) == 10
+
+
+def test_a_row_of_gaps_is_learnt_where_no_label_is_awaited(run):
+    assert "3 rows learnt" in run("x,y\n1,1\n,2\nn/a,3\n")[1]
+
+
+def test_ids_are_exact_and_match_whatever_their_type(run):
+    big = 2**64
+    lines = [{"row": big, "x": 1}, {"row": big + 1, "x": 2}, {"row": 7, "x": 3}]
+    lines += [{"row": big + 1, "y": 1}, {"row": "7", "y": 1}]
+    answers, messages = run(as_json(lines), "--id=row")
+    assert [answer["id"] for answer in answers] == [big, big + 1, 7]
+    assert "2 labels joined" in messages
+
+
+@pytest.mark.parametrize(("written", "no", "yes"), [(as_json, 0, 1), (as_csv, "0", "1")])
+def test_a_default_label_is_learnt_in_order_with_the_clicks(run, written, no, yes):
+    lines, model = [], driftcl.AdaptiveClassifier(delay=10)
+    for i in range(100):
+        lines += [{"n": i, "x": i % 5 / 2}] + [{"n": i, "y": 1}] * (i % 5 == 4)
+    flags = ["--id=n", "--classify", "--max-waiting=10", "--default-label=0"]
+    run(written(lines[:50]), *flags)
+    run(written(lines), "--classify")  # the checkpoint remembers the rest
+    for i in range(90):
+        model.learn_one({"x": i % 5 / 2}, yes if i % 5 == 4 else no)
+    assert state(driftcl.load("model")) == state(model)
+
+
+def test_history_in_csv_and_live_json_share_their_tasks_and_classes(run):
+    history = [{"shop": i % 2, "x": i % 3, "y": i % 3 == 0} for i in range(60)]
+    flags = ["--classify", "--task=shop"]
+    run(as_csv(history), *flags)
+    run(as_json(history), *flags, name="live")
+    model = driftcl.load("model")
+    assert (model.tasks, model.classes) == (["0", "1"], ["True", "False"])
+
+
+def test_timestamps_wait_as_time_and_an_id_column_is_named(run):
+    start = datetime.datetime(2024, 1, 1)
+    times = [start + datetime.timedelta(hours=i) for i in range(250)]
+    lines = [{"n": f"u{i}", "at": str(at)} for i, at in enumerate(times)]
+    labels = [{"n": f"u{i}", "y": at.hour} for i, at in enumerate(times)]
+    assert "warning" not in run(as_json(lines + labels), "--id=n")[1]
+    assert "at.hour" in str(driftcl.load("model").coefficients())
+    os.remove("model")
+    whole = [line | label for line, label in zip(lines, labels, strict=True)]
+    assert run(as_csv(whole))[1].count("use --id 'n' or --drop 'n'") == 1
+
+
+def test_from_start_learns_rows_whose_ids_have_come_before(run):
+    run(as_json(late(3)), "--id=n")
+    assert "297 labels joined" in run(as_json(late(3)), "--id=n", "--from-start")[1]
+
+
+def test_alarms_and_the_running_loss_are_said_once(run):
+    rng = np.random.default_rng(0)
+    xs = rng.normal(size=3000)
+    lines = [{"x": x, "y": x * (3 if i < 1500 else -3) + rng.normal()} for i, x in enumerate(xs)]
+    messages = run(as_json(lines[:2000]))[1] + run(as_json(lines))[1]
+    alarms = [line for line in messages.splitlines() if "alarm" in line]
+    assert alarms == [f"driftcl: alarm: {alarm}" for alarm in driftcl.load("model").alarms]
+    assert "the effect of x" in alarms[0]
+    assert "3000 rows read, 3000 learnt, recent MAE" in messages
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--id=nn"], "--id: there is no column 'nn'"),
+        (["--id=Y"], "must differ"),
+        (["--default-label=0"], "add --id COL"),
+        (["--id=n", "--default-label=no"], "is not a number"),
+        (["--id=n", "--max-waiting=0"], "at least 1"),
+        (["--delay=-1"], "--delay must be"),
+        (["--interval=90"], "use 0.9"),
+        (["--interval=0.9", "--classify"], "is for a quantity"),
+    ],
+)
+def test_options_that_cannot_work_are_refused(run, flags, message):
+    assert message in run("n,x,y\na,1,1\n", *flags, status=2)[1]
+    assert not os.path.exists("model")

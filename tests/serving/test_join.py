@@ -1,0 +1,85 @@
+import datetime
+import decimal
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from driftcl.serving._join import Join
+
+
+class Pupil:
+    def __init__(self):
+        self.learnt, self.delays = [], []
+
+    def predict(self, x, task):
+        return ()
+
+    def learn(self, x, y, task, forecast):
+        self.learnt.append((x, y, task))
+
+    def hear_delay(self, rows):
+        self.delays.append(rows)
+
+
+def restarted(join, pupil, limit):
+    again = Join(pupil, limit)
+    again.set_state(join.get_state())
+    return again
+
+
+LEAVES = st.one_of(
+    st.none(), st.booleans(), st.integers(), st.floats(), st.text(), st.datetimes(), st.dates()
+)
+NAMES = st.text(max_size=2) | st.integers(0, 3)
+VALUES = LEAVES | st.lists(st.text()) | st.dictionaries(NAMES, LEAVES)
+ODD = {"a": 2**70, "b": "\ud800", "c": decimal.Decimal("1.5"), (1, 2): np.float32(0.1), "e": -0.0}
+
+
+@given(st.lists(st.tuples(st.dictionaries(NAMES, VALUES) | st.just(ODD), st.none() | NAMES)))
+def test_a_row_is_learnt_exactly_as_it_came(rows):
+    join = Join(pupil := Pupil(), 1000)
+    for i, (x, task) in enumerate(rows):
+        join.take(i, x, None, task)
+    join = restarted(join, pupil, 1000)
+    assert {join.take(i, {}, 1, None) for i in range(len(rows))} <= {"joined"}
+    assert repr(pupil.learnt) == repr([(x, 1, task) for x, task in rows])
+
+
+def test_a_row_that_cannot_be_saved_is_refused_and_does_not_wait():
+    join = Join(Pupil(), 10)
+    with pytest.raises(TypeError, match="the object"):
+        join.take("a", {"x": object()}, None, None)
+    assert join.take("a", {"x": datetime.timedelta(1)}, None, None) == "waiting"
+
+
+def test_memory_is_bounded_and_the_oldest_go_first():
+    join = Join(Pupil(), 5)
+    for i in range(3000):
+        join.take(i, {"x": 1.0}, None, None)
+    assert (list(join.waiting.rows), len(join.waiting.past)) == (
+        list(map(str, range(2995, 3000))),
+        1000,
+    )
+
+
+@pytest.mark.parametrize(
+    ("due", "expected", "factor"),
+    [
+        (lambda i, rng: i + 300, 300, 1.1),
+        (lambda i, rng: i + 300 if i % 10 == 0 else None, 30, 1.3),
+        (lambda i, rng: i + int(rng.exponential(300)), 300 * np.log(2), 1.6),
+        (lambda i, rng: i // 1000 * 1000 + 999, 500, 1.6),
+        (lambda i, rng: i + (10 if i < 2000 else 500), 500, 1.3),
+    ],
+    ids=["steady", "a tenth of the rows", "scattered", "nightly", "lengthening"],
+)
+def test_the_delay_is_the_usual_number_of_rows_learnt_during_a_wait(due, expected, factor):
+    join, rng, labels = Join(pupil := Pupil(), 10_000), np.random.default_rng(0), {}
+    for i in range(6000):
+        join.take(i, {"x": 1.0}, None, None)
+        labels.setdefault(due(i, rng), []).append(i)
+        for row in labels.pop(i, ()):
+            join.take(row, {}, 1, None)
+    assert expected / factor <= pupil.delays[-1] <= expected * factor
