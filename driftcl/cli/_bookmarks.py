@@ -37,8 +37,9 @@ class Tail(NamedTuple):
         return cls(mark.rows, mark.checksum, len(_text(raw)), checksum(_text(raw)))
 
     def has_grown_into(self, raw: Any) -> bool:
-        is_like = checksum(_text(raw)[: self.length]) == self.text_checksum
-        return is_like and self.rows + self.length > 0
+        """A record that cannot be read, such as one with an open quote, has no text to go by."""
+        start = _text(raw)[: self.length]
+        return isinstance(raw, Exception) or checksum(start) == self.text_checksum
 
 
 def _text(raw: Any) -> str:

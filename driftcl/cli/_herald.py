@@ -33,11 +33,10 @@ def say(message: str) -> None:
         print(f"driftcl: {printable(message)}", file=sys.stderr, flush=True)
 
 
-def show_warning(message: Any, *_: Any, **__: Any) -> None:
+def with_flags(warning: str) -> str:
     """Learners give advice for Python, which is put as the flags that do the same."""
-    text = str(message).replace("convert it with float()", "use --numeric on a new checkpoint")
-    text = re.sub(r"Set delay=(\d+) or delay='auto'\.$", r"Use --delay \1.", text)
-    say(f"warning: {text}")
+    warning = warning.replace("convert it with float()", "use --numeric")
+    return re.sub(r"Set delay=(\d+) or delay='auto'\.$", r"Use --delay \1.", warning)
 
 
 class Herald:

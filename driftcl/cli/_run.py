@@ -16,7 +16,6 @@ import filelock
 
 from driftcl import checkpoint
 from driftcl.adaptive._staged import check_chance
-from driftcl.cli._herald import show_warning
 from driftcl.cli._job import MAX_WAITING, MODELS
 from driftcl.cli._options import add_reading_options, reading_options
 from driftcl.cli._server import Server
@@ -119,9 +118,9 @@ def run(options: argparse.Namespace) -> int:
         if options.classify:
             raise ValueError("--interval is for a quantity; --classify writes probabilities")
     reading = FileOptions(**reading_options(options))
-    warnings.showwarning = show_warning
     with _sole_writer(options.checkpoint):
         server = Server(options, reading, sys.stdout.buffer)
+        warnings.showwarning = server.warn
         stopping = (signal.SIGINT, signal.SIGTERM)
         before = [signal.signal(number, server.stop) for number in stopping]
         gc.freeze()  # or each full collection would walk all the libraries

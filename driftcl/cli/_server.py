@@ -19,7 +19,7 @@ from typing import Any
 from driftcl import checkpoint
 from driftcl.cli._bookmarks import Bookmark, Match, Record, Tail, matched
 from driftcl.cli._clerk import Clerk, Unfinished
-from driftcl.cli._herald import Herald, say
+from driftcl.cli._herald import Herald, say, with_flags
 from driftcl.cli._job import Job
 from driftcl.streams._cells import folded
 from driftcl.streams._frame import no_such_column
@@ -70,6 +70,10 @@ class Server:
 
     def stop(self, number: int, _: Any) -> None:
         self.signal = number
+
+    def warn(self, message: Any, *_: Any, **__: Any) -> None:
+        self.job.note_advice(text := with_flags(str(message)))
+        say(f"warning: {text}")
 
     def serve(self, name: str) -> None:
         try:
@@ -144,7 +148,8 @@ class Server:
                 f"{name} does not begin with the {mark.rows} rows that the checkpoint has from it; "
                 "to learn it as new input, use --from-start"
             )
-        return mark, match
+        is_in_doubt = match and match.tail and path not in marks and mark.rows == len(match.tail)
+        return mark, None if is_in_doubt else match
 
     def _old_records(self, rest: Iterator[Record], n: int) -> Iterator[Record]:
         """Version 0.1 let a torn quote take the next lines, and its checksum is of such records."""

@@ -116,6 +116,7 @@ class Join:
         forecast, waiting = self._pupil.predict(x, task), self.waiting
         self._has_asked = True
         if key is None:
+            self._shapes.note_row(x, task, False)
             self._count("unasked")
             return "predicted"
         packed = self._packer.pack(x, task)

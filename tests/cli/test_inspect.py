@@ -77,9 +77,6 @@ def test_classes_are_scored_beside_their_shares(run, inspect):
 
 @pytest.mark.parametrize("path", sorted(RELEASED.rglob("*.driftcl")), ids=lambda path: path.stem)
 def test_it_reads_every_model_of_format_1(inspect, path):
-    if path.stem.startswith("rehearsal"):  # it holds a River model
-        assert "no command opens it" in inspect(path, status=2)
-        return
     facts, model = inspect(path, "--json"), driftcl.load(path)
     assert (facts["format"], facts["model"]) == (1, type(model).__name__)
     assert (facts["rows_learnt"] == 0) == path.stem.startswith("untrained")

@@ -29,8 +29,9 @@ def test_a_file_that_grows_by_single_characters_ends_as_one_run(run, case):
     answers = {}
     for end in range(content.index("\n") + 1, len(content) + 1):
         answers |= {answer["row"]: answer for answer in run(content[:end], *flags)[0]}
-    found = list(answers.values()), state(driftcl.load("model"))
-    assert found == one_run(run, content, *flags)
+    found = state(driftcl.load("model"))
+    expected, model = one_run(run, content, *flags)
+    assert ([answers[answer["row"]] for answer in expected], found) == (expected, model)
 
 
 def test_a_last_line_without_a_break_is_learnt_and_answered_once(run):

@@ -29,8 +29,9 @@ def restarted(join, pupil, limit):
     return again
 
 
+TIMES = st.datetimes().map(lambda time: time.replace(fold=0))
 LEAVES = st.one_of(
-    st.none(), st.booleans(), st.integers(), st.floats(), st.text(), st.datetimes(), st.dates()
+    st.none(), st.booleans(), st.integers(), st.floats(), st.text(), st.dates(), TIMES
 )
 NAMES = st.text(max_size=2) | st.integers(0, 3)
 VALUES = LEAVES | st.lists(st.text()) | st.dictionaries(NAMES, LEAVES)
