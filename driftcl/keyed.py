@@ -188,9 +188,8 @@ class _Key:
         if is_staged and given.delay != 0:  # also for keys that began before it was set
             self._last_step.delay = given.delay
         # A state that has never had ids holds only the latest order.
-        self._latest, joined = (
-            (extra["order"], extra["join"]) if type(extra) is dict else (extra, 0)
-        )
+        saved: Any = extra if type(extra) is dict else {"order": extra, "join": None}
+        self._latest, joined = saved["order"], saved["join"]
         self._join = Join(self, learner.max_waiting, learner.default_label)
         if not learner.features:
             self._join.expect({})

@@ -213,7 +213,7 @@ class _Job:
         ]
 
         def read(cells: dict[str, Any]) -> dict[str, Any]:
-            row = {}
+            row: dict[str, Any] = {}
             for place, name, load in columns:
                 try:
                     row[name] = load(cells.get(place))

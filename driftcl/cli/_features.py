@@ -10,7 +10,6 @@ import numpy as np
 
 from driftcl.adaptive._staged import StagedLearner
 from driftcl.adaptive.inputs._description import SlotKind
-from driftcl.boosted._learners import BoostedLearner
 from driftcl.core._tasks import SHARED
 from driftcl.prox._learners import ProxLearner
 
@@ -52,7 +51,7 @@ def _staged(model: Any) -> tuple[list[dict[str, Any]], float]:
         for slot, about in enumerate(slots, 1)
         if about.kind is SlotKind.NUMBER and not classes[2:]
     }
-    if isinstance(model, BoostedLearner):  # its trees have a part too, and no slope says it all
+    if hasattr(model, "importances"):  # its trees have a part too, and no slope says it all
         importances, slopes = importances | model.importances(), {}
     levels = (now - shared)[0] + means[1:] @ (now - shared)[1:]
     found = [_entry(name, importances[name], drifts[name], slopes.get(name)) for name in drifts]

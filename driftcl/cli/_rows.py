@@ -172,7 +172,7 @@ class RowParser:
 
     @cython.cfunc
     def _field(self, name: str) -> Field:
-        field: Field = self._fields.get(name)
+        field: Field | None = self._fields.get(name)
         if field is not None:
             field.name = name
             return field
