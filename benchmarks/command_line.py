@@ -141,5 +141,6 @@ def main(folder: Path, quick: bool) -> None:
 
 if __name__ == "__main__":
     is_quick = common.parser(__doc__).parse_args().quick
+    os.environ.pop("PYTHONUNBUFFERED", None)  # it would cost River's loop a system call a row
     with tempfile.TemporaryDirectory() as scratch:
         main(Path(scratch), is_quick)

@@ -82,7 +82,16 @@ def _drift(model: Any, features: list[Any], level: float, loss: Any) -> dict[str
     noise = LOGISTIC_SPREAD if isinstance(model, base.Classifier) else noise
     least = NOTABLE * math.hypot(noise, *(entry["importance"] for entry in features))
     moved = sorted((e for e in features if e["drift"] > least), key=lambda e: -e["drift"])
-    return {"threshold": least, "level": level, "features": moved[:MOST_FEATURES]}
+    found = {"threshold": least, "level": level, "features": moved[:MOST_FEATURES]}
+    return found | {"label": _positive_label(model)}
+
+
+def _positive_label(model: Any) -> Any:
+    """Of two classes, the one whose log-odds the signs are for."""
+    if len(classes := getattr(model, "classes", ())) != 2:
+        return None
+    is_staged = isinstance(model, StagedLearner)
+    return classes[int(model._output_factors(None)[0] > 0) if is_staged else 1]
 
 
 def _alarm(alarm: Any) -> dict[str, Any]:

@@ -39,7 +39,8 @@ def _unit(facts: dict[str, Any]) -> str:
     classes = facts["classes"]
     if classes is None:
         return "the unit of the target"
-    return "the scores of the classes" if classes[2:] else "log-odds"
+    label = facts["drift"]["label"]
+    return "the scores of the classes" if label is None else f"the log-odds of {shown(label)}"
 
 
 def _overview(facts: dict[str, Any]) -> Section:
@@ -97,7 +98,7 @@ def _drift(facts: dict[str, Any]) -> Section | None:
         rows.append([str(entry["name"]), _figure(entry["drift"]), *slopes])
     if not rows:
         return Section("Drift", ["The level and the linear effects are much as in the long run."])
-    note = f"How far the level and the linear effects now lie from the long run, in {_unit(facts)}."
+    note = f"How far the level and linear effects now lie from the long run, in {_unit(facts)}."
     width = 4 if any(row[2] for row in rows) else 2
     header = ["Feature", "Drift", "Slope in the long run", "Slope now"]
     return Section("Drift", [note], header[:width], [row[:width] for row in rows])

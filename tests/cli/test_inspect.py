@@ -70,6 +70,7 @@ def test_losses_rows_and_limits_by_hand(run, inspect):
 def test_classes_are_scored_beside_their_shares(run, inspect):
     answers, _ = run("x,y\n0,a\n0,b\n0,a\n0,a\n", "--classify")
     loss = inspect("model", "--json")["loss"]
+    assert "log-odds of 'b'" in inspect("model")
     chances = [answer["probabilities"]["a"] for answer in answers[2:]]
     assert loss["model"]["overall"] == pytest.approx(-np.log(chances).mean())
     assert loss["naive"]["overall"] == pytest.approx(-np.log([2 / 4, 3 / 5]).mean())
