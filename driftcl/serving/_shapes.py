@@ -1,0 +1,96 @@
+"""Tell a label whose row is unknown from a whole row, which also has a target and a new id."""
+
+from __future__ import annotations
+
+import datetime
+from typing import Any
+
+import cython
+
+from driftcl.core._checks import is_missing
+
+NOTHING, TRIFLES, FEATURES = range(3)
+MOST_COLUMNS = cython.declare(cython.Py_ssize_t, 256)
+SAMPLED_ROWS = cython.declare(cython.Py_ssize_t, 256)
+
+
+@cython.final
+@cython.cclass
+class Shapes:
+    """A line is a label if it holds less than rows have held.
+
+    Labels may carry *trifles*: a task, a time, the columns that joined labels have filled, and
+    those that none of the first rows to wait has filled. `_row_columns` is None if those rows had
+    too many to tell. Before there has been a row, a line with an id is a label if it has no more.
+    """
+
+    _fullest: Any
+    _has_row: cython.bint
+    _label_columns: dict
+    _row_columns: Any
+    _n_sampled: cython.Py_ssize_t
+
+    def __init__(self) -> None:
+        self._fullest, self._has_row = NOTHING, False
+        self._label_columns, self._row_columns, self._n_sampled = {}, {}, 0
+
+    def note_row(self, x: dict, task: Any, is_sample: cython.bint) -> None:
+        if is_sample and self._n_sampled < SAMPLED_ROWS and self._row_columns is not None:
+            self._n_sampled += 1
+            self._row_columns |= dict.fromkeys(_filled(x))
+            if len(self._row_columns) > MOST_COLUMNS:
+                self._row_columns = None
+        self._has_row = True
+        if self._fullest != FEATURES:
+            self._fullest = max(self._fullest, self._content(x, task))
+
+    def is_new_label(self, x: dict) -> bool:
+        """Whether a label line fills a column that no joined one has."""
+        for name, value in x.items():
+            if value is not None and name not in self._label_columns and not is_missing(value):
+                return True
+        return False
+
+    def note_label(self, x: dict, row: dict) -> None:
+        """Learn from a label line with the columns `x`, which has been joined to `row`."""
+        names = dict.fromkeys(_filled(x))
+        # A label that repeats its whole row says nothing of what labels alone look like.
+        is_less = not names.keys() >= set(_filled(row))
+        if is_less and len(self._label_columns) + len(names) <= MOST_COLUMNS:
+            self._label_columns |= names
+
+    def is_label(self, x: dict, task: Any, has_id: cython.bint) -> bool:
+        content = self._content(x, task)
+        if self._has_row or not has_id:
+            return content < self._fullest
+        return content == NOTHING or (content == TRIFLES and len(_filled(x)) < len(x))
+
+    @cython.cfunc
+    def _content(self, x: dict, task: Any) -> Any:
+        found = NOTHING if task is None else TRIFLES
+        for name, value in x.items():
+            if (type(value) is float and value == value) or not is_missing(value):
+                is_foreign = bool(self._row_columns) and name not in self._row_columns
+                if not (is_foreign or name in self._label_columns or _is_time(value)):
+                    return FEATURES
+                found = TRIFLES
+        return found
+
+    def get_state(self) -> list:
+        rows = None if self._row_columns is None else list(self._row_columns)
+        return [self._fullest, self._has_row, list(self._label_columns), rows, self._n_sampled]
+
+    def set_state(self, state: list) -> None:
+        self._fullest, self._has_row, labels, rows, self._n_sampled = state
+        self._label_columns = dict.fromkeys(labels)
+        self._row_columns = None if rows is None else dict.fromkeys(rows)
+
+
+@cython.cfunc
+def _filled(x: dict) -> list:
+    return [name for name, value in x.items() if not is_missing(value)]
+
+
+@cython.cfunc
+def _is_time(value: Any) -> cython.bint:
+    return type(value) is not float and isinstance(value, datetime.date)
