@@ -1,9 +1,8 @@
-from driftcl.core._lock cimport Lock
 from driftcl.core._rows cimport Reader
 from driftcl.core._vectors cimport Table
 
 cdef class Engine:
-    cdef readonly Lock lock
+    cdef readonly object lock
     cdef readonly Reader reader
     cdef readonly object labels, notices
     cdef readonly Table scores

@@ -7,17 +7,18 @@ from typing import Any
 import cython
 import numpy as np
 from cython import Py_ssize_t
+from fastrlock.rlock import FastRLock
 
 from driftcl.core._batch import as_list
 from driftcl.core._checks import LARGEST, as_target, as_weight
 from driftcl.core._tasks import check_task
 
 if cython.compiled:
-    from cython.cimports.driftcl.core._lock import Lock
     from cython.cimports.driftcl.core._rows import Reader
     from cython.cimports.driftcl.core._vectors import Table
+    from cython.cimports.fastrlock.rlock import lock_fastrlock, unlock_fastrlock
 else:
-    from driftcl.core._lock import Lock
+    from driftcl.core._lock import lock_fastrlock, unlock_fastrlock
     from driftcl.core._rows import Reader
     from driftcl.core._vectors import Table
 
@@ -33,7 +34,7 @@ class Engine:
     """
 
     def __init__(self, reader: Reader, labels: Any, notices: Any) -> None:
-        self.lock = Lock()
+        self.lock = FastRLock()
         self.reader = reader
         self.labels = labels
         self.notices = notices
@@ -51,11 +52,11 @@ class Engine:
         raise NotImplementedError
 
     def learn(self, x: Any, y: Any, w: Any, task: Any) -> None:
-        self.lock.acquire()
+        lock_fastrlock(self.lock, -1, True)
         try:
             self._learn_row(x, y, w, task)
         finally:
-            self.lock.release()
+            unlock_fastrlock(self.lock)
 
     def _learn_row(self, x: Any, y: Any, w: Any, task: Any) -> cython.void:
         target: float = -1.0
@@ -98,7 +99,7 @@ class Engine:
 
     def predict(self, x: Any, task: Any) -> Any:
         """A regressor's prediction, or a classifier's likeliest label."""
-        self.lock.acquire()
+        lock_fastrlock(self.lock, -1, True)
         try:
             self._score_row(x, task)
             if self.labels is None:
@@ -109,10 +110,10 @@ class Engine:
                     best = i
             return self._label_names[best] if self._label_names else None
         finally:
-            self.lock.release()
+            unlock_fastrlock(self.lock)
 
     def probabilities(self, x: Any, task: Any) -> dict:
-        self.lock.acquire()
+        lock_fastrlock(self.lock, -1, True)
         try:
             self._score_row(x, task)
             answer = {}
@@ -120,7 +121,7 @@ class Engine:
                 answer[self._label_names[i]] = float(self.scores.data[i])
             return answer
         finally:
-            self.lock.release()
+            unlock_fastrlock(self.lock)
 
     def learn_batch(self, batch: Any, y: Any, w: Any, task: Any) -> None:
         ys = batch.column("y", y)

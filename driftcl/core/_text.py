@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from tabulate import tabulate
 from tqdm import tqdm
 
 
@@ -24,12 +25,8 @@ def printable(value: Any) -> str:
 def text_table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> str:
     """Align the first column left and the others right."""
     cells = [[printable(cell) for cell in row] for row in (header, *rows)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    cells.insert(1, ["-" * width for width in widths])
-    return "\n".join(
-        "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
-        for row in cells
-    )
+    aligned = ["left", *["right"] * (len(header) - 1)]
+    return tabulate(cells[1:], cells[0], colalign=aligned if rows else None, disable_numparse=True)
 
 
 def explanation(terms: Sequence[tuple[Any, float, float, float]]) -> str:
