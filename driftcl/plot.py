@@ -68,7 +68,7 @@ def curve(reports: _Reports, ax: Any = None, smoothing: int = 1) -> Any:
         means = [scores[max(0, i + 1 - smoothing) : i + 1].mean() for i in range(len(scores))]
         series[name] = (rows, means)
     first = next(iter(named.values()))
-    if first.diagonal and len(first.boundaries) <= _MOST_BOUNDARIES:
+    if first.last < 0 and len(first.boundaries) <= _MOST_BOUNDARIES:
         for row in first.boundaries:
             ax.axvline(row, color="0.88", linewidth=0.8, zorder=0)
     ax.xaxis.set_major_locator(ticker.MaxNLocator(5))

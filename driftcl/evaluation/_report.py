@@ -41,7 +41,8 @@ class Scores:
     """Held-out scores. Below, a[i, j] is the score on task j after learning task i, of T tasks.
 
     With late labels, task i is learnt once every label of the tasks up to i has come.
-    A score that is undefined is `None`.
+    Where tasks return, a[j, j] is the score when the last visit of task j ended, and task T is the
+    one on which the stream ends. A score that is undefined is `None`.
 
     Attributes
     ----------
@@ -50,15 +51,19 @@ class Scores:
     final
         a[T, j] for each task j.
     diagonal
-        a[j, j] for each task j. Empty if tasks interleave.
+        a[j, j] for each task j.
     matrix
-        The rows of a, each as long as the tasks learnt by then. `None` unless it was asked for.
+        The rows of a, each as long as the tasks learnt by then. `None` unless it was asked for,
+        and where tasks return.
+    last
+        The place of task T in `final` and `diagonal`: −1, unless tasks return.
     """
 
     bigger_is_better: bool
     final: ScoreRow
     diagonal: ScoreRow
     matrix: tuple[ScoreRow, ...] | None
+    last: int = dataclasses.field(default=-1, kw_only=True)
 
     @property
     def ge(self) -> float | None:
@@ -73,7 +78,7 @@ class Scores:
     @property
     def backward_transfer(self) -> float | None:
         """The mean over j < T of a[T, j] − a[j, j]."""
-        return _mean(_changes(self.diagonal[:-1], self.final))
+        return _mean(self._changes_since_learnt(self.final))
 
     @property
     def forgetting(self) -> float | None:
@@ -107,7 +112,12 @@ class Scores:
         return [(len(row), _mean(row), self._fe(row)) for row in self.matrix or ()]
 
     def _fe(self, row: ScoreRow) -> float | None:
-        return _mean(map(self._as_loss, _changes(self.diagonal[: len(row) - 1], row)))
+        return _mean(map(self._as_loss, self._changes_since_learnt(row)))
+
+    def _changes_since_learnt(self, row: ScoreRow) -> list[float]:
+        """For each task of the row but the one that was learnt last."""
+        last = self.last % len(row)
+        return _changes(self.diagonal, (*row[:last], None, *row[last + 1 :]))
 
     def _as_loss(self, change: float) -> float:
         return 0.0 - change if self.bigger_is_better else change
@@ -161,6 +171,13 @@ class Report(Scores):
     unanswered: int
     diverged: int
     notes: tuple[str, ...]
+    _others: tuple[Report, ...] = dataclasses.field(default=(), kw_only=True)
+
+    @property
+    def by_metric(self) -> dict[str, Report]:
+        """The report under each part of a compound metric, by name. This one is the first."""
+        first = dataclasses.replace(self, _others=())
+        return {report.metric: report for report in (first, *self._others)}
 
     def to_frame(self) -> Any:
         """A pandas frame with a row for each task, and NaN where a score is undefined.
@@ -175,6 +192,8 @@ class Report(Scores):
         return _frame(columns, self.tasks, "task")
 
     def _repr_html_(self) -> str:
+        if self._others:
+            return "".join(report._repr_html_() for report in self.by_metric.values())
         scores = {"Test-then-train": self.prequential, "GE": self.ge, "FE": self.fe}
         if self.task_aware is not None:
             scores["GE, task known"] = self.task_aware.ge
@@ -183,11 +202,12 @@ class Report(Scores):
         return html_table(_title(self), [], rows, self.notes)
 
     def __repr__(self) -> str:
-        summary = (
-            f"{self.metric}: GE {format_score(self.ge)}, FE {format_score(self.fe)}, "
-            f"test-then-train {format_score(self.prequential)}"
+        summaries = (
+            f"{name}: GE {format_score(report.ge)}, FE {format_score(report.fe)}, "
+            f"test-then-train {format_score(report.prequential)}"
+            for name, report in self.by_metric.items()
         )
-        return "\n".join([summary, *self.notes])
+        return "\n".join([*summaries, *self.notes])
 
 
 class Comparison(Mapping[str, Report]):
@@ -206,6 +226,15 @@ class Comparison(Mapping[str, Report]):
         return len(self._reports)
 
     @property
+    def by_metric(self) -> dict[str, Comparison]:
+        """The comparison under each part of a compound metric, by name."""
+        reports = {name: report.by_metric for name, report in self.items()}
+        return {
+            metric: Comparison({name: parts[metric] for name, parts in reports.items()})
+            for metric in next(iter(reports.values()))
+        }
+
+    @property
     def notes(self) -> list[str]:
         """The reports' notes: once if all share one, and else under the model's name."""
         notes = (
@@ -219,16 +248,17 @@ class Comparison(Mapping[str, Report]):
         """A pandas frame with a row for each model, and NaN where a score is undefined.
 
         Its columns are `prequential`, `ge`, `fe`, `task_aware_ge` if that was asked for,
-        `used_task_ids` and `metric`.
+        `used_task_ids` and `metric`. A compound metric gives each model a row for each part.
         """
-        reports, columns = self.values(), {}  # type: Any, dict[str, Any]
+        named = [item for part in self.by_metric.values() for item in part.items()]
+        reports, columns = [report for _, report in named], dict[str, Any]()
         for score in ("prequential", "ge", "fe"):
             columns[score] = _floats(getattr(report, score) for report in reports)
         if any(report.task_aware for report in reports):
             columns["task_aware_ge"] = _floats(r.task_aware and r.task_aware.ge for r in reports)
         for field in ("used_task_ids", "metric"):
             columns[field] = [getattr(report, field) for report in reports]
-        return _frame(columns, self, "model")
+        return _frame(columns, (name for name, _ in named), "model")
 
     def _table(self) -> tuple[str, list[str], list[list[str]]]:
         """The title, the header and the rows."""
@@ -243,11 +273,13 @@ class Comparison(Mapping[str, Report]):
         return _title(first), [*header, "Task ids"], rows
 
     def _repr_html_(self) -> str:
-        return html_table(*self._table(), self.notes)
+        *tables, last = (part._table() for part in self.by_metric.values())
+        return "".join([*(html_table(*table) for table in tables), html_table(*last, self.notes)])
 
     def __repr__(self) -> str:
-        title, header, rows = self._table()
-        return "\n".join([title, text_table(header, rows), *map(printable, self.notes)])
+        tables = (part._table() for part in self.by_metric.values())
+        text = "\n\n".join(f"{title}\n{text_table(header, rows)}" for title, header, rows in tables)
+        return "\n".join([text, *map(printable, self.notes)])
 
 
 def _title(report: Report) -> str:

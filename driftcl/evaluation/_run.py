@@ -16,24 +16,10 @@ from driftcl.evaluation._clock import Clock, check_moment_option
 from driftcl.evaluation._judge import Judge
 from driftcl.evaluation._report import Comparison, Report
 from driftcl.evaluation._source import EXPECTED, Holdout, Source
+from driftcl.evaluation._visits import TaskRecord, Visit
 from driftcl.evaluation._waiting import WaitingRow, WaitingRows, copied
-from driftcl.streams._base import Pair
 
 CURVE_POINTS = 200
-
-
-@dataclasses.dataclass
-class TaskRecord:
-    name: Hashable
-    start: int
-    given_test: Iterable[Pair] | None
-    held_out: list[Pair] = dataclasses.field(default_factory=list)
-    rows: int = 0
-    waiting: int = 0  # its rows whose labels have not come yet
-
-    @property
-    def test(self) -> Iterable[Pair]:
-        return self.held_out if self.given_test is None else self.given_test
 
 
 class Evaluation:
@@ -64,72 +50,77 @@ class Evaluation:
         self.source = Source(dataset)
         self.progress = progress
         self.tasks: dict[Hashable, TaskRecord] = {}
-        self.ending: collections.deque[TaskRecord] = collections.deque()  # read, not yet scored
+        self.ending: collections.deque[Visit] = collections.deque()  # read, not yet scored
         self.n_ended = 0
+        self.latest: Hashable = None  # the task of the visit that ended last
         self.overtaking_labels = 0
         self.rows = 0
         self.first_return: tuple[Hashable, int] | None = None
 
     def run(self) -> Iterator[None]:
         """Read the stream, pausing whenever every task that has ended has been scored."""
-        current: TaskRecord | None = None
+        visit: Visit | None = None
         clock, window_end = self.clock, self._window()
         rows = with_progress(self.source, "Learning", self.source.size, self.progress)
         for x, y, task, keywords in rows:
             record = self._record(task)
-            if record is not current:
+            if visit is None or record is not visit.task:
                 if record.rows and not self.first_return:
                     self.first_return = (task, self.rows)
-                    self.ending.clear()
-                if current and not self.first_return:
-                    self.ending.append(current)
-                    yield from self._end_learnt_tasks()
-                current = self.tasks[task] = record
+                if visit:
+                    self.ending.append(visit)
+                    yield from self._end_learnt_visits()
+                visit, self.tasks[task] = Visit(record), record
             if clock:
                 x = copied(x)  # a `moment` function may take its column out of the row
                 now, due = clock.read(x, y, self.rows)
                 yield from self._learn(self.waiting.take_due(now))
-            if record.given_test is not None or not self.holdout.keeps(
-                x, y, record.rows, record.held_out
-            ):
+            if not self._holds_out(x, y, record):
                 if clock:
-                    self.waiting.add(self._predict(x, y, task, keywords), self.rows, due)
+                    self.waiting.add(self._predict(x, y, visit, keywords), self.rows, due)
                 else:
                     for judge in self.judges:
                         judge.test_then_train(x, y, task, keywords, self.rows >= self.warm_up)
             record.rows += 1
+            visit.rows += 1
             self.rows += 1
             if self.rows == window_end:
                 self._close_windows()
                 window_end += self._window()
-        if current is None:
+        if visit is None:
             raise ValueError(f"the dataset is empty; {EXPECTED}")
         self._close_windows()
         yield from self._learn(self.waiting.take_all())
-        self._end_task(current, is_last=True)
+        self._end_visit(visit, is_last=True)
         yield
 
-    def _predict(self, x: Any, y: Any, task: Hashable, keywords: Mapping[str, Any]) -> WaitingRow:
-        is_scored = self.rows >= self.warm_up
-        pairs = [judge.test(copied(x), y, task, keywords, is_scored) for judge in self.judges]
-        self.tasks[task].waiting += 1
-        return WaitingRow(x, y, task, keywords, pairs)
+    def _holds_out(self, x: Any, y: Any, record: TaskRecord) -> bool:
+        if record.given_test is not None:
+            return False
+        if (place := self.holdout.place(x, y, record.rows, record.held_out)) is not None:
+            record.unscored.add(place)
+        return place is not None
+
+    def _predict(self, x: Any, y: Any, visit: Visit, keywords: Mapping[str, Any]) -> WaitingRow:
+        task, is_scored = visit.task.name, self.rows >= self.warm_up
+        answers = [judge.test(copied(x), y, task, keywords, is_scored) for judge in self.judges]
+        visit.waiting += 1
+        return WaitingRow(x, y, visit, keywords, answers)
 
     def _learn(self, rows: Iterable[WaitingRow]) -> Iterator[None]:
         """Learn rows whose labels have come, pausing as `run` does."""
-        for x, y, task, keywords, pairs in rows:
-            for judge, pair in zip(self.judges, pairs, strict=True):
-                judge.train(copied(x), y, task, keywords, pair)
-            record = self.tasks[task]
-            record.waiting -= 1
+        for x, y, visit, keywords, answers in rows:
+            for judge, answer in zip(self.judges, answers, strict=True):
+                judge.train(copied(x), y, visit.task.name, keywords, answer)
+            visit.waiting -= 1
             if self.ending:
-                self.overtaking_labels += record is not self.ending[0]
-                yield from self._end_learnt_tasks()
+                self.overtaking_labels += visit is not self.ending[0]
+                yield from self._end_learnt_visits()
 
-    def _end_learnt_tasks(self) -> Iterator[None]:
-        """Tasks end in order, each as soon as it has no label left to wait for."""
+    def _end_learnt_visits(self) -> Iterator[None]:
+        """Visits end in order, each as soon as it has no label left to wait for."""
         while self.ending and not self.ending[0].waiting:
-            if self._end_task(self.ending.popleft(), is_last=False):
+            if self._end_visit(self.ending.popleft(), is_last=False):
                 yield
 
     def _record(self, task: Hashable) -> TaskRecord:
@@ -148,52 +139,65 @@ class Evaluation:
         for judge in self.judges:
             judge.close_window(self.rows)
 
-    def _end_task(self, task: TaskRecord, is_last: bool) -> bool:
-        in_order = not self.first_return
-        self.n_ended = len(self.tasks) if is_last else self.n_ended + 1
-        scores_all = is_last or bool(self.step and self.n_ended % self.step == 0)
-        tests = [(record.name, record.test) for record in self._ended()] if scores_all else []
+    def _end_visit(self, visit: Visit, is_last: bool) -> bool:
+        """Score what is due, and say whether that was every task so far."""
+        task, in_order = visit.task, not self.first_return
+        task.ended_visits += 1
+        self.n_ended += task.ended_visits == 1
+        self.latest = task.name
+        scores_all = is_last or bool(in_order and self.step and self.n_ended % self.step == 0)
+        tests = {record.name: record.test for record in self._ended()} if scores_all else {}
+        due = task.due_after(visit) if task.ended_visits > 1 and not is_last else None
         for judge in self.judges:
-            flush(judge.model)
+            if in_order or is_last:
+                flush(judge.model)
             for sheet in judge.sheets:
-                if in_order:
-                    sheet.diagonal.append(sheet.score(task.name, task.test))
                 if scores_all:
-                    sheet.add_row(tests, in_order)
+                    sheet.add_row(tests, task.name)
+                elif due is None:
+                    sheet.diagonal[task.name] = sheet.score(task.name, task.test)
+                else:
+                    sheet.revisit(task.name, due)
         return scores_all
 
     def _ended(self) -> Iterator[TaskRecord]:
         return itertools.islice(self.tasks.values(), self.n_ended)
 
     def report(self, judge: Judge) -> Report:
-        layout = (not self.first_return, bool(self.step))
+        first, *others = (self._report(judge, part) for part in range(len(judge.scorings)))
+        return dataclasses.replace(first, _others=tuple(others))
+
+    def _report(self, judge: Judge, part: int) -> Report:
+        tasks, scoring = tuple(record.name for record in self._ended()), judge.scorings[part]
+        last = tasks.index(self.latest) if self.first_return else -1
+        layout = (part, tasks, last, bool(self.step) and not self.first_return)
         scores = judge.shared.scores(*layout)
         return Report(
             **vars(scores),
-            metric=judge.scoring.name,
-            prequential=judge.prequential,
-            curve=tuple(judge.curve),
+            metric=scoring.name,
+            prequential=judge.prequential[part],
+            curve=tuple(judge.curves[part]),
             task_aware=judge.aware.scores(*layout) if judge.aware else None,
-            tasks=tuple(record.name for record in self._ended()),
+            tasks=tasks,
             boundaries=tuple(record.start for record in self._ended())[1:],
             rows=self.rows,
             held_out=self.holdout.count,
             used_task_ids=judge.used_task_ids,
-            unanswered=judge.scoring.unanswered,
-            diverged=judge.scoring.diverged,
-            notes=(*self._notes(scores.final.count(None)), *judge.notes()),
+            unanswered=scoring.unanswered,
+            diverged=scoring.diverged,
+            notes=(*self._notes(scores.final.count(None)), *judge.notes(part)),
         )
 
     def _notes(self, unscored_tasks: int) -> Iterator[str]:
         if self.first_return:
             task, row = self.first_return
             yield (
-                f"There is no FE, because the tasks interleave: {shown(task)} returns at row "
-                f"{row + 1:,}, and FE needs a moment at which each task is finished."
+                f"The tasks interleave: {shown(task)} returns at row {row + 1:,}. So FE compares "
+                "each task's final score with its score when its last visit ended."
             )
         elif self.n_ended == 1:
             yield "There is no FE, because there is only one task."
-        if (count := self.overtaking_labels) and not self.first_return:
+        if count := self.overtaking_labels:
             yield (
                 f"{count:,} label{'s' * (count > 1)} came before the last label of an earlier "
                 "task, which was thus scored late; FE may understate what was forgotten."
@@ -216,7 +220,8 @@ def continual_val_score(dataset: Any, model: Any, metric: Any, **options: Any) -
     model
         Any River regressor, classifier or pipeline.
     metric
-        Any one River metric. It is copied, not updated.
+        A River metric. It is copied, not updated. Of a compound one, such as `MAE() + RMSE()`,
+        the report is of the first part, and its `by_metric` has the report of each.
     **options
         `matrix=False`: `True` scores every earlier task after each task, at a cost that is
         quadratic in tasks; a number k does so after every k-th task.

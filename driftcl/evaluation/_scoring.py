@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import copy
 import math
 from typing import Any
@@ -13,12 +14,29 @@ from driftcl.core._checks import shown
 LARGEST_PREDICTION = 1e150  # its square is still a float
 
 
+def scorings(metric: Any, model: Any) -> list[Scoring]:
+    """One for each part of a compound metric, such as `MAE() + RMSE()`, under distinct names."""
+    parts = [Scoring(part, model) for part in _parts(metric)]
+    if not parts:
+        raise ValueError("the compound metric is empty")
+    seen: collections.Counter[str] = collections.Counter()
+    for part in parts:
+        seen[part.name] += 1
+        part.name += f" {seen[part.name]}" * (seen[part.name] > 1)
+        part.gets_probabilities = any(other.needs_probabilities for other in parts)
+    return parts
+
+
+def _parts(metric: Any) -> list[Any]:
+    if isinstance(metric, metrics.base.Metrics):
+        return [part for inner in metric for part in _parts(inner)]
+    return [metric]
+
+
 class Scoring:
     """Makes blank copies of a metric and updates them. The caller's own metric is left alone."""
 
     def __init__(self, metric: Any, model: Any) -> None:
-        if isinstance(metric, metrics.base.Metrics):
-            raise TypeError("give one metric at a time: GE and FE need a single number")
         if isinstance(metric, type) or not hasattr(metric, "works_with"):
             raise TypeError(f"expected a River metric, such as metrics.MSE(), not {shown(metric)}")
         if not metric.works_with(model):
@@ -27,6 +45,7 @@ class Scoring:
         self.name = type(inner).__name__
         self.bigger_is_better = bool(metric.bigger_is_better)
         self.needs_probabilities = isinstance(model, base.Classifier) and not metric.requires_labels
+        self.gets_probabilities = self.needs_probabilities  # or another metric may need them
         self.unanswered = 0
         self.diverged = 0
         self._is_numeric = isinstance(inner, metrics.base.RegressionMetric)
@@ -45,16 +64,18 @@ class Scoring:
 
     def pair(self, y: Any, prediction: Any) -> tuple[Any, Any] | None:
         """The arguments for a metric's `update`, or None if the prediction cannot be scored."""
-        if prediction is None or (self.needs_probabilities and not prediction):
+        if prediction is None or (self.gets_probabilities and not prediction):
             self.unanswered += 1
             return None
-        if self.needs_probabilities:
+        if self.gets_probabilities:
             finite = math.isfinite(sum(prediction.values()))
         else:
             finite = not self._is_numeric or abs(prediction) < LARGEST_PREDICTION
         if not finite:
             self.diverged += 1
             return None
+        if self.gets_probabilities and not self.needs_probabilities:
+            prediction = max(prediction, key=prediction.get)
         if not self._is_binary:
             return y, prediction
         if y not in self._labels:

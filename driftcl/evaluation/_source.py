@@ -67,14 +67,12 @@ class Holdout:
         self.count = 0
         self._random = random.Random(None if seed is None else int(seed))
 
-    def keeps(self, x: Any, y: Any, position: int, kept: list[Pair]) -> bool:
-        """Decide on the row at this position (from 0) of a task, and if it is kept, store it."""
+    def place(self, x: Any, y: Any, position: int, kept: list[Pair]) -> int | None:
+        """Decide on the row at this position (from 0) of a task. Say where it is kept, if it is."""
         # Falling odds make `kept` a reservoir. A task's first row is always learnt.
         if position == 0 or self._random.random() >= min(self.share, self.limit / position):
-            return False
+            return None
         self.count += 1
-        if len(kept) < self.limit:
-            kept.append((copy.copy(x), y))
-        else:
-            kept[self._random.randrange(self.limit)] = (copy.copy(x), y)
-        return True
+        place = len(kept) if len(kept) < self.limit else self._random.randrange(self.limit)
+        kept[place : place + 1] = [(copy.copy(x), y)]
+        return place

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import copy
 import heapq
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,9 +19,9 @@ CONTAINERS = frozenset({list, dict, set, np.ndarray})
 class WaitingRow(NamedTuple):
     x: Any
     y: Any
-    task: Hashable
+    visit: Any
     keywords: Mapping[str, Any]
-    pairs: list[tuple[Any, Any] | None]  # each model's arguments for the metric, if it is scored
+    answers: list[Any]  # each model's arguments for the metrics
 
 
 class WaitingRows:

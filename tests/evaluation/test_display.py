@@ -52,7 +52,7 @@ def test_a_report_is_a_frame_of_its_tasks(comparison):
 
 
 def test_scores_that_are_undefined_are_nan():
-    rows = pd.DataFrame({"x": range(400), "y": range(400), "task": [0, 1] * 200})
+    rows = pd.DataFrame({"x": range(2), "y": range(2), "task": [0, 1]})  # too few to hold one out
     stream = streams.from_frame(rows, "y", task="task")
     report = evaluation.continual_val_score(stream, driftcl.AdaptiveRegressor(), metrics.MAE())
     assert report.to_frame().diagonal.isna().tolist() == [True, True]

@@ -84,10 +84,58 @@ def test_held_out_rows_are_bounded_seeded_spread_out_and_never_learnt():
     assert spy.asked == again.asked
 
 
-def test_interleaved_tasks_have_ge_and_a_reason_for_no_fe():
-    report = continual_val_score(rows("ab" * 50), Spy(), metrics.MAE(), matrix=True)
-    assert (report.ge, report.fe, report.matrix, report.plasticity) == (1, None, None, None)
-    assert "interleave: 'a' returns at row 3" in report.notes[0]
+def test_fe_where_tasks_return_is_from_each_last_visit_by_hand():
+    targets = [("a", 0.0), ("b", 10.0), ("a", 2.0), ("c", 7.0), ("b", 6.0)]
+    data = [({}, y, {"task": task}) for task, y in targets for _ in range(20)]
+    last_value = dummy.StatisticRegressor(stats.Shift(0))
+    report = continual_val_score(data, last_value, metrics.MSE(), holdout=0.5, matrix=True)
+    twos = (report.final[0] - 36) / (16 - 36)  # the share of a's test rows from its second visit
+    assert 0 < twos < 1
+    assert report.diagonal == pytest.approx((4 * (1 - twos), report.final[1], 0))
+    # The stream ends on b, which has had no time to be forgotten.
+    assert report.fe == pytest.approx((report.final[0] - report.diagonal[0] + 1) / 2)
+    assert report.ge == pytest.approx(report.plasticity + report.stability)
+    assert (report.last, report.matrix, report.backward_transfer) == (1, None, report.fe)
+    assert "interleave: 'a' returns at row 41" in report.notes[0]
+
+
+@pytest.mark.parametrize("delay", [None, 7])
+def test_fe_costs_a_few_predictions_a_row_however_often_tasks_alternate(delay):
+    spy = Spy()
+    report = continual_val_score(rows("ab" * 1000), spy, metrics.MAE(), delay=delay)
+    assert (report.ge, report.fe, report.diagonal) == (1, 0, (1, 1))
+    assert len(spy.asked) < 3 * 2000
+
+
+def test_given_test_rows_are_scored_again_where_tasks_interleave():
+    tasks = [streams.Task(y, [({}, y)] * 300, (({}, y),) * 50) for y in (0.0, 4.0)]
+    last_value = dummy.StatisticRegressor(stats.Shift(0))
+    report = continual_val_score(streams.TaskSequence(tasks, True), last_value, metrics.MAE())
+    assert (report.diagonal, report.fe) == ((0, 0), 4)
+
+
+@pytest.mark.parametrize("options", [{}, {"delay": 5, "matrix": True, "task_aware": True}])
+def test_each_part_of_a_compound_metric_scores_as_it_would_alone(options):
+    stream = streams.RelatedClassificationTasks(n_tasks=3, task_size=60, n_features=3, seed=0)
+    parts = [metrics.Accuracy(), metrics.LogLoss(), metrics.F1(), metrics.F1(pos_val=False)]
+    models = {"model": linear_model.LogisticRegression()}
+    together = compare(stream, models, parts[0] + parts[1] + parts[2] + parts[3], **options)
+    assert list(together.by_metric) == ["Accuracy", "LogLoss", "F1", "F1 2"]
+    assert together["model"].ge == together["model"].by_metric["Accuracy"].ge
+    for part, (name, found) in zip(parts, together.by_metric.items(), strict=True):
+        alone = compare(stream, models, part, **options)["model"]
+        assert vars(found["model"]) == vars(alone) | {"metric": name}
+        assert f"{name} (" in repr(together)
+        assert f"{name} (" in together._repr_html_()
+    assert together.to_frame().metric.tolist() == list(together.by_metric)
+
+
+def test_a_compound_metric_takes_one_pass():
+    spy = Spy(3.0)
+    report = continual_val_score(iter(rows("aaa")), spy, metrics.MAE() + metrics.MSE(), holdout=0)
+    assert [part.prequential for part in report.by_metric.values()] == [2, 4]
+    assert len(spy.asked) == 3
+    assert "MSE: GE n/a" in repr(report)
 
 
 def test_ids_weights_and_flush_reach_the_end_of_a_pipeline():
