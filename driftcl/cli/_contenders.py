@@ -1,110 +1,202 @@
-"""The models that `evaluate` compares, and the rows as they are shown to them."""
+"""The models that `evaluate` compares. Each is given the row, its calendar and its task."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator
+import collections
+import datetime
+from collections.abc import Hashable
 from typing import Any
 
-from river import base, dummy, linear_model, optim, preprocessing
+from river import base, forest, linear_model, optim, preprocessing, stats
 from river.datasets.base import BINARY_CLF, REG
 
 import driftcl
-from driftcl.streams._base import TaskRow, TaskStream
-from driftcl.streams._column import MAX_DISTINCT
-from driftcl.streams._file import FileStream
+from driftcl import SHARED
+from driftcl.core._protocol import flush, takes_task
 
-OURS = "driftcl Adaptive"
+ADAPTIVE, BOOSTED, PROX = "driftcl Adaptive", "driftcl Boosted", "driftcl Prox"
+LEARNERS = {
+    ADAPTIVE: (driftcl.AdaptiveClassifier, driftcl.AdaptiveRegressor),
+    BOOSTED: (driftcl.BoostedClassifier, driftcl.BoostedRegressor),
+}
+MEAN, MAJORITY, LAST_VALUE, LAST_LABEL = "Mean", "Majority class", "Last value", "Last label"
+TASK = ("task",)  # no column has this name
 LARGEST = 1e50
+DOUBT = 0.02  # the weight of the classes' shares in a forest's chances, which can be zero
 
 
-class Prepared(TaskStream):
-    """A file's rows with free text split into words, and without columns of unique ids."""
-
-    def __init__(self, source: FileStream) -> None:
-        super().__init__(source.task, source.n_features, source.n_samples)
-        self.source = source
-        self.columns: dict[str, list[str]] = {
-            role: []
-            for role in ("Numbers", "Categories", "Text", "Left out, as nearly every value differs")
-        }
-        numbers, categories, self._texts, self._ids = self.columns.values()
-        for column in source.features.values():
-            mostly_once = len(column.values) >= 0.9 * column.values.total() >= 45
-            if column.kind not in ("category", "code"):
-                numbers.append(column.name)
-            elif column.is_declared_category or not (
-                mostly_once or len(column.values) >= MAX_DISTINCT
-            ):
-                categories.append(column.name)
-            elif sum(str(v).count(" ") for v in column.values) >= 2 * len(column.values):
-                self._texts.append(column.name)
-            else:
-                (self._ids if mostly_once else categories).append(column.name)
-
-    def _rows(self) -> Iterator[TaskRow]:
-        # River's binary models need False and True.
-        positive = max(self.source.labels) if self.task == BINARY_CLF else None
-        for x, y, task in self.source._rows():
-            for name in self._ids:
-                x.pop(name, None)
-            for name in self._texts:
-                words = re.findall(r"\w\w+", (x.pop(name, None) or "").lower())
-                x.update(((name, word), True) for word in words)
-            yield x, y if positive is None else y == positive, task
+def own_learners(kind: str, delay: int) -> dict[str, Any]:
+    return {name: pair[kind == REG](delay=delay) for name, pair in LEARNERS.items()}
 
 
-class Encoder(base.Transformer):
-    """What a River user would write: drop gaps, scale the numbers, and one-hot the categories."""
+def contenders(kind: str, delay: int) -> dict[str, Any]:
+    """The naive ones come last."""
+    models = own_learners(kind, delay)
+    encoded: Any = EncodedRegressor if kind == REG else EncodedClassifier
+    linear: Any = linear_model.SoftmaxRegression
+    if kind in (REG, BINARY_CLF):
+        linear = linear_model.LinearRegression if kind == REG else linear_model.LogisticRegression
+        models[PROX] = encoded((driftcl.ProxRegressor if kind == REG else driftcl.ProxClassifier)())
+    # River's default, and a second step size: one suits wide rows, the other many classes.
+    for rate in (0.01, 0.001 if kind == REG else 0.1):
+        models[f"River {linear.__name__}, lr {rate}"] = encoded(linear(optim.SGD(rate)))
+    trees = forest.ARFRegressor if kind == REG else forest.ARFClassifier
+    models[f"River {trees.__name__}"] = encoded(trees(seed=0), is_forest=True)
+    if kind == REG:
+        return models | {MEAN: Mean(), LAST_VALUE: LastValue()}
+    return models | {MAJORITY: Majority(), LAST_LABEL: LastLabel()}
+
+
+class Encoded:
+    """What a careful River user would write around a model that takes only tidy numbers.
+
+    Gaps are dropped and numbers scaled. A linear model gets a flag for each category, each part of
+    the calendar and the task. A forest gets the calendar as numbers, and categories as they are or,
+    in regression, as their mean targets so far. Any regressor gets the task's mean target so far.
+    """
+
+    def __init__(self, model: Any, is_forest: bool = False) -> None:
+        self.model, self.is_forest = model, is_forest
+        self._takes_task = takes_task(model)
+        self._scaler = preprocessing.StandardScaler()
+        self._means = Mean() if isinstance(model, base.Regressor) else None
+
+    def _split(self, x: dict[Any, Any], task: Hashable) -> tuple[dict[Any, float], dict[Any, Any]]:
+        """The numbers and the categories."""
+        numbers: dict[Any, float] = {}
+        levels: dict[Any, Any] = {} if task is None or self._takes_task else {TASK: str(task)}
+        for name, value in x.items():
+            if type(value) is float:
+                numbers[name] = max(-LARGEST, min(LARGEST, value))
+            elif isinstance(value, datetime.datetime):
+                parts = {"hour": value.hour, "weekday": value.weekday(), "month": value.month}
+                if not self.is_forest:
+                    parts["week_hour"] = 24 * value.weekday() + value.hour
+                (numbers if self.is_forest else levels).update({(name, p): parts[p] for p in parts})
+            elif type(value) is bool and self.is_forest:
+                numbers[name] = float(value)
+            elif value:
+                levels[name] = value
+        if self._means:
+            numbers |= {key[0]: self._means.predict_one({}, key) for key in self._averaged(levels)}
+        return numbers, levels
+
+    def _averaged(self, levels: dict[Any, Any]) -> list[tuple[Any, Any]]:
+        return [item for item in levels.items() if self.is_forest or item[0] is TASK]
+
+    def _encoded(self, numbers: dict[Any, float], levels: dict[Any, Any]) -> dict[Any, Any]:
+        scaled = self._scaler.transform_one(numbers)
+        if self.is_forest:  # it sorts the names, so they must be of one type
+            return {repr(k): v for k, v in (scaled if self._means else scaled | levels).items()}
+        return scaled | dict.fromkeys(levels.items(), 1.0)
+
+    def _ask(self, method: Any, x: dict[Any, Any], task: Hashable) -> Any:
+        features = self._encoded(*self._split(x, task))
+        return method(features, task=task) if self._takes_task else method(features)
+
+    def learn_one(self, x: dict[Any, Any], y: Any, task: Hashable = None) -> None:
+        numbers, levels = self._split(x, task)
+        self._scaler.learn_one(numbers)
+        keywords = {"task": task} if self._takes_task else {}
+        self.model.learn_one(self._encoded(numbers, levels), y, **keywords)
+        if self._means:
+            self._means.learn_all(self._averaged(levels), y)
+
+    def predict_one(self, x: dict[Any, Any], task: Hashable = None, **_: Any) -> Any:
+        return self._ask(self.model.predict_one, x, task)
+
+    def flush(self) -> None:
+        flush(self.model)
+
+
+class EncodedRegressor(Encoded, base.Regressor):
+    pass
+
+
+class EncodedClassifier(Encoded, base.Classifier):
+    def __init__(self, model: Any, is_forest: bool = False) -> None:
+        super().__init__(model, is_forest)
+        self._shares = Majority()
+
+    def learn_one(self, x: dict[Any, Any], y: Any, task: Hashable = None) -> None:
+        super().learn_one(x, y, task)
+        self._shares.learn_one(x, y)
+
+    def predict_proba_one(self, x: dict[Any, Any], task: Hashable = None, **_: Any) -> Any:
+        chances = self._ask(self.model.predict_proba_one, x, task)
+        if not self.is_forest:
+            return chances
+        doubt = DOUBT if any(chances.values()) else 1.0
+        shares = self._shares.predict_proba_one(x).items()
+        return {y: (1 - doubt) * chances.get(y, 0.0) + doubt * share for y, share in shares}
+
+
+class Mean(base.Regressor):
+    """The mean target of the row's task so far, or else of all."""
 
     def __init__(self) -> None:
-        self._scaler = preprocessing.StandardScaler()
+        self._means: dict[Hashable, Any] = collections.defaultdict(stats.Mean)
 
-    def learn_one(self, x: dict[Any, Any]) -> None:
-        self._scaler.learn_one(_numbers(x))
+    def learn_all(self, keys: list[Any], y: float) -> None:
+        for key in {SHARED, *keys}:
+            self._means[key].update(y)
 
-    def transform_one(self, x: dict[Any, Any]) -> dict[Any, Any]:
-        flags = {
-            (name, value): 1.0 for name, value in x.items() if value is True or type(value) is str
-        }
-        return self._scaler.transform_one(_numbers(x)) | flags
+    def learn_one(self, x: Any, y: Any, task: Hashable = SHARED) -> None:
+        self.learn_all([task], y)
 
-
-def _numbers(x: dict[Any, Any]) -> dict[Any, float]:
-    return {
-        name: max(-LARGEST, min(LARGEST, value))
-        for name, value in x.items()
-        if type(value) is float
-    }
+    def predict_one(self, x: Any, task: Hashable = SHARED) -> float:
+        return self._means[task if task in self._means else SHARED].get()
 
 
 class LastValue(base.Regressor):
-    """Repeats the last target."""
+    """The last target of the row's task, or else of any."""
 
     def __init__(self) -> None:
-        self._last = 0.0
+        self._last: dict[Hashable, float] = {SHARED: 0.0}
 
-    def learn_one(self, x: Any, y: Any) -> None:
-        self._last = y
+    def learn_one(self, x: Any, y: Any, task: Hashable = SHARED) -> None:
+        self._last[task] = self._last[SHARED] = y
 
-    def predict_one(self, x: Any) -> float:
-        return self._last
+    def predict_one(self, x: Any, task: Hashable = SHARED) -> float:
+        return self._last.get(task, self._last[SHARED])
 
 
-def contenders(kind: str) -> dict[str, Any]:
-    """The naive one comes last."""
-    models: dict[str, Any] = {
-        OURS: (driftcl.AdaptiveRegressor if kind == REG else driftcl.AdaptiveClassifier)()
-    }
-    river: Any = linear_model.SoftmaxRegression
-    if kind in (REG, BINARY_CLF):
-        river = linear_model.LinearRegression if kind == REG else linear_model.LogisticRegression
-        models["driftcl Prox"] = (
-            Encoder() | (driftcl.ProxRegressor if kind == REG else driftcl.ProxClassifier)()
-        )
-    # River's default, and a second step size: one suits wide rows, the other many classes.
-    for rate in (0.01, 0.001 if kind == REG else 0.1):
-        models[f"River {river.__name__}, lr {rate}"] = Encoder() | river(optim.SGD(rate))
-    if kind == REG:
-        return models | {"Last value": LastValue()}
-    return models | {"Last label": dummy.NoChangeClassifier()}
+class Majority(base.Classifier):
+    """The classes' shares in the row's task so far, starting from those in all tasks."""
+
+    def __init__(self) -> None:
+        self._counts: dict[Hashable, Any] = collections.defaultdict(collections.Counter)
+
+    def learn_one(self, x: Any, y: Any, task: Hashable = SHARED) -> None:
+        for key in {task, SHARED}:
+            self._counts[key][y] += 1
+
+    def predict_proba_one(self, x: Any, task: Hashable = SHARED, **_: Any) -> Any:
+        everywhere = self._counts[SHARED]
+        own, total = self._counts.get(task, everywhere), everywhere.total()
+        rows = own.total() + 10
+        return {y: (own[y] + 10 * count / total) / rows for y, count in everywhere.items()}
+
+
+class LastLabel(Majority):
+    """The last label of the row's task, with the chance that labels have had of repeating."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._last: dict[Hashable, Any] = {}
+        self._repeats: dict[Any, Any] = collections.defaultdict(collections.Counter)
+
+    def learn_one(self, x: Any, y: Any, task: Hashable = SHARED) -> None:
+        super().learn_one(x, y)
+        if task in self._last:
+            self._repeats[self._last[task]][y == self._last[task]] += 1
+        self._last[task] = self._last[SHARED] = y
+
+    def predict_proba_one(self, x: Any, task: Hashable = SHARED, **_: Any) -> Any:
+        if not self._last:
+            return {}
+        last = self._last.get(task, self._last[SHARED])
+        repeats, others = self._repeats[last], super().predict_proba_one(x)
+        chance = max(0.501, (repeats[True] + 1) / (repeats.total() + 2))  # it stays the likeliest
+        rest = 1 - others.pop(last)
+        return {last: chance} | {y: (1 - chance) * share / rest for y, share in others.items()}

@@ -1,85 +1,271 @@
-"""Put a comparison into words."""
+"""Put the input, the verdict and the comparison into words."""
 
 from __future__ import annotations
 
 import dataclasses
-import math
-from collections.abc import Hashable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-from driftcl.cli._contenders import OURS
-from driftcl.evaluation import Comparison, Report
-from driftcl.evaluation._report import format_score
+from river.datasets.base import REG
 
+from driftcl.cli._advice import Advice
+from driftcl.cli._contest import Contest
+from driftcl.cli._table import Sample, Table
+from driftcl.cli._verdict import ENOUGH_EVENTS, ENOUGH_ROWS, ERROR_RATE, Cause, Change, Verdict
+from driftcl.core._checks import shown
+from driftcl.evaluation._report import format_score
+from driftcl.streams._options import PERIODS
+
+STEADY = "little sign of drift"
 GLOSSARY = (
-    "Test-then-train scores each row just before it is learnt. GE scores the final model on "
-    "held-out rows of all tasks, without telling it the task. FE is how much worse a task scores "
-    "at the end than just after it was learnt."
+    "Each row is scored just before it is learnt. GE scores the final model on held-out rows of "
+    "all tasks, without telling it the task. FE is how much worse a task scores at the end than "
+    "just after it was last learnt."
 )
-# Following the stream must remove this share of the error to count as a sign of drift.
-DRIFT_THRESHOLD = 0.03
+
+
+def facts(table: Table, tested: Sample, compared: Sample) -> list[str]:
+    options, is_regression = table.options, table.kind == REG
+    job = (
+        "Regression on" if is_regression else f"Classification into {len(table.labels)} classes of"
+    )
+    guess = f" (if not, use {'--classify' if is_regression else '--regress'})" * (not options.kind)
+    if options.task or options.every in PERIODS:
+        by = f"by {options.task!r}" if options.task else f"by {options.every}"
+    else:
+        by = f"of {options.every or table.part:,} rows"
+        by += ", which no model is told" * (not table.has_task_ids)
+    found = [f"{job} {options.target!r}{guess}."]
+    found.append(f"{table.n_rows:,} rows in {table.n_tasks:,} tasks {by}.")
+    if table.is_imbalanced or table.positive is not None:
+        label = table.labels.most_common()[-1][0] if table.positive is None else table.positive
+        role = "rarest" if table.positive is None else "rare" if table.is_imbalanced else "positive"
+        share = table.labels[label] / table.n_rows
+        found.append(f"The {role} class is {shown(label)}, in {100 * share:.3g}% of the rows.")
+    for role, names in table.columns.items():
+        found += [f"{role}: {listed(names, 12, ', ')}."] * bool(names)
+    if table.was_sorted:
+        found.append(
+            f"The file is not in order of {options.time!r}; its rows are put in that order."
+        )
+    for use, sample in (
+        ("The test for drift uses", tested),
+        ("The models are compared on", compared),
+    ):
+        found += [f"{use} a sample, {sample.description} (see --max-rows)."] * bool(
+            sample.description
+        )
+    return found + [f"{note[0].upper()}{note[1:]}." for note in table.source.notes]
+
+
+def listed(names: Sequence[Any], most: int = 5, last: str = " and ") -> str:
+    words = [str(name) for name in names[:most]]
+    if len(names) > most:
+        return f"{', '.join(words)} and {len(names) - most:,} more"
+    return last.join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+
+
+def _quoted(names: Iterable[Any]) -> str:
+    return listed([shown(name) for name in names])
 
 
 @dataclasses.dataclass
-class Findings:
-    """`facts` describe the input, `verdicts` answer the user's question."""
+class Story:
+    """The verdict in words."""
 
-    title: str
-    facts: list[str]
-    comparison: Comparison
-    verdicts: list[str]
-    model: Any
-    label: Any
-    drifting: list[tuple[Hashable, float]]
+    table: Table
+    sample: Sample
+    verdict: Verdict
 
+    @property
+    def answer(self) -> str:
+        if self.verdict.drifts:
+            return "drifts"
+        return STEADY if self.verdict.has_enough_rows else "too few rows"
 
-def verdicts(comparison: Comparison, fixed: Report) -> list[str]:
-    """`fixed` is the test-then-train report of the adaptive learner's shared centre alone."""
-    sentences, ours = [], comparison[OURS]
-    if ours.prequential is not None and fixed.prequential is not None:
-        following, pooled = _error(ours, ours.prequential), _error(fixed, fixed.prequential)
-        gain = 1 - following / pooled if pooled > 0 else 0.0
-        scores = f"{format_score(ours.prequential)} against {format_score(fixed.prequential)}"
-        # Over few rows, a gain may be luck, or just a quicker start.
-        if gain > DRIFT_THRESHOLD + 1 / math.sqrt(ours.rows):
-            sentences.append(
-                f"The data drifts: following it cuts the error by {gain:.0%}, compared with one "
-                f"linear fit to all rows so far ({ours.metric} {scores})."
+    def headline(self) -> str:
+        verdict, target = self.verdict, shown(self.table.options.target)
+        p = "p < 0.002" if verdict.p < 0.002 else f"p = {verdict.p:.2g}"
+        test = f"{p}; this test raises a false alarm on at most {ERROR_RATE:.0%} of tables"
+        if verdict.drifts:
+            loss = "squared error" if self.table.kind == REG else "log-loss"
+            gain = (
+                f"{verdict.gain:.0%} lower than" if (verdict.gain or 0) > 0.01 else "no lower than"
             )
-        else:
-            sentences.append(
-                "There is little sign of drift: one linear fit to all rows so far does about as "
-                f"well as following the stream ({ours.metric} {scores} for that fit)."
+            return (
+                f"The data drifts ({test}). In the stream's order, the boosted learner's {loss} is "
+                f"{gain} on the same rows shuffled."
             )
-    now, overall = _best(comparison, "prequential"), _best(comparison, "ge")
-    if now and now == overall:
-        sentences.append(f"{now} is best, both on the next row and across all tasks.")
-    elif now:
-        across = f", and {overall} across all tasks" if overall else ""
-        sentences.append(f"{now} is best on the next row{across}.")
-    return sentences
+        if not verdict.has_enough_rows:
+            others = f"outside the commonest class of {target}"
+            others = f"where {target} is not 0" if self.table.kind == REG else others
+            return (
+                f"There are too few rows to tell: no drift is found, but it takes {ENOUGH_ROWS} "
+                f"rows, with {ENOUGH_EVENTS} {others}, to find even a large one."
+            )
+        return (
+            f"There is little sign of drift: {target} follows the columns in the stream's order "
+            f"as it does in the same rows shuffled ({test})."
+        )
+
+    def changes(self) -> list[str]:
+        found = [
+            f"{self.place(change)}: {'; '.join(map(self._cause, change.causes))}."
+            for change in self.verdict.changes
+        ]
+        if (correlation := self.verdict.correlation) is not None:
+            found.append(
+                f"Errors come in streaks (a correlation of {correlation:.2f} from one row to the "
+                "next), so the latest labels help."
+            )
+        return found
+
+    def place(self, change: Change) -> str:
+        if change.row is None:
+            return "Gradually, throughout"
+        options, task = self.table.options, self.sample.rows[change.row][2]
+        details = [self.date(change.row)]
+        if options.task and not self.table.is_panel:
+            details.append(f"task {shown(task)}")
+        inside = ", ".join(filter(None, details))
+        return f"Near row {self.row(change.row):,}" + f" ({inside})" * bool(inside)
+
+    def row(self, place: int) -> int:
+        return int(self.sample.places[place]) + 1
+
+    def date(self, place: int) -> str | None:
+        """By --time or else by a column of times that is in order, and as --every has it."""
+        table, in_order = self.table, [n for n, is_so in self.verdict.rows.times.items() if is_so]
+        given = table.options.time and table.source.features[table.source.time_key].name
+        if not (moment := self.sample.rows[place][0].get(given or next(iter(in_order), None))):
+            return None
+        usual = "%Y-%m-%d %H:%M" if moment.hour or moment.minute else "%Y-%m-%d"
+        return moment.strftime(PERIODS.get(str(table.options.every), usual))
+
+    def subject(self, cause: Cause) -> str:
+        term, target = cause.term, shown(self.table.options.target)
+        label = cause.label if self.table.positive is None else self.table.positive
+        outcome = target if self.table.kind == REG else f"the chance of {shown(label)}"
+        level = f"the level of {target}" if self.table.kind == REG else outcome
+        if term.shape == "level":
+            return level
+        if term.shape == "noise":
+            return f"the noise in {target}"
+        columns = _quoted(term.columns)
+        if term.shape == "category" and term.level is not True:
+            return f"{level} for {columns} = {shown(term.level)}"
+        kind = {"pair": "joint effect", "calendar": "calendar's effect"}.get(term.shape, "effect")
+        link = "in" if term.shape == "calendar" else "of"
+        return f"the {kind} {link} {columns}" + f" on {outcome}" * (self.table.kind != REG)
+
+    def _cause(self, cause: Cause) -> str:
+        verb = "rises" if cause.size > 0 else "falls"
+        if cause.term.shape == "level" and self.table.kind == REG:
+            verb += f" by about {float(f'{abs(cause.size):.2g}'):,g}"
+        is_directed = cause.term.shape not in ("bend", "pair", "calendar")
+        return f"{self.subject(cause)} {verb if is_directed else 'changes'}"
+
+    def remarks(self) -> list[str]:
+        """What the verdict does not cover, and how the file's order bears on it."""
+        table, rows, found = self.table, self.verdict.rows, []
+        if moving := [name for name in self.verdict.moving if name not in rows.blocks]:
+            found.append(
+                f"Whatever the target does, the values of {_quoted(moving)} move over time."
+            )
+        if rows.counters:
+            found.append(
+                f"The test leaves out {_quoted(rows.counters)}, since a column that only rises or "
+                "only falls tells the rows' order."
+            )
+        if rows.blocks:
+            found.append(
+                f"Each value of {_quoted(rows.blocks)} comes in one run. Differences between the "
+                "runs count as drift only if you give the column as --task."
+            )
+        if self.verdict.drifts and table.options.task and not table.is_panel:
+            found.append("The tasks come one after another, so their differences count as drift.")
+        if self.verdict.drifts and rows.targets in (
+            sorted(rows.targets),
+            sorted(rows.targets)[::-1],
+        ):
+            found.append("The file is sorted by the target, which alone makes it seem to drift.")
+        if rows.times and not table.options.time and not any(rows.times.values()):
+            found.append(
+                f"The rows are taken in the file's order, which is not that of "
+                f"{_quoted(rows.times)}. To put them in order of time, use --time."
+            )
+        return found
 
 
-def _error(report: Report, score: float) -> float:
-    return 1 - score if report.bigger_is_better else score
-
-
-def _best(comparison: Comparison, score: str) -> str | None:
-    errors = {
-        name: _error(report, value)
-        for name, report in comparison.items()
-        if (value := getattr(report, score)) is not None and not report.diverged
+def score_table(
+    contest: Contest,
+) -> tuple[str, list[str], dict[str, list[float | None]], list[bool]]:
+    """The title, the header, each model's scores, and for each column whether bigger is better."""
+    parts, ranked, ranking = contest.comparison.by_metric, contest.ranked, contest.ranking
+    signs = {name: next(iter(part.values())).bigger_is_better for name, part in parts.items()}
+    late = ["Late"] * bool(contest.late)
+    scores = {
+        name: [
+            *(part[name].prequential for part in parts.values()),
+            *[contest.late.get(name)] * len(late),
+            report.ge,
+            report.fe,
+        ]
+        for name, report in ranked.items()
     }
-    return min(errors, key=errors.__getitem__, default=None)
+    higher = listed([name for name, is_so in signs.items() if is_so])
+    title = f"Test-then-train scores; GE and FE are in {ranking}"
+    title += f", as is Late, for labels that are {contest.lag:,} rows late. " if late else ". "
+    title += f"Higher is better for {higher}, and else lower." if higher else "Lower is better."
+    directions = [*signs.values(), *[signs[ranking]] * (1 + len(late)), False]
+    return title, ["Model", *parts, *late, "GE", "FE"], scores, directions
 
 
-def drifting_features(model: Any, label: Any) -> list[tuple[Hashable, float]]:
-    """Each feature's drift effect, as a root mean square over up to 100 tasks, largest first."""
-    tasks = model.tasks[:: len(model.tasks) // 100 + 1] or [None]
-    squares: dict[Hashable, float] = {}
-    for task in tasks:
-        drift = model.drift(task) if label is None else model.drift(task, label)
-        for name, effect in drift.features.items():
-            squares[name] = squares.get(name, 0.0) + effect * effect / len(tasks)
-    ranked = sorted(squares.items(), key=lambda item: -item[1])[:10]
-    return [(name, math.sqrt(square)) for name, square in ranked if square > 0]
+def as_json(story: Story, contest: Contest, advice: Advice) -> dict[str, Any]:
+    def rounded(score: float | None) -> float | None:
+        # The last digits depend on the order in which River happens to add numbers up.
+        return None if score is None else float(f"{score:.10g}")
+
+    results = {
+        metric: [
+            {"model": name} | {k: rounded(getattr(report, k)) for k in ("ge", "fe", "prequential")}
+            for name, report in part.items()
+        ]
+        for metric, part in contest.comparison.by_metric.items()
+    }
+    verdict, first = story.verdict, next(iter(results))
+    changes = [
+        {
+            "row": None if change.row is None else story.row(change.row),
+            "time": None if change.row is None else story.date(change.row),
+            "columns": list(
+                dict.fromkeys(c for cause in change.causes for c in cause.term.columns)
+            ),
+            "text": text,
+        }
+        for change, text in zip(verdict.changes, story.changes(), strict=False)
+    ]
+    late = {name: rounded(score) for name, score in contest.late.items()}
+    return {
+        "rows": story.table.n_rows,
+        "results": results[first],
+        "metric": first,
+        "by_metric": results,
+        "ranked_by": contest.ranking,
+        "rows_compared": next(iter(contest.comparison.values())).rows,
+        "late": {"delay": contest.lag, "prequential": late} if late else None,
+        "drift": {
+            "verdict": story.answer,
+            "p": rounded(verdict.p),
+            "rows_tested": len(verdict.rows),
+            "gain": rounded(verdict.gain),
+            "changes": changes,
+            "moving_columns": verdict.moving,
+        },
+        "best": advice.best,
+        "command": advice.command,
+    }
+
+
+def formatted(scores: dict[str, list[float | None]]) -> list[list[str]]:
+    return [[name, *map(format_score, row)] for name, row in scores.items()]

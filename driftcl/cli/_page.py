@@ -6,67 +6,80 @@ import base64
 import html
 import importlib.resources
 import io
+import math
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any
 
+import numpy as np
+from river.datasets.base import REG
+
 from driftcl import plot
-from driftcl.cli._contenders import OURS
-from driftcl.cli._findings import GLOSSARY, Findings
+from driftcl.cli._advice import Advice, Standings
+from driftcl.cli._contenders import ADAPTIVE, LEARNERS
+from driftcl.cli._contest import Contest
+from driftcl.cli._findings import GLOSSARY, Story, score_table
+from driftcl.cli._verdict import Cause
+from driftcl.core._text import printable
 from driftcl.evaluation import Comparison
 from driftcl.evaluation._report import format_score
 
 POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
-OFF_THE_CHART = 5  # a model with this many times our error would flatten the others' lines
+OFF_THE_CHART = 20  # a model with this many times the best error would flatten the others' lines
+MOST_TRACES, TRACE_POINTS = 4, 40
 
 
-def render(findings: Findings) -> str:
-    comparison, title = findings.comparison, _text(f"Drift report: {findings.title}")
+def render(facts: list[str], story: Story, contest: Contest, advice: Advice) -> str:
+    title = _text(f"Drift report: {story.table.source.path.name}")
     style = importlib.resources.files("driftcl.cli").joinpath("report.css").read_text("utf-8")
+    changes = "".join(f"<li>{_text(change)}" for change in story.changes())
     parts = [
         '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">',
         f'<meta http-equiv="Content-Security-Policy" content="{POLICY}">',
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
         f"<title>{title}</title><style>{style}</style></head><body><h1>{title}</h1>",
-        f'<div class="verdict">{"".join(f"<p>{_text(v)}</p>" for v in findings.verdicts)}</div>',
+        _note(" ".join(facts[:2])),
+        f'<div class="verdict"><p>{_text(story.headline())}</p>',
+        f"<ul>{changes}</ul></div>" if changes else "</div>",
+        *map(_note, story.remarks()),
+        "<h2>What to run</h2>",
+        f"<p>{_text(' '.join(advice.sentences))}</p>",
+        *(f"<pre>{_text(code)}</pre>" for code in (advice.command, advice.python) if code),
+        *_traces(story),
         "<h2>Scores</h2>",
-        _scores(comparison),
-        *map(_note, [GLOSSARY, *comparison.notes]),
-        *_curves(comparison),
-        *_drift(findings),
+        _scores(contest),
+        _note(" ".join([GLOSSARY, *contest.ranked.notes])),
+        *_curves(contest.ranked),
+        *_coefficients(story, contest),
         "<h2>The input</h2>",
-        *map(_note, findings.facts),
+        *map(_note, facts),
         "</body></html>\n",
     ]
     return "\n".join(parts)
 
 
 def _text(value: Any) -> str:
-    return html.escape(str(value))
+    return html.escape("\n".join(map(printable, str(value).split("\n"))))
 
 
 def _note(text: str) -> str:
     return f'<p class="note">{_text(text)}</p>'
 
 
-def _scores(comparison: Comparison) -> str:
-    ours = comparison[OURS]
-    pick, better = (max, "higher") if ours.bigger_is_better else (min, "lower")
-    best = {
-        key: pick(
-            (s for r in comparison.values() if (s := getattr(r, key)) is not None), default=None
-        )
-        for key in ("prequential", "ge")
-    }
-    rows = ["<tr><th>Model<th>Test-then-train<th>Generalization (GE)<th>Forgetting (FE)"]
-    for name, report in comparison.items():
+def _scores(contest: Contest) -> str:
+    title, header, scores, directions = score_table(contest)
+    best = [
+        (max if is_bigger_better else min)((s for s in column if s is not None), default=None)
+        for is_bigger_better, *column in zip(directions, *scores.values(), strict=True)
+    ]
+    best[-1] = None  # a model that learns nothing has the least to forget
+    rows = ["<tr>" + "".join(f"<th>{_text(name)}" for name in header)]
+    for name, row in scores.items():
         rows.append(f"<tr><td>{_text(name)}")
-        for key in ("prequential", "ge", "fe"):
-            score = getattr(report, key)
-            mark = ' class="best"' if score is not None and score == best.get(key) else ""
+        for score, top in zip(row, best, strict=True):
+            mark = ' class="best"' if score is not None and score == top else ""
             rows.append(f"<td{mark}>{format_score(score)}")
-    direction = f"{ours.metric}: {better} is better. For FE, lower is better."
-    return f"{_note(direction)}<table>{''.join(rows)}</table>"
+    return f'{_note(title)}<div class="wide"><table>{"".join(rows)}</table></div>'
 
 
 def _chart(description: str, draw: Callable[[Any], Any], width: float = 5.6) -> str:
@@ -87,19 +100,70 @@ def _grid(*charts: str) -> str:
     return f'<div class="charts">{"".join(charts)}</div>'
 
 
+def _traces(story: Story) -> list[str]:
+    causes = {(cause.term, cause.label): cause for cause in story.verdict.traces}
+    if not causes:
+        return []
+    unit = "the target's unit" if story.table.kind == REG else "log-odds, roughly"
+    note = (
+        f"How far each part lies from that of one model for all rows, in {unit}. A number's effect "
+        "is for one standard deviation. The band is two standard errors, and the dashed lines are "
+        "the changes that it has a part in. Correlated columns share their drift."
+    )
+    charts = (_trace(story, cause) for cause in list(causes.values())[:MOST_TRACES])
+    return ["<h2>What changes</h2>", _note(note), _grid(*charts)]
+
+
+def _trace(story: Story, cause: Cause) -> str:
+    gradient, curvature = story.verdict.traces[cause]
+    n, subject = len(gradient), story.subject(cause)
+    starts = np.linspace(0, n, min(TRACE_POINTS, max(5, n // 100)), endpoint=False).astype(int)
+    weights = np.add.reduceat(curvature, starts)
+    weights[weights <= 0] = np.nan
+    steps = np.add.reduceat(gradient, starts) / weights
+    scatter = gradient - np.repeat(steps, np.diff([*starts, n])) * curvature
+    variance = np.add.reduceat(scatter**2, starts)
+    if story.table.kind != REG:  # where a rare class never came, there is no scatter to go by
+        variance = np.maximum(variance, weights)
+    margins, edges = 2 * np.sqrt(variance) / weights, [*map(story.row, [*starts, n - 1])]
+
+    def draw(ax: Any) -> None:
+        across = "Row" if story.date(0) is None else ""
+        plot._axes(ax, "", across, "")
+        title = printable(subject[0].upper() + subject[1:])[:64]
+        ax.set_title(title, loc="left", fontweight="bold", fontsize=10, parse_math=False)
+        ax.axhline(0, color="0.6", linewidth=0.8)
+        ax.stairs(steps + margins, edges, baseline=steps - margins, fill=True, color="#d3e6f3")
+        ax.stairs(steps, edges, baseline=None, color="#0072B2", linewidth=1.6)
+        for change in story.verdict.changes:
+            if change.row is not None and cause.term in (other.term for other in change.causes):
+                ax.axvline(story.row(change.row), color="#D55E00", linestyle="--", linewidth=1.2)
+        ticks = np.linspace(0, n - 1, 4).astype(int)
+        names = [f"{story.row(i):,}\n{(story.date(i) or '')[:10]}".strip() for i in ticks]
+        ax.set_xticks([story.row(i) for i in ticks], names)
+        ax.use_sticky_edges = False
+
+    return _chart(f"Along the stream: {subject}", draw)
+
+
 def _curves(comparison: Comparison) -> list[str]:
-    ours = comparison[OURS]
-    limit = float("inf") if ours.bigger_is_better else OFF_THE_CHART * (ours.prequential or 1e300)
-    drawn = {name: r for name, r in comparison.items() if (r.prequential or 0) <= limit}
+    """Of driftcl's two learners, and of the best of River's and of the naive ones."""
+    errors, ours = Standings(comparison, "prequential").errors, comparison[ADAPTIVE]
+    limit = math.inf if ours.bigger_is_better else OFF_THE_CHART * min(errors.values(), default=0)
+    near = [name for name, error in errors.items() if error <= limit]
+    river = [name for name in near if name.startswith("River")][:1]
+    naive = [name for name in near if not name.startswith(("River", "driftcl"))][:1]
+    drawn = {name: comparison[name] for name in [*LEARNERS, *river, *naive]}
     parts = [
         "<h2>Along the stream</h2>",
-        _chart("Test-then-train score along the stream", lambda ax: plot.curve(drawn, ax, 5), 11.4),
+        _note("With the best of River's models and of the naive ones, unless they are far off."),
+        _chart(
+            "Test-then-train score along the stream", lambda ax: plot.curve(drawn, ax, 10), 11.4
+        ),
     ]
-    if left_out := [name for name in comparison if name not in drawn]:
-        parts.append(_note(f"Too far off to draw: {'; '.join(left_out)}."))
     if ours.matrix is None or len(ours.tasks) < 2:
         return parts
-    rivals = [name for name in drawn if name.startswith("River")][:1]
+    pair = [next((name for name in errors if name in LEARNERS), ADAPTIVE), *river]
     return [
         *parts,
         _grid(
@@ -111,7 +175,7 @@ def _curves(comparison: Comparison) -> list[str]:
             "Each row scores every task so far, and darker is worse. A column that darkens "
             "downwards is a task being forgotten. Both pictures have the same scale."
         ),
-        _grid(*(_matrix(comparison, name, [OURS, *rivals]) for name in [OURS, *rivals])),
+        _grid(*(_matrix(comparison, name, pair) for name in pair)),
     ]
 
 
@@ -134,33 +198,45 @@ def _matrix(comparison: Comparison, name: str, beside: list[str]) -> str:
     return _chart(f"Task matrix of {name}", draw)
 
 
-def _drift(findings: Findings) -> list[str]:
-    if not findings.drifting:
+def _effects(model: Any, label: Any) -> list[tuple[Hashable, float]]:
+    """Each feature's drift effect, as a root mean square over up to 100 tasks, largest first."""
+    tasks = model.tasks[:: len(model.tasks) // 100 + 1]
+    squares: dict[Hashable, float] = {}
+    for task in tasks:
+        drift = model.drift(task) if label is None else model.drift(task, label)
+        for name, effect in drift.features.items():
+            squares[name] = squares.get(name, 0.0) + effect * effect / len(tasks)
+    ranked = sorted(squares.items(), key=lambda item: -item[1])[:10]
+    return [(name, math.sqrt(square)) for name, square in ranked if square > 0]
+
+
+def _coefficients(story: Story, contest: Contest) -> list[str]:
+    model, table, label = contest.models[ADAPTIVE], story.table, None
+    unit = "the unit of the target" if table.kind == REG else "log-odds"
+    if table.kind != REG and len(model.classes) > 2:
+        label = next(y for y, _ in table.labels.most_common() if y in model.classes)
+        unit = f"the score of the class {label!r}"
+    if len(model.tasks) < 2 or not (effects := _effects(model, label)):
         return []
-    unit = "the unit of the target"
-    if findings.comparison[OURS].bigger_is_better:
-        unit = (
-            "log-odds" if findings.label is None else f"the score of the class {findings.label!r}"
-        )
-    largest = findings.drifting[0][1]
+    largest = effects[0][1]
     rows = "".join(
         f"<tr><td>{_text(name)}<td>{format_score(effect)}"
         f'<td class="bar"><div style="width:{100 * effect / largest:.0f}%"></div>'
-        for name, effect in findings.drifting
+        for name, effect in effects
     )
 
     def by_task(name: Any) -> str:
         return _chart(
             f"The coefficient of {name} by task",
-            lambda ax: plot.coefficients(findings.model, [name], ax, findings.label),
+            lambda ax: plot.coefficients(model, [name], ax, label),
         )
 
     return [
-        "<h2>Which coefficients drift</h2>",
+        "<h2>How the tasks differ</h2>",
         _note(
-            "How far a task's coefficient typically lies from the shared one, times the feature's "
-            f"standard deviation, in {unit}. Correlated features share their drift."
+            "How far a task's coefficient in the adaptive learner typically lies from the shared "
+            f"one, times the feature's standard deviation, in {unit}."
         ),
         f"<table><tr><th>Feature<th>Drift<th>{rows}</table>",
-        _grid(*(by_task(name) for name, _ in findings.drifting[:4])),
+        _grid(*(by_task(name) for name, _ in effects[:2])),
     ]

@@ -255,7 +255,7 @@ class Comparison(Mapping[str, Report]):
         for score in ("prequential", "ge", "fe"):
             columns[score] = _floats(getattr(report, score) for report in reports)
         if any(report.task_aware for report in reports):
-            columns["task_aware_ge"] = _floats(r.task_aware and r.task_aware.ge for r in reports)
+            columns["task_aware_ge"] = _floats(getattr(r.task_aware, "ge", None) for r in reports)
         for field in ("used_task_ids", "metric"):
             columns[field] = [getattr(report, field) for report in reports]
         return _frame(columns, (name for name, _ in named), "model")

@@ -92,7 +92,7 @@ class FileStream(TaskStream):
             records = Parquet(lines, options, path) if is_parquet else text_records(lines, options)
             if records is None:
                 raise InputError(f"{self.path} is empty")
-            self._source = records
+            self.records = records
             for line, raw in records:
                 try:
                     cells = None if raw is records.totals else records.cells(line, raw)
@@ -125,7 +125,7 @@ class FileStream(TaskStream):
         self.target = Column(options.target, options, False)
         for line, cells in with_progress(self._records(), "Checking the file"):
             self._n_read += 1
-            self.target.is_typed = is_typed = self._source.is_typed
+            self.target.is_typed = is_typed = self.records.is_typed
             if (sort := self.target.observe(line, cells.pop(self._target_key, None))) == "missing":
                 continue
             task = cells.pop(self._task_key, None) if options.task else 0
@@ -133,7 +133,7 @@ class FileStream(TaskStream):
             lacks = lacks or (options.time if self.time_key not in cells else None)
             for key, cell in cells.items():
                 if key not in self.features:
-                    kind = "time" if key == self.time_key else self._source.kinds.get(key, "")
+                    kind = "time" if key == self.time_key else self.records.kinds.get(key, "")
                     self.features[key] = Column(self._names[key], options, is_typed, kind)
                 if self.features[key].observe(line, cell) in ("missing", "gap"):
                     lacks = options.time if key == self.time_key else lacks
@@ -156,7 +156,7 @@ class FileStream(TaskStream):
         numeric = [column for column in columns if column.kind == "number"]
         marks = {mark for mark in ".," for column in numeric if column.counts[mark]}
         for column in numeric:
-            column.settle_decimal(marks, self._source.delimiter)
+            column.settle_decimal(marks, self.records.delimiter)
             if (code := column.far_code()) is not None:
                 found = f"{shown(column.name)} is often {code:.15g}, far from its other values"
                 self.notes.append(f"{found}; if that marks a gap, use --missing={code:.15g}")

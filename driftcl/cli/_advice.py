@@ -1,0 +1,174 @@
+"""Which model to run, and the lines that would run it."""
+
+from __future__ import annotations
+
+import dataclasses
+import shlex
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from river.datasets.base import REG
+
+from driftcl.cli._contenders import ADAPTIVE, BOOSTED, LEARNERS, MAJORITY, MEAN
+from driftcl.cli._contest import Contest
+from driftcl.cli._options import reading_options
+from driftcl.cli._table import IDS, Table
+from driftcl.evaluation import Comparison
+from driftcl.evaluation._report import format_score
+from driftcl.streams._column import NUMBERS
+from driftcl.streams._records import Parquet
+
+TIE = 0.01  # of the error
+WORTH_TREES = 0.02  # the adaptive learner is simpler, and some ten times quicker
+MATTERS = 0.1  # the rise in the error at which late labels are worth a warning
+
+
+@dataclasses.dataclass
+class Advice:
+    best: str | None
+    sentences: list[str]
+    command: str | None
+    python: str
+
+
+class Standings:
+    """The models in order of a score, as errors: 1 − score where bigger is better."""
+
+    def __init__(self, comparison: Comparison, scores: Mapping[str, Any] | str) -> None:
+        if isinstance(scores, str):
+            scores = {name: getattr(report, scores) for name, report in comparison.items()}
+        self.scores, first = scores, comparison[ADAPTIVE]
+        self.metric = first.metric
+        errors = {
+            name: 1 - score if first.bigger_is_better else score
+            for name, score in scores.items()
+            if score is not None and not comparison[name].diverged
+        }
+        self.errors = dict(sorted(errors.items(), key=lambda item: item[1]))
+        self.best = next(iter(self.errors), None)
+        self.ours = next((name for name in self.errors if name.startswith("driftcl")), ADAPTIVE)
+        self.rival = next((name for name in self.errors if not name.startswith("driftcl")), MEAN)
+
+    def lead(self, name: str, over: str) -> float:
+        """The share of the other model's error that this one saves."""
+        if name not in self.errors or not self.errors.get(over):
+            return 0.0
+        return 1 - self.errors[name] / self.errors[over]
+
+    def against(self, name: str, other: str) -> str:
+        first, second = (format_score(self.scores.get(model)) for model in (name, other))
+        return f"{self.metric} {first}, against {second} for {other}"
+
+
+def advise(table: Table, contest: Contest, delay: int | None, is_steady: bool) -> Advice:
+    now = Standings(contest.ranked, "prequential")
+    choice = BOOSTED if now.lead(BOOSTED, ADAPTIVE) > WORTH_TREES else ADAPTIVE
+    sentences = [*_standings(contest, now), *_lateness(contest, now)] if now.best else []
+    learner = LEARNERS[choice][table.kind == REG].__name__
+    if is_steady:
+        sentences.append("With no drift, a model that is fitted once should serve as well.")
+    if table.was_sorted:
+        sentences.append(f"Sort the file by {table.options.time!r} first.")
+    if now.lead(now.rival, now.ours) > TIE:
+        sentences.append(f"Use {now.rival}. If you need driftcl's features, use {learner}:")
+    elif choice == ADAPTIVE and now.best == BOOSTED:
+        sentences.append(f"Use {learner}, which is nearly as good, quicker, and linear:")
+    else:
+        why = ", which needs no scaler or encoder" * (now.ours not in LEARNERS)
+        sentences.append(f"Use {learner}{why}:")
+    return Advice(
+        now.best, sentences, _command(table, choice, delay), _python(table, learner, delay)
+    )
+
+
+def _standings(contest: Contest, now: Standings) -> Iterator[str]:
+    ours, rival = now.ours, now.rival
+    constant = MEAN if MEAN in contest.models else MAJORITY
+    if now.lead(rival, ours) > TIE:
+        naive = "" if rival.startswith("River") else ", a naive forecast,"
+        yield f"{rival}{naive} wins on the next row: {now.against(rival, ours)}."
+    elif now.lead(ours, rival) > TIE:
+        yield f"{ours} is best on the next row: {now.against(ours, rival)}."
+    else:
+        yield f"{ours} only ties with the best of the others: {now.against(ours, rival)}."
+    if now.best and constant in now.errors and now.lead(now.best, constant) <= TIE:
+        yield f"No model beats the {constant.lower()}, so the columns say little about the target."
+    for metric, part in contest.comparison.by_metric.items():
+        other = Standings(part, "prequential")
+        is_news = other.lead(other.rival, other.ours) > TIE and now.lead(rival, ours) <= TIE
+        if is_news and metric != contest.ranking:
+            yield f"By {metric}, {other.rival} wins: {other.against(other.rival, other.ours)}."
+    overall = Standings(contest.ranked, "ge")
+    if overall.best and now.best and overall.lead(overall.best, now.best) > TIE:
+        yield f"Across all tasks (GE), {overall.best} is best."
+
+
+def _lateness(contest: Contest, now: Standings) -> Iterator[str]:
+    late, best = Standings(contest.ranked, contest.late), str(now.best)
+    if best not in late.errors:
+        return
+    is_worse = late.errors[best] > (1 + MATTERS) * now.errors[best]
+    is_overtaken = late.lead(str(late.best), best) > 2 * TIE
+    lead = now.lead(best, now.rival)
+    has_faded = lead > 5 * TIE and late.lead(best, late.rival) < lead / 2
+    if is_worse or ((is_overtaken or has_faded) and late.errors[best] > 1.02 * now.errors[best]):
+        what = "Much of the lead" if is_overtaken or has_faded else "That score"
+        before, after = (format_score(standings.scores[best]) for standings in (now, late))
+        then = f"{late.best} is {'still ' * (late.best == best)}best"
+        yield (
+            f"{what} rests on prompt labels: if they are {contest.lag:,} rows late, its "
+            f"{now.metric} goes from {before} to {after}, and {then}. If yours are late, use "
+            "--delay."
+        )
+
+
+def _reading(table: Table) -> dict[str, Any]:
+    """The options that were given, and the columns that were left out."""
+    given = reading_options(table.options)
+    del given["target"]
+    return given | {"drop": [*given["drop"], *table.columns[IDS]]}
+
+
+def _command(table: Table, choice: str, delay: int | None) -> str | None:
+    source, flags = table.source, _reading(table)
+    if isinstance(source.records, Parquet) or table.columns["Text"]:
+        return None  # `run` reads text files, and does not split words
+    # `run` cannot look ahead, so it is told what the whole file has shown.
+    columns = [source.target, *source.features.values()]
+    mixed = [c.name for c in columns[1:] if c.kind in ("category", "code") and c.count(*NUMBERS)]
+    declared = dict.fromkeys([*flags["categorical"], *mixed])
+    flags["categorical"] = [name for name in declared if name not in flags["drop"]]
+    for column in columns:
+        if column.kind == "number" and column.count(",", "either ,", "either ."):
+            if column.decimal == "," or source.records.delimiter not in (",", None):
+                flags["decimal"] = column.decimal
+        elif column.kind == "time" and column.count("date either"):
+            flags["dates"] = column.order
+    flags |= {"model": choice.split()[1].lower(), "delay": delay, "checkpoint": "model.driftcl"}
+    path = str(source.path)
+    words = ["driftcl", "run", "./" * path.startswith("-") + path]
+    for name, given in ({"target": table.options.target} | flags).items():
+        for value in map(str, given if isinstance(given, list) else [given] * bool(given)):
+            value = "tab" if value == "\t" else value
+            words += [f"--{name}={value}"] if value.startswith("-") else [f"--{name}", value]
+    return shlex.join(words + ["--classify"] * (table.kind != REG))
+
+
+def _python(table: Table, learner: str, delay: int | None) -> str:
+    options = table.options
+    keywords = _reading(table) | {"kind": options.kind, "skip_bad_rows": options.skip_bad_rows}
+    if options.every and not options.task:
+        keywords |= {"time": options.time, "every": options.every}
+    arguments = [repr(str(table.source.path)), repr(options.target)]
+    arguments += [f"{name}={value!r}" for name, value in keywords.items() if value]
+    task = ", **task" * table.has_task_ids
+    lines = [
+        "import driftcl",
+        f"model = driftcl.{learner}({f'delay={delay}' if delay else ''})",
+        f"rows = driftcl.streams.from_file({', '.join(arguments)})",
+        f"for x, y{', task in rows.with_tasks()' if task else ' in rows'}:",
+        *(f"    x[{n!r}] = (x.get({n!r}) or '').lower().split()" for n in table.columns["Text"]),
+        f"    prediction = model.predict_one(x{task})",
+        f"    model.learn_one(x, y{task})",
+    ]
+    return "\n".join(lines)

@@ -1,0 +1,64 @@
+"""Where the means of some columns of scores change, once a test has shown that they do."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from driftcl.evaluation._permutation import TINY, contrast
+
+SEGMENTS = 100
+MOST_BREAKS = 5
+LEAST_SHARE = 0.08  # of what all the breaks explain
+
+
+def breaks(scores: Any, variances: Any) -> list[int]:
+    """The rows at which the main changes begin: at least one, in order."""
+    sums, weights = _running(scores), _running(variances)
+    edges = np.unique(np.linspace(0, len(scores), SEGMENTS + 1).astype(int))
+    fits = _best_partitions(sums[edges], weights[edges])
+    gains = np.array([gain for gain, _ in fits]) - fits[0][0]
+    # A break must pay for itself, both beside chance and beside the other breaks.
+    n_columns = scores.shape[1]
+    price = max(n_columns + 4 * np.sqrt(2 * n_columns) + 8, LEAST_SHARE * gains[-1])
+    cuts = fits[1 + np.argmax((gains - price * np.arange(len(gains)))[1:])][1]
+    rows = [0, *(int(edges[cut]) for cut in cuts), len(scores)]
+    for i, cut in enumerate(cuts, 1):
+        start, end = rows[i - 1], rows[i + 1]
+        near = np.arange(max(edges[cut - 1], start) + 1, min(edges[cut + 1], end))
+        left = (sums[near] - sums[start], weights[near] - weights[start])
+        split = contrast(*left, sums[end] - sums[start], weights[end] - weights[start])
+        rows[i] = int(near[split.sum(axis=1).argmax()])
+    return rows[1:-1]
+
+
+def is_gradual(scores: Any, variances: Any, rows: list[int]) -> bool:
+    """Whether a straight trend explains about as much as breaks at these rows do."""
+    total = variances.sum(axis=0) + TINY
+    time = np.linspace(-1, 1, len(scores))[:, None]
+    time = time - (time * variances).sum(axis=0) / total
+    trend = (time * scores).sum(axis=0) ** 2 / ((time**2 * variances).sum(axis=0) + TINY)
+    sums, weights = (np.add.reduceat(values, [0, *rows]) for values in (scores, variances))
+    steps = (sums**2 / (weights + TINY)).sum(axis=0) - scores.sum(axis=0) ** 2 / total
+    return bool(trend.sum() > 0.95 * steps.sum())
+
+
+def _running(values: Any) -> Any:
+    return np.vstack([np.zeros(values.shape[1]), values.cumsum(axis=0, dtype=float)])
+
+
+def _best_partitions(sums: Any, weights: Any) -> list[tuple[float, list[int]]]:
+    """(fit, cuts) for no break, one, two and so on, by dynamic programming."""
+    n = len(sums)
+    fit = np.full((n, n), -np.inf)  # of one mean from an edge to a later one
+    for i in range(n - 1):
+        spans = (sums[i + 1 :] - sums[i]) ** 2 / (weights[i + 1 :] - weights[i] + TINY)
+        fit[i, i + 1 :] = spans.sum(axis=1)
+    best, cuts = fit[0], [list[int]() for _ in range(n)]
+    found = [(best[-1], cuts[-1])]
+    for _ in range(MOST_BREAKS):
+        options = best[:, None] + fit
+        best, cuts = options.max(axis=0), [[*cuts[i], int(i)] for i in options.argmax(axis=0)]
+        found.append((best[-1], cuts[-1]))
+    return found
