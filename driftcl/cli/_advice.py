@@ -26,7 +26,7 @@ MATTERS = 0.1  # the rise in the error at which late labels are worth a warning
 @dataclasses.dataclass
 class Advice:
     best: str | None
-    sentences: list[str]
+    paragraphs: list[str]
     command: str | None
     python: str
 
@@ -63,22 +63,28 @@ class Standings:
 def advise(table: Table, contest: Contest, delay: int | None, is_steady: bool) -> Advice:
     now = Standings(contest.ranked, "prequential")
     choice = BOOSTED if now.lead(BOOSTED, ADAPTIVE) > WORTH_TREES else ADAPTIVE
-    sentences = [*_standings(contest, now), *_lateness(contest, now)] if now.best else []
     learner = LEARNERS[choice][table.kind == REG].__name__
+    found = [_standings(contest, now), _lateness(contest, now)] if now.best else []
+    parts = [*found, _what_to_do(table, now, choice, learner, is_steady)]
+    paragraphs = [text for sentences in parts if (text := " ".join(sentences))]
+    code = _command(table, choice, delay), _python(table, learner, delay)
+    return Advice(now.best, paragraphs, *code)
+
+
+def _what_to_do(
+    table: Table, now: Standings, choice: str, learner: str, is_steady: bool
+) -> Iterator[str]:
     if is_steady:
-        sentences.append("With no drift, a model that is fitted once should serve as well.")
+        yield "With no drift, a model that is fitted once should serve as well as an online one."
     if table.was_sorted:
-        sentences.append(f"Sort the file by {table.options.time!r} first.")
+        yield f"Sort the file by {table.options.time!r} first."
     if now.lead(now.rival, now.ours) > TIE:
-        sentences.append(f"Use {now.rival}. If you need driftcl's features, use {learner}:")
+        how = ", on scaled numbers and encoded categories" * now.rival.startswith("River")
+        yield f"Use {now.rival}{how}. Of driftcl's learners, take {learner}:"
     elif choice == ADAPTIVE and now.best == BOOSTED:
-        sentences.append(f"Use {learner}, which is nearly as good, quicker, and linear:")
+        yield f"Use {learner}, which is nearly as good, quicker, and linear:"
     else:
-        why = ", which needs no scaler or encoder" * (now.ours not in LEARNERS)
-        sentences.append(f"Use {learner}{why}:")
-    return Advice(
-        now.best, sentences, _command(table, choice, delay), _python(table, learner, delay)
-    )
+        yield f"Use {learner}{', which needs no scaler or encoder' * (now.ours not in LEARNERS)}:"
 
 
 def _standings(contest: Contest, now: Standings) -> Iterator[str]:
@@ -112,13 +118,13 @@ def _lateness(contest: Contest, now: Standings) -> Iterator[str]:
     lead = now.lead(best, now.rival)
     has_faded = lead > 5 * TIE and late.lead(best, late.rival) < lead / 2
     if is_worse or ((is_overtaken or has_faded) and late.errors[best] > 1.02 * now.errors[best]):
-        what = "Much of the lead" if is_overtaken or has_faded else "That score"
+        what = "Much of the lead" if is_overtaken or has_faded else "Some of the best score"
         before, after = (format_score(standings.scores[best]) for standings in (now, late))
         then = f"{late.best} is {'still ' * (late.best == best)}best"
         yield (
-            f"{what} rests on prompt labels: if they are {contest.lag:,} rows late, its "
-            f"{now.metric} goes from {before} to {after}, and {then}. If yours are late, use "
-            "--delay."
+            f"{what} rests on prompt labels: if they are {contest.lag:,} rows late, the "
+            f"{now.metric} of {best} goes from {before} to {after}, and {then}. If yours are "
+            "late, use --delay."
         )
 
 

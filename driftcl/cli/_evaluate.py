@@ -165,4 +165,4 @@ def _scores_text(contest: Contest) -> str:
 def _advice_text(advice: Advice) -> str:
     blocks = [block for block in (advice.command, advice.python) if block]
     code = ["\n".join(f"    {printable(line)}" for line in block.split("\n")) for block in blocks]
-    return "\n\n".join([_wrapped(" ".join(advice.sentences)), *code])
+    return "\n\n".join([*map(_wrapped, advice.paragraphs), *code])

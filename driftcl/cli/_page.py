@@ -27,6 +27,7 @@ from driftcl.evaluation._report import format_score
 POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 OFF_THE_CHART = 20  # a model with this many times the best error would flatten the others' lines
 MOST_TRACES, TRACE_POINTS = 4, 40
+NARROW, WIDE = 5.6, 11.4  # inches, for half of the page and for all of it
 
 
 def render(facts: list[str], story: Story, contest: Contest, advice: Advice) -> str:
@@ -43,7 +44,7 @@ def render(facts: list[str], story: Story, contest: Contest, advice: Advice) -> 
         f"<ul>{changes}</ul></div>" if changes else "</div>",
         *map(_note, story.remarks()),
         "<h2>What to run</h2>",
-        f"<p>{_text(' '.join(advice.sentences))}</p>",
+        *(f"<p>{_text(paragraph)}</p>" for paragraph in advice.paragraphs),
         *(f"<pre>{_text(code)}</pre>" for code in (advice.command, advice.python) if code),
         *_traces(story),
         "<h2>Scores</h2>",
@@ -82,7 +83,7 @@ def _scores(contest: Contest) -> str:
     return f'{_note(title)}<div class="wide"><table>{"".join(rows)}</table></div>'
 
 
-def _chart(description: str, draw: Callable[[Any], Any], width: float = 5.6) -> str:
+def _chart(description: str, draw: Callable[[Any], Any], width: float = NARROW) -> str:
     from matplotlib import rc_context
     from matplotlib.figure import Figure
 
@@ -110,14 +111,17 @@ def _traces(story: Story) -> list[str]:
         "is for one standard deviation. The band is two standard errors, and the dashed lines are "
         "the changes that it has a part in. Correlated columns share their drift."
     )
-    charts = (_trace(story, cause) for cause in list(causes.values())[:MOST_TRACES])
+    width = WIDE if len(causes) == 1 else NARROW
+    charts = (_trace(story, cause, width) for cause in list(causes.values())[:MOST_TRACES])
     return ["<h2>What changes</h2>", _note(note), _grid(*charts)]
 
 
-def _trace(story: Story, cause: Cause) -> str:
+def _trace(story: Story, cause: Cause, width: float) -> str:
     gradient, curvature = story.verdict.traces[cause]
     n, subject = len(gradient), story.subject(cause)
-    starts = np.linspace(0, n, min(TRACE_POINTS, max(5, n // 100)), endpoint=False).astype(int)
+    # A rare class needs longer spans.
+    count = n // 100 if story.table.kind == REG else min(n // 100, int(curvature.sum() / 5))
+    starts = np.linspace(0, n, min(TRACE_POINTS, max(5, count)), endpoint=False).astype(int)
     weights = np.add.reduceat(curvature, starts)
     weights[weights <= 0] = np.nan
     steps = np.add.reduceat(gradient, starts) / weights
@@ -132,6 +136,7 @@ def _trace(story: Story, cause: Cause) -> str:
         plot._axes(ax, "", across, "")
         title = printable(subject[0].upper() + subject[1:])[:64]
         ax.set_title(title, loc="left", fontweight="bold", fontsize=10, parse_math=False)
+        ax.use_sticky_edges = False
         ax.axhline(0, color="0.6", linewidth=0.8)
         ax.stairs(steps + margins, edges, baseline=steps - margins, fill=True, color="#d3e6f3")
         ax.stairs(steps, edges, baseline=None, color="#0072B2", linewidth=1.6)
@@ -141,9 +146,8 @@ def _trace(story: Story, cause: Cause) -> str:
         ticks = np.linspace(0, n - 1, 4).astype(int)
         names = [f"{story.row(i):,}\n{(story.date(i) or '')[:10]}".strip() for i in ticks]
         ax.set_xticks([story.row(i) for i in ticks], names)
-        ax.use_sticky_edges = False
 
-    return _chart(f"Along the stream: {subject}", draw)
+    return _chart(f"Along the stream: {subject}", draw, width)
 
 
 def _curves(comparison: Comparison) -> list[str]:
@@ -158,7 +162,7 @@ def _curves(comparison: Comparison) -> list[str]:
         "<h2>Along the stream</h2>",
         _note("With the best of River's models and of the naive ones, unless they are far off."),
         _chart(
-            "Test-then-train score along the stream", lambda ax: plot.curve(drawn, ax, 10), 11.4
+            "Test-then-train score along the stream", lambda ax: plot.curve(drawn, ax, 10), WIDE
         ),
     ]
     if ours.matrix is None or len(ours.tasks) < 2:
@@ -216,7 +220,7 @@ def _coefficients(story: Story, contest: Contest) -> list[str]:
     if table.kind != REG and len(model.classes) > 2:
         label = next(y for y, _ in table.labels.most_common() if y in model.classes)
         unit = f"the score of the class {label!r}"
-    if len(model.tasks) < 2 or not (effects := _effects(model, label)):
+    if table.is_panel or len(model.tasks) < 2 or not (effects := _effects(model, label)):
         return []
     largest = effects[0][1]
     rows = "".join(
