@@ -29,7 +29,7 @@ def own_learners(kind: str, delay: int) -> dict[str, Any]:
     return {name: pair[kind == REG](delay=delay) for name, pair in LEARNERS.items()}
 
 
-def contenders(kind: str, delay: int) -> dict[str, Any]:
+def contenders(kind: str, delay: int, categories: list[str]) -> dict[str, Any]:
     """The naive ones come last."""
     models = own_learners(kind, delay)
     encoded: Any = EncodedRegressor if kind == REG else EncodedClassifier
@@ -40,10 +40,11 @@ def contenders(kind: str, delay: int) -> dict[str, Any]:
     # River's default, and a second step size: one suits wide rows, the other many classes.
     for rate in (0.01, 0.001 if kind == REG else 0.1):
         models[f"River {linear.__name__}, lr {rate}"] = encoded(linear(optim.SGD(rate)))
-    trees = forest.ARFRegressor if kind == REG else forest.ARFClassifier
-    models[f"River {trees.__name__}"] = encoded(trees(seed=0), is_forest=True)
     if kind == REG:
+        models["River ARFRegressor"] = encoded(forest.ARFRegressor(seed=0), is_forest=True)
         return models | {MEAN: Mean(), LAST_VALUE: LastValue()}
+    trees = forest.ARFClassifier(nominal_attributes=[*map(repr, [*categories, TASK])], seed=0)
+    models["River ARFClassifier"] = encoded(trees, is_forest=True)
     return models | {MAJORITY: Majority(), LAST_LABEL: LastLabel()}
 
 

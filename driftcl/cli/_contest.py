@@ -41,7 +41,8 @@ def hold_contest(
 ) -> Contest:
     n, n_tasks = len(sample.rows), len({task for _, _, task in sample.rows})
     wait = math.ceil((delay or 0) * sample.task_share)  # the other tasks' rows are not here
-    models, stream = contenders(table.kind, wait), Rows(table, sample.rows)
+    models = contenders(table.kind, wait, table.columns["Categories"])
+    stream = Rows(table, sample.rows)
     evaluation = Evaluation(
         stream,
         models.values(),

@@ -102,9 +102,10 @@ def run(options: argparse.Namespace) -> None:
         raise InputError(f"--delay must be at most half of the {table.n_rows:,} rows")
     most_tested = min(MOST_TESTED_ROWS, MOST_TESTED_CELLS // max(table.width, 1))
     most_compared = max(options.max_rows or row_limit(table), 2 * (options.delay or 0))
+    n_runs = max(1, min(COMPARED_RUNS, most_compared // (10 * (options.delay or 1))))
     tested, compared = table.samples(
         (options.max_rows or max(most_tested, most_compared), TESTED_RUNS),
-        (most_compared, 1 if options.delay else COMPARED_RUNS),
+        (most_compared, n_runs),
     )
     prose = sys.stderr if options.json else sys.stdout
     facts = _findings.facts(table, tested, compared)

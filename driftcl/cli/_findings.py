@@ -89,12 +89,11 @@ class Story:
         test = f"{p}; this test raises a false alarm on at most {ERROR_RATE:.0%} of tables"
         if verdict.drifts:
             loss = "squared error" if self.table.kind == REG else "log-loss"
-            gain = (
-                f"{verdict.gain:.0%} lower than" if (verdict.gain or 0) > 0.01 else "no lower than"
-            )
+            saved = verdict.gain or 0.0
+            gain = "over 99%" if saved > 0.99 else f"{saved:.0%}" if saved > 0.01 else "no"
             return (
                 f"The data drifts ({test}). In the stream's order, the boosted learner's {loss} is "
-                f"{gain} on the same rows shuffled."
+                f"{gain} lower than on the same rows shuffled."
             )
         if not verdict.has_enough_rows:
             others = f"outside the commonest class of {target}"
@@ -145,7 +144,7 @@ class Story:
     def subject(self, cause: Cause) -> str:
         term, target = cause.term, shown(self.table.options.target)
         label = cause.label if self.table.positive is None else self.table.positive
-        outcome = target if self.table.kind == REG else f"the chance of {shown(label)}"
+        outcome = target if self.table.kind == REG else f"the chance of class {shown(label)}"
         level = f"the level of {target}" if self.table.kind == REG else outcome
         if term.shape == "level":
             return level

@@ -113,9 +113,10 @@ class Table:
             ways.append(f"{len(kept):,} tasks drawn at random")
         if len(places) > limit * (1.1 if ways else 1):
             length = max(1, limit // n_runs)
-            starts = np.linspace(0, len(places) - length, limit // length).astype(int)
+            starts = np.linspace(len(places) - length, 0, limit // length).astype(int)[::-1]
             places = places[(starts[:, None] + np.arange(length)).ravel()]
-            ways.insert(0, f"{len(starts):,} evenly spaced runs of {length:,} rows")
+            runs = f"{len(starts):,} evenly spaced runs of {length:,} rows"
+            ways.insert(0, runs if len(starts) > 1 else "the latest")
         size = f"{len(places):,} of the {self.n_rows:,} rows: "
         return Sample([], places, share, size + ", of ".join(ways) if ways else "")
 

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 from river.datasets.base import REG
+from scipy import ndimage
 
 from driftcl.cli._blind import BlindRows, Pass
 from driftcl.cli._table import Sample, Table
@@ -29,6 +30,7 @@ LEAST_ROWS, ENOUGH_ROWS, ENOUGH_EVENTS = 30, 200, 20
 MOST_SCORES, MOST_LOCATING_SCORES = 600, 60
 MOST_CAUSES = 3
 CLEAR = 3.5  # standard errors, for a term to be named as a cause
+PLAINNESS = {"bend": 0.8, "pair": 0.6}  # of causes that fit alike, the plainer is named
 
 
 @dataclasses.dataclass(frozen=True)
@@ -148,6 +150,7 @@ class Gradients:
             )
             size = new - old
             clarity = abs(size) / np.sqrt(old_variance + new_variance)
+            clarity *= PLAINNESS.get(self.terms[j].shape, 1.0)
             if self.terms[j].shape == "level" and self.labels == [None]:
                 size = self.raw[after].mean() - self.raw[before].mean()
             steps.append((clarity, group, Cause(self.terms[j], self.labels[k], float(size))))
@@ -187,7 +190,8 @@ def _tamed(residuals: Any, tasks: Sequence[Hashable]) -> Any:
     numbers: dict[Hashable, int] = {}
     task = np.array([numbers.setdefault(name, len(numbers)) for name in tasks])
     size = np.abs(residuals[:, 0])
-    usual = (np.bincount(task, size) + np.quantile(size, 0.25)) / (np.bincount(task) + 1)
+    usual = ndimage.median(size, task, range(len(numbers))) + np.median(size) / np.bincount(task)
+    usual[usual == 0] = size.mean()
     scaled = residuals / np.maximum(usual[task, None], 1e-300)
     limit = 2.5 * np.quantile(np.abs(scaled), 0.9) or np.inf
     tame = np.clip(scaled, -limit, limit)
