@@ -56,6 +56,11 @@ def daily_cycle(d: Draw) -> pd.DataFrame:
     return d.table(2 * np.sin(time.hour / 24 * 2 * np.pi) + d.a + d.noise, time=time)
 
 
+def seasons(d: Draw) -> pd.DataFrame:
+    time = pd.date_range("2020-01-01", "2023-12-31", periods=d.n).floor("D")
+    return d.table(np.sin(time.month / 12 * 2 * np.pi) + d.a + d.noise, time=time)
+
+
 def moving_column(d: Draw) -> pd.DataFrame:
     a = d.a + 2 * d.late
     return d.table(a + np.abs(a) + d.b + d.noise, a=a)
@@ -89,7 +94,11 @@ STEADY: dict[str, Maker] = {
 # Rows here are not exchangeable, so the error rate is not guaranteed.
 STEADY_RELATION: dict[str, Maker] = {
     "A daily cycle, with timestamps": daily_cycle,
+    "A yearly cycle, over four years": seasons,
     "A column moves by 2 sd": moving_column,
+    "20 groups, sorted by group": lambda d: d.table(
+        10 * np.sort(d.store) + d.a + d.noise, store=named(np.sort(d.store))
+    ),
 }
 # Each with the columns to be named, if its change is at one row.
 DRIFTING: dict[str, tuple[Maker, set[str] | None]] = {

@@ -13,6 +13,7 @@ from driftcl.cli._contenders import ADAPTIVE, BOOSTED, LEARNERS, MAJORITY, MEAN
 from driftcl.cli._contest import Contest
 from driftcl.cli._options import reading_options
 from driftcl.cli._table import IDS, Table
+from driftcl.cli._verdict import Verdict
 from driftcl.evaluation import Comparison
 from driftcl.evaluation._report import format_score
 from driftcl.streams._column import NUMBERS
@@ -60,34 +61,38 @@ class Standings:
         return f"{self.metric} {first}, against {second} for {other}"
 
 
-def advise(table: Table, contest: Contest, delay: int | None, is_steady: bool) -> Advice:
+def advise(table: Table, contest: Contest, delay: int | None, verdict: Verdict) -> Advice:
     now = Standings(contest.ranked, "prequential")
     choice = BOOSTED if now.lead(BOOSTED, ADAPTIVE) > WORTH_TREES else ADAPTIVE
     learner = LEARNERS[choice][table.kind == REG].__name__
-    found = [_standings(contest, now), _lateness(contest, now)] if now.best else []
-    parts = [*found, _what_to_do(table, now, choice, learner, is_steady)]
+    parts = [_standings(contest, now, verdict)] if now.best else []
+    # With no drift, late labels only slow the start.
+    parts += [_lateness(contest, now)] * verdict.drifts
+    parts.append(_what_to_do(table, now, choice, learner, verdict))
     paragraphs = [text for sentences in parts if (text := " ".join(sentences))]
     code = _command(table, choice, delay), _python(table, learner, delay)
     return Advice(now.best, paragraphs, *code)
 
 
 def _what_to_do(
-    table: Table, now: Standings, choice: str, learner: str, is_steady: bool
+    table: Table, now: Standings, choice: str, learner: str, verdict: Verdict
 ) -> Iterator[str]:
-    if is_steady:
+    if verdict.has_enough_rows and not verdict.drifts:
         yield "With no drift, a model that is fitted once should serve as well as an online one."
     if table.was_sorted:
         yield f"Sort the file by {table.options.time!r} first."
-    if now.lead(now.rival, now.ours) > TIE:
-        how = ", on scaled numbers and encoded categories" * now.rival.startswith("River")
-        yield f"Use {now.rival}{how}. Of driftcl's learners, take {learner}:"
+    if now.lead(now.rival, now.ours) > TIE and verdict.has_enough_rows:
+        is_river = now.rival.startswith("River")
+        use = f"{now.rival}, on scaled numbers and encoded categories"
+        yield f"Use {use if is_river else 'the naive forecast'}."
+        yield f"Of driftcl's learners, take {learner}:"
     elif choice == ADAPTIVE and now.best == BOOSTED:
         yield f"Use {learner}, which is nearly as good, quicker, and linear:"
     else:
         yield f"Use {learner}{', which needs no scaler or encoder' * (now.ours not in LEARNERS)}:"
 
 
-def _standings(contest: Contest, now: Standings) -> Iterator[str]:
+def _standings(contest: Contest, now: Standings, verdict: Verdict) -> Iterator[str]:
     ours, rival = now.ours, now.rival
     constant = MEAN if MEAN in contest.models else MAJORITY
     if now.lead(rival, ours) > TIE:
@@ -97,6 +102,9 @@ def _standings(contest: Contest, now: Standings) -> Iterator[str]:
         yield f"{ours} is best on the next row: {now.against(ours, rival)}."
     else:
         yield f"{ours} only ties with the best of the others: {now.against(ours, rival)}."
+    if not verdict.has_enough_rows:
+        yield "On so few rows, the ranking may be luck."
+        return
     if now.best and constant in now.errors and now.lead(now.best, constant) <= TIE:
         yield f"No model beats the {constant.lower()}, so the columns say little about the target."
     for metric, part in contest.comparison.by_metric.items():
@@ -105,8 +113,9 @@ def _standings(contest: Contest, now: Standings) -> Iterator[str]:
         if is_news and metric != contest.ranking:
             yield f"By {metric}, {other.rival} wins: {other.against(other.rival, other.ours)}."
     overall = Standings(contest.ranked, "ge")
-    if overall.best and now.best and overall.lead(overall.best, now.best) > TIE:
-        yield f"Across all tasks (GE), {overall.best} is best."
+    has_periods = verdict.drifts and not verdict.rows.table.is_panel
+    if has_periods and overall.lead(str(overall.best), str(now.best)) > 5 * TIE:
+        yield f"For one model of all periods (GE), {overall.best} is best."
 
 
 def _lateness(contest: Contest, now: Standings) -> Iterator[str]:

@@ -5,8 +5,7 @@ from __future__ import annotations
 import collections
 import dataclasses
 import itertools
-import math
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
@@ -23,6 +22,7 @@ DAY = 86_400
 # A cycle is a feature once the rows span it this long. Any sooner, it would tell their order.
 CYCLES = {"hour": ("%H", 3 * DAY), "weekday": ("%w", 21 * DAY), "month": ("%m", 700 * DAY)}
 MOST_CLASSES = 12  # whose chances are followed, the commonest first
+MOST_REDONE = 5000
 
 
 @dataclasses.dataclass(frozen=True)
@@ -31,16 +31,6 @@ class Cycle:
 
     column: str
     part: str
-
-
-@dataclasses.dataclass
-class Pass:
-    """Test-then-train results, at each row's own place. `residuals` has a column for each class."""
-
-    residuals: Any
-    information: Any  # the loss's curvature
-    losses: Any
-    is_warm: Any
 
 
 class BlindRows:
@@ -63,10 +53,20 @@ class BlindRows:
             ]
         self._hidden = [*self.counters, *self.times]
         commonest = collections.Counter(self.targets).most_common(MOST_CLASSES)
-        self.classes = [True] if table.positive is not None else [y for y, _ in commonest]
+        self.n_unusual = len(rows) - commonest[0][1]  # rows without the commonest target
+        self.classes: list[Any] = [None]
+        self.outcomes = np.array(self.targets, object)[:, None]
+        if table.kind != REG:
+            self.classes = [y for y, _ in commonest] if table.positive is None else [True]
+            self.outcomes = self.outcomes == np.array(self.classes, object)
+        self.outcomes = self.outcomes.astype(float)
 
     def _cells(self, name: str) -> list[Any]:
         return [cell for x, _, _ in self._rows if (cell := x.get(name)) is not None]
+
+    def levels(self, name: str) -> Any:
+        """A number for each row's level of a category."""
+        return np.unique([str(x.get(name)) for x, _, _ in self._rows], return_inverse=True)[1]
 
     def __len__(self) -> int:
         return len(self._rows)
@@ -81,27 +81,40 @@ class BlindRows:
                 x[cycle] = "#" + moment.strftime(code)
         return x
 
-    def learn(self, order: Iterable[int], title: str) -> Pass:
-        """Predict each row and then learn it, in this order."""
-        is_regression, n = self.table.kind == REG, len(self)
-        model: Any = (driftcl.BoostedRegressor if is_regression else driftcl.BoostedClassifier)()
-        expected = np.zeros((n, 1 if is_regression else len(self.classes)))
-        losses, is_warm = np.zeros(n), np.zeros(n, bool)
-        for count, i in enumerate(with_progress(order, title, n)):
-            x, y, task = self.features(i), self.targets[i], self.tasks[i]
-            if is_regression:
-                expected[i] = model.predict_one(x, task)
-            else:
-                chances = model.predict_proba_one(x, task)
-                expected[i] = [chances.get(label, 0.0) for label in self.classes]
-                losses[i] = -math.log(max(chances.get(y, 0.0), LEAST_CHANCE))
-            is_warm[i] = count >= min(500, n // 10)
-            model.learn_one(x, y, task=task)
-        if is_regression:
-            residuals = np.array(self.targets, float)[:, None] - expected
-            return Pass(residuals, np.ones((n, 1)), residuals[:, 0] ** 2, is_warm)
-        hits = np.array([[y == label for label in self.classes] for y in self.targets])
-        return Pass(hits - expected, expected * (1 - expected), losses, is_warm)
+    def forecasts(self, order: Sequence[int], title: str) -> Any:
+        """Predict each row and then learn it, in this order. The result is in the rows' own."""
+        model, forecasts = self._new_model(), np.zeros(self.outcomes.shape)
+        for i in with_progress(order, title, len(order)):
+            x = self.features(i)
+            forecasts[i] = self._forecast(model, x, self.tasks[i])
+            model.learn_one(x, self.targets[i], task=self.tasks[i])
+        return forecasts
+
+    def with_better_start(self, forecasts: Any, order: Sequence[int]) -> Any:
+        """The first rows' errors are those of a novice, so a model of later rows redoes them."""
+        model, forecasts = self._new_model(), forecasts.copy()
+        count = min(len(order) // 3, MOST_REDONE)
+        for i in order[count : 3 * count]:
+            model.learn_one(self.features(i), self.targets[i], task=self.tasks[i])
+        for i in order[:count]:
+            forecasts[i] = self._forecast(model, self.features(i), self.tasks[i])
+        return forecasts
+
+    def losses(self, forecasts: Any) -> Any:
+        """Squared errors, or log-losses in which the classes that are not followed are one."""
+        if self.table.kind == REG:
+            return (self.outcomes - forecasts)[:, 0] ** 2
+        own, rest = (self.outcomes * forecasts).sum(axis=1), 1 - forecasts.sum(axis=1)
+        return -np.log(np.maximum(np.where(self.outcomes.any(axis=1), own, rest), LEAST_CHANCE))
+
+    def _new_model(self) -> Any:
+        return (driftcl.BoostedRegressor if self.table.kind == REG else driftcl.BoostedClassifier)()
+
+    def _forecast(self, model: Any, x: Any, task: Hashable) -> Any:
+        if self.table.kind == REG:
+            return model.predict_one(x, task)
+        chances = model.predict_proba_one(x, task)
+        return [chances.get(label, 0.0) for label in self.classes]
 
 
 def _counts(cells: Sequence[float]) -> bool:

@@ -54,7 +54,7 @@ def hold_contest(
         delay=wait or None,
     )
     # In a panel, a label is late only if its own task has had other rows since.
-    lag = min(max(LATE, 3 * n_tasks * table.is_panel), n // 10)
+    lag = min(max(LATE, 3 * n_tasks * table.is_panel), n // 20)
     if delay is None and lag >= 10:
         deciding = next(part for part in metric if type(part).__name__ == ranking)
         stream.late = LateLabels(table, evaluation, models, deciding, lag)

@@ -115,7 +115,7 @@ def run(options: argparse.Namespace) -> None:
     print(_verdict_text(story), "", sep="\n", file=prose, flush=True)
 
     contest = hold_contest(table, compared, metric, ranking, options.delay, bool(options.report))
-    advice = advise(table, contest, options.delay, story.answer == _findings.STEADY)
+    advice = advise(table, contest, options.delay, story.verdict)
     if options.json:
         print(json.dumps(_findings.as_json(story, contest, advice), allow_nan=False))
     else:

@@ -10,13 +10,13 @@ from river.datasets.base import REG
 
 from driftcl.cli._advice import Advice
 from driftcl.cli._contest import Contest
+from driftcl.cli._gradients import Cause, Change
 from driftcl.cli._table import Sample, Table
-from driftcl.cli._verdict import ENOUGH_EVENTS, ENOUGH_ROWS, ERROR_RATE, Cause, Change, Verdict
+from driftcl.cli._verdict import ENOUGH_EVENTS, ENOUGH_ROWS, ERROR_RATE, Verdict
 from driftcl.core._checks import shown
 from driftcl.evaluation._report import format_score
 from driftcl.streams._options import PERIODS
 
-STEADY = "little sign of drift"
 GLOSSARY = (
     "Each row is scored just before it is learnt. GE scores the final model on held-out rows of "
     "all tasks, without telling it the task. FE is how much worse a task scores at the end than "
@@ -81,7 +81,7 @@ class Story:
     def answer(self) -> str:
         if self.verdict.drifts:
             return "drifts"
-        return STEADY if self.verdict.has_enough_rows else "too few rows"
+        return "little sign of drift" if self.verdict.has_enough_rows else "too few rows"
 
     def headline(self) -> str:
         verdict, target = self.verdict, shown(self.table.options.target)
@@ -96,11 +96,12 @@ class Story:
                 f"{gain} lower than on the same rows shuffled."
             )
         if not verdict.has_enough_rows:
-            others = f"outside the commonest class of {target}"
-            others = f"where {target} is not 0" if self.table.kind == REG else others
+            if len(verdict.rows) > 1 and not verdict.rows.n_unusual:
+                return f"There is nothing to test: {target} is the same in every row."
             return (
-                f"There are too few rows to tell: no drift is found, but it takes {ENOUGH_ROWS} "
-                f"rows, with {ENOUGH_EVENTS} {others}, to find even a large one."
+                f"There are too few rows to tell: no drift is found, but even a large one may be "
+                f"missed with under {ENOUGH_ROWS} rows, or under {ENOUGH_EVENTS} in which {target} "
+                "differs from its commonest value."
             )
         return (
             f"There is little sign of drift: {target} follows the columns in the stream's order "

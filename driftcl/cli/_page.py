@@ -19,7 +19,7 @@ from driftcl.cli._advice import Advice, Standings
 from driftcl.cli._contenders import ADAPTIVE, LEARNERS
 from driftcl.cli._contest import Contest
 from driftcl.cli._findings import GLOSSARY, Story, score_table
-from driftcl.cli._verdict import Cause
+from driftcl.cli._gradients import Cause
 from driftcl.core._text import printable
 from driftcl.evaluation import Comparison
 from driftcl.evaluation._report import format_score

@@ -1,4 +1,4 @@
-"""The ways in which a column can bear on the target, each as a centred number for every row."""
+"""The ways in which a column can bear on the target, each as a number for every row."""
 
 from __future__ import annotations
 
@@ -35,7 +35,9 @@ def terms(rows: BlindRows, limit: int) -> tuple[list[Term], Any]:
     for name, values in found:
         if np.ptp(values) > 0:
             names.append(name)
-            columns.append((values - values.mean()).astype(np.float32))
+            # Centred flags would all repeat the level wherever one category holds for a while.
+            centre = 0 if name.shape in ("category", "calendar") else values.mean()
+            columns.append((values - centre).astype(np.float32))
     return names, np.column_stack(columns)
 
 

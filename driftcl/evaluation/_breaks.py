@@ -41,7 +41,8 @@ def is_gradual(scores: Any, variances: Any, rows: list[int]) -> bool:
     trend = (time * scores).sum(axis=0) ** 2 / ((time**2 * variances).sum(axis=0) + TINY)
     sums, weights = (np.add.reduceat(values, [0, *rows]) for values in (scores, variances))
     steps = (sums**2 / (weights + TINY)).sum(axis=0) - scores.sum(axis=0) ** 2 / total
-    return bool(trend.sum() > 0.95 * steps.sum())
+    # Chance alone gives each fitted number about 1, and the choice of a break's row a few more.
+    return bool((trend - 1).sum() > 0.95 * (steps - len(rows)).sum() - 3 * len(rows))
 
 
 def _running(values: Any) -> Any:

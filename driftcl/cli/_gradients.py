@@ -1,0 +1,158 @@
+"""The loss's gradient along each term, row by row, and the changes that it shows."""
+
+from __future__ import annotations
+
+import dataclasses
+import itertools
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy as np
+from river.datasets.base import REG
+from scipy import ndimage
+
+from driftcl.cli._blind import BlindRows
+from driftcl.cli._terms import Term, terms
+from driftcl.evaluation._breaks import breaks, is_gradual
+from driftcl.evaluation._permutation import TINY, block_sums
+
+MOST_SCORES, MOST_LOCATING_SCORES = 600, 60
+MOST_CAUSES = 3
+CLEAR = 3.5  # standard errors, for a term to be named as a cause
+PLAINNESS = {"bend": 0.8, "pair": 0.6}  # of causes that fit alike, the plainer is named
+
+
+@dataclasses.dataclass(frozen=True)
+class Cause:
+    """`size` is the step in the term's weight; for a regression's level, in the target's unit."""
+
+    term: Term
+    label: Any
+    size: float
+
+
+@dataclasses.dataclass
+class Change:
+    row: int | None  # in the sample; None for a change that is gradual
+    causes: list[Cause]
+
+
+class Gradients:
+    """Each score is a residual times a term. `groups` has the columns that each score is about."""
+
+    def __init__(self, rows: BlindRows, forecasts: Any) -> None:
+        self.labels, is_regression = rows.classes, rows.table.kind == REG
+        self.terms, self.values = terms(rows, MOST_SCORES // len(self.labels))
+        self.scores = list(itertools.product(range(len(self.labels)), range(len(self.terms))))
+        self.raw = rows.outcomes - forecasts
+        # The loss's curvature, which is also what the model expects of a squared residual.
+        self.information = np.ones_like(forecasts) if is_regression else forecasts * (1 - forecasts)
+        residuals = _tamed(self.raw, rows.tasks) if is_regression else self.raw
+        self.residuals = _unexplained(residuals, self.information, self.values, rows)
+        if is_regression:
+            self.terms.append(Term("noise"))
+            self.scores.append((0, len(self.terms) - 1))
+        self.groups = [self.terms[j].columns or self.terms[j].shape for _, j in self.scores]
+
+    def _factors(self, k: int, j: int, span: slice = slice(None)) -> tuple[Any, Any, Any]:
+        """The residual, its expected square, and the term."""
+        residual = self.residuals[span, k]
+        if self.terms[j].shape != "noise":
+            return residual, self.information[span, k], self.values[span, j]
+        usual = np.abs(self.residuals)
+        size = np.abs(residual - residual.mean()) - usual.mean()
+        return size / (usual.std() + TINY), np.ones(len(size)), self.values[span, 0]
+
+    def _score(self, k: int, j: int) -> Any:
+        """The score and its variance in each row.
+
+        That is the mean of what the model expects and what came. The first alone is too small where
+        the noise is uneven, and the second where a rare class happens not to come.
+        """
+        residual, information, term = self._factors(k, j)
+        return np.column_stack([residual * term, (information + residual**2) / 2 * term**2])
+
+    def in_blocks(self) -> Any:
+        return np.stack([block_sums(self._score(*score)).T for score in self.scores], axis=2)
+
+    def changes(self, groups: Sequence[Hashable]) -> list[Change]:
+        rank = {group: i for i, group in enumerate(groups)}
+        pairs = zip(self.groups, self.scores, strict=True)
+        chosen = sorted((rank[group], score) for group, score in pairs if group in rank)
+        columns = [self._score(*score).T for _, score in chosen[:MOST_LOCATING_SCORES]]
+        scores, variances = np.stack(columns, axis=2)
+        n, starts = len(scores), breaks(scores, variances)
+        if is_gradual(scores, variances, starts):
+            return [Change(None, self._causes(slice(0, n // 3), slice(n - n // 3, n)))]
+        spans = [slice(*ends) for ends in itertools.pairwise([0, *starts, n])]
+        return [Change(b.start, self._causes(a, b)) for a, b in itertools.pairwise(spans)]
+
+    def _causes(self, before: slice, after: slice) -> list[Cause]:
+        """The terms whose weights differ most between two spans, one for each group."""
+        steps = []
+        for group, (k, j) in zip(self.groups, self.scores, strict=True):
+            (old, old_variance), (new, new_variance) = (
+                _weight(self._factors(k, j, span), bool(self.terms[j].columns))
+                for span in (before, after)
+            )
+            size = new - old
+            clarity = abs(size) / np.sqrt(old_variance + new_variance)
+            clarity *= PLAINNESS.get(self.terms[j].shape, 1.0)
+            if self.terms[j].shape == "level" and self.labels == [None]:
+                size = self.raw[after].mean() - self.raw[before].mean()
+            steps.append((clarity, group, Cause(self.terms[j], self.labels[k], float(size))))
+        steps.sort(key=lambda step: -step[0])
+        causes: dict[Hashable, Cause] = {}
+        for clarity, group, cause in steps:
+            # A pair moves with either of its columns, and the noise with any change at all.
+            parts = [(name,) for name in cause.term.columns]
+            is_echo = any(part in causes for part in parts) or (causes and group == "noise")
+            if not causes or (clarity >= max(CLEAR, 0.4 * steps[0][0]) and not is_echo):
+                causes.setdefault(group, cause)
+        return list(causes.values())[:MOST_CAUSES]
+
+    def trace(self, cause: Cause) -> tuple[Any, Any]:
+        """Over any span, the ratio of these two sums is how far the term's weight is from usual."""
+        k, j = self.labels.index(cause.label), self.terms.index(cause.term)
+        raw = self.raw[:, k]
+        if cause.term.shape == "noise":
+            return np.abs(raw) - np.abs(raw).mean(), np.ones(len(raw))
+        return raw * self.values[:, j], self.information[:, k] * self.values[:, j] ** 2
+
+
+def _weight(factors: Sequence[Any], centres: bool) -> tuple[float, float]:
+    """One Newton step for a term's weight, and its variance."""
+    residual, information, term = factors
+    if centres:  # or else a change of level, where the column also moves, would be laid to it
+        term, residual = term - term.mean(), residual - residual.mean()
+    curvature = information @ term**2
+    if curvature < 1e-6:
+        return 0.0, np.inf
+    step = residual @ term / curvature
+    return step, (curvature + residual**2 @ term**2) / 2 / curvature**2
+
+
+def _unexplained(residuals: Any, information: Any, values: Any, rows: BlindRows) -> Any:
+    """Without what the model missed in all rows alike, which a moving column would make drift."""
+    residuals, levels = residuals.copy(), [rows.levels(name) for name in rows.blocks]
+    for residual, weight in zip(residuals.T, information.T, strict=True):
+        if 10 * values.shape[1] <= len(values):
+            curvature = (values.T * weight.astype(np.float32)) @ values + np.eye(values.shape[1])
+            residual -= weight * (values @ np.linalg.solve(curvature, residual @ values))
+        for level in levels:
+            steps = np.bincount(level, residual) / (np.bincount(level, weight) + TINY)
+            residual -= weight * steps[level]
+    return residuals
+
+
+def _tamed(residuals: Any, tasks: Sequence[Hashable]) -> Any:
+    """At unit scale in every task, and with freak values pulled in, as by Huber's loss."""
+    numbers: dict[Hashable, int] = {}
+    task = np.array([numbers.setdefault(name, len(numbers)) for name in tasks])
+    size = np.abs(residuals[:, 0])
+    usual = ndimage.median(size, task, range(len(numbers))) + np.median(size) / np.bincount(task)
+    usual[usual == 0] = size.mean()
+    scaled = residuals / np.maximum(usual[task, None], 1e-300)
+    limit = 2.5 * np.quantile(np.abs(scaled), 0.9) or np.inf
+    tame = np.clip(scaled, -limit, limit)
+    return (tame - tame.mean()) / (tame.std() + TINY)
