@@ -61,6 +61,13 @@ def seasons(d: Draw) -> pd.DataFrame:
     return d.table(np.sin(time.month / 12 * 2 * np.pi) + d.a + d.noise, time=time)
 
 
+def stores_in_turn(d: Draw) -> pd.DataFrame:
+    day, store = np.divmod(np.arange(d.n), 20)
+    time = pd.Timestamp("2000-01-01") + pd.to_timedelta(day, "D")
+    y = (1 + store) * (10 + (time.day_of_week > 4) + d.a + d.noise)
+    return d.table(y, task=named(store), time=time)
+
+
 def moving_column(d: Draw) -> pd.DataFrame:
     a = d.a + 2 * d.late
     return d.table(a + np.abs(a) + d.b + d.noise, a=a)
@@ -95,6 +102,7 @@ STEADY: dict[str, Maker] = {
 STEADY_RELATION: dict[str, Maker] = {
     "A daily cycle, with timestamps": daily_cycle,
     "A yearly cycle, over four years": seasons,
+    "20 stores in turn, with dates": stores_in_turn,
     "A column moves by 2 sd": moving_column,
     "20 groups, sorted by group": lambda d: d.table(
         10 * np.sort(d.store) + d.a + d.noise, store=named(np.sort(d.store))

@@ -20,7 +20,7 @@ from driftcl.streams._base import TaskRow
 
 DAY = 86_400
 # A cycle is a feature once the rows span it this long. Any sooner, it would tell their order.
-CYCLES = {"hour": ("%H", 3 * DAY), "weekday": ("%w", 21 * DAY), "month": ("%m", 700 * DAY)}
+CYCLES = {"hour": ("%H", 3 * DAY), "weekday": ("%w", 13 * DAY), "month": ("%m", 700 * DAY)}
 MOST_CLASSES = 12  # whose chances are followed, the commonest first
 MOST_REDONE = 5000
 
@@ -40,6 +40,8 @@ class BlindRows:
         self.table, self._rows = table, rows
         self.targets = [y for _, y, _ in rows]
         self.tasks = [task if table.is_panel else None for _, _, task in rows]
+        numbers: dict[Hashable, int] = {}
+        self.task_numbers = np.array([numbers.setdefault(t, len(numbers)) for t in self.tasks])
         self.counters = [name for name in table.columns["Numbers"] if _counts(self._cells(name))]
         self.blocks = [name for name in table.columns["Categories"] if _runs(self._cells(name))]
         self.times: dict[str, bool] = {}  # whether each is in order

@@ -47,7 +47,7 @@ class Gradients:
         self.raw = rows.outcomes - forecasts
         # The loss's curvature, which is also what the model expects of a squared residual.
         self.information = np.ones_like(forecasts) if is_regression else forecasts * (1 - forecasts)
-        residuals = _tamed(self.raw, rows.tasks) if is_regression else self.raw
+        residuals = _tamed(self.raw, rows.task_numbers) if is_regression else self.raw
         self.residuals = _unexplained(residuals, self.information, self.values, rows)
         if is_regression:
             self.terms.append(Term("noise"))
@@ -64,13 +64,14 @@ class Gradients:
         return size / (usual.std() + TINY), np.ones(len(size)), self.values[span, 0]
 
     def _score(self, k: int, j: int) -> Any:
-        """The score and its variance in each row.
+        """The score, its variance and its square in each row.
 
-        That is the mean of what the model expects and what came. The first alone is too small where
-        the noise is uneven, and the second where a rare class happens not to come.
+        The variance is the mean of what the model expects and what came. The first alone is too
+        small where the noise is uneven, and the second where a rare class happens not to come.
         """
         residual, information, term = self._factors(k, j)
-        return np.column_stack([residual * term, (information + residual**2) / 2 * term**2])
+        score = residual * term
+        return np.column_stack([score, (information * term**2 + score**2) / 2, score**2])
 
     def in_blocks(self) -> Any:
         return np.stack([block_sums(self._score(*score)).T for score in self.scores], axis=2)
@@ -79,7 +80,7 @@ class Gradients:
         rank = {group: i for i, group in enumerate(groups)}
         pairs = zip(self.groups, self.scores, strict=True)
         chosen = sorted((rank[group], score) for group, score in pairs if group in rank)
-        columns = [self._score(*score).T for _, score in chosen[:MOST_LOCATING_SCORES]]
+        columns = [self._score(*score)[:, :2].T for _, score in chosen[:MOST_LOCATING_SCORES]]
         scores, variances = np.stack(columns, axis=2)
         n, starts = len(scores), breaks(scores, variances)
         if is_gradual(scores, variances, starts):
@@ -134,7 +135,7 @@ def _weight(factors: Sequence[Any], centres: bool) -> tuple[float, float]:
 
 def _unexplained(residuals: Any, information: Any, values: Any, rows: BlindRows) -> Any:
     """Without what the model missed in all rows alike, which a moving column would make drift."""
-    residuals, levels = residuals.copy(), [rows.levels(name) for name in rows.blocks]
+    residuals, levels = residuals.copy(), [*map(rows.levels, rows.blocks), rows.task_numbers]
     for residual, weight in zip(residuals.T, information.T, strict=True):
         if 10 * values.shape[1] <= len(values):
             curvature = (values.T * weight.astype(np.float32)) @ values + np.eye(values.shape[1])
@@ -145,12 +146,11 @@ def _unexplained(residuals: Any, information: Any, values: Any, rows: BlindRows)
     return residuals
 
 
-def _tamed(residuals: Any, tasks: Sequence[Hashable]) -> Any:
+def _tamed(residuals: Any, task: Any) -> Any:
     """At unit scale in every task, and with freak values pulled in, as by Huber's loss."""
-    numbers: dict[Hashable, int] = {}
-    task = np.array([numbers.setdefault(name, len(numbers)) for name in tasks])
     size = np.abs(residuals[:, 0])
-    usual = ndimage.median(size, task, range(len(numbers))) + np.median(size) / np.bincount(task)
+    counts = np.bincount(task)
+    usual = ndimage.median(size, task, range(len(counts))) + np.median(size) / counts
     usual[usual == 0] = size.mean()
     scaled = residuals / np.maximum(usual[task, None], 1e-300)
     limit = 2.5 * np.quantile(np.abs(scaled), 0.9) or np.inf

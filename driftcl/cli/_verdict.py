@@ -8,7 +8,7 @@ the gradient of the loss (squared error, or log-loss) along each term.
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -50,8 +50,7 @@ def judge(table: Table, sample: Sample) -> Verdict:
     order = random.permutation(len(rows)).tolist()
     shuffled = rows.forecasts(order, "Testing for drift")
     gradients = Gradients(rows, rows.with_better_start(shuffled, order))
-    scores, variances = gradients.in_blocks()
-    evidence = constancy(scores, variances, gradients.groups, random)
+    evidence = constancy(gradients.in_blocks(), gradients.groups, random)
     verdict.p = min(1.0, evidence.p / (1 - STREAKS_SHARE))
     if verdict.drifts:
         clear = [group for group, p in evidence.groups.items() if p <= ERROR_RATE]
@@ -70,8 +69,8 @@ def judge(table: Table, sample: Sample) -> Verdict:
 
 
 def _streaks(rows: BlindRows, residuals: Any, random: Any) -> tuple[float, float]:
-    before = _rows_before(rows.tasks[-STREAK_ROWS:])
-    correlation, p = streaks(residuals[-STREAK_ROWS:], before, LEAST_CORRELATION, random)
+    tasks = rows.task_numbers[-STREAK_ROWS:]
+    correlation, p = streaks(residuals[-STREAK_ROWS:], tasks, LEAST_CORRELATION, random)
     return correlation, p / STREAKS_SHARE
 
 
@@ -91,20 +90,11 @@ def _gain(rows: BlindRows, shuffled: Any, order: list[int]) -> float:
     return float(1 - following / blind) if blind else 0.0
 
 
-def _rows_before(tasks: Sequence[Hashable]) -> list[Any]:
-    """Each row's predecessor in the stream and, in a panel, in its own task."""
-    latest: dict[Hashable, int] = {}
-    in_task = np.empty(len(tasks), int)
-    for i, task in enumerate(tasks):
-        in_task[i], latest[task] = latest.get(task, -1), i
-    return [in_task, np.arange(len(tasks)) - 1][: 1 + (len(latest) > 1)]
-
-
 def _moving_columns(names: Sequence[Term], values: Any, random: Any) -> list[str]:
     own = [j for j, term in enumerate(names) if term.shape in ("slope", "bend", "category")]
     if not own:
         return []
     sums = block_sums(values)[:, own]
     variances = np.broadcast_to(sums.var(axis=0), sums.shape)
-    evidence = constancy(sums, variances, [names[j].columns[0] for j in own], random)
+    evidence = constancy([sums, variances, variances], [names[j].columns[0] for j in own], random)
     return [str(column) for column, p in evidence.groups.items() if p <= ERROR_RATE]

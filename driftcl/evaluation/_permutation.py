@@ -47,20 +47,24 @@ def contrast(part: Any, part_variance: Any, whole: Any, variance: Any) -> Any:
     return (part - share * whole) ** 2 / (part_variance * (1 - share) + 1e-9 * variance + TINY)
 
 
-def constancy(scores: Any, variances: Any, groups: Sequence[Hashable], random: Any) -> Evidence:
-    """Does the mean of any column of `scores` change along its rows? `groups` names each column."""
+def constancy(sums: Any, groups: Sequence[Hashable], random: Any) -> Evidence:
+    """Does the mean of any score change along the blocks? `groups` names each score.
+
+    `sums` holds three arrays of [block, score]: of the scores, their variances and their squares.
+    """
     names = list(dict.fromkeys(groups))
     place = {name: i for i, name in enumerate(names)}
     cells = (np.ones(len(groups)), ([place[name] for name in groups], np.arange(len(groups))))
     # The last group has every column, for small changes in many of them.
     members = sparse.vstack([sparse.csr_array(cells), np.ones((1, len(groups)))]).tocsr()
-    n, both = len(scores), np.hstack([scores, variances])
+    n, flat = len(sums[0]), np.hstack(list(sums))
     orders = np.vstack(
         [np.arange(n), random.permuted(np.tile(np.arange(n), (SHUFFLES, 1)), axis=1)]
     )
     batches = np.array_split(orders, min(len(orders), 5 * len(groups)))  # that stay in the cache
-    found = np.sqrt(np.vstack([_statistics(_running_sums(both, b), members) for b in batches]))
+    found = np.vstack([_statistics(_running_sums(flat, batch), members) for batch in batches])
     # Put all statistics on one scale, in a way that treats the true order like any other.
+    found = np.sqrt(found - np.minimum(found.min(axis=0), 0))
     middle, high = np.quantile(found, [0.5, 0.95], axis=0)
     standard = ((found - middle) / np.maximum(high - middle, 0.5)).max(axis=2)
     largest = standard.max(axis=1)
@@ -82,36 +86,41 @@ def _running_sums(values: Any, orders: Any) -> Any:
 
 def _statistics(running: Any, members: Any) -> Any:
     """As [order, group, statistic]: the best split, the oddest window, and each width's spread."""
-    sums, variances = np.split(running, 2, axis=2)
+    whole, variance, _ = np.split(running[-1], 3, axis=-1)
 
-    def contrasts(part: Any, part_variance: Any) -> Any:
-        each = contrast(part, part_variance, sums[-1], variances[-1])
+    def contrasts(parts: Any) -> Any:
+        part, part_variance, squares = np.split(parts, 3, axis=-1)
+        # Each row's own square is taken out. It tells nothing of drift, and would count against
+        # an order in which the levels of a category take turns, as stores and hours do.
+        own = squares / (part_variance + TINY)
+        each = contrast(part, part_variance, whole, variance) - own
         return (each.reshape(-1, each.shape[2]) @ members.T).reshape(*each.shape[:2], -1)
 
-    split = contrasts(sums[1:-1], variances[1:-1]).max(axis=0)
-    windows = [
-        contrasts(np.diff(sums[::width], axis=0), np.diff(variances[::width], axis=0))
-        for width in WIDTHS
-    ]
+    split = contrasts(running[1:-1]).max(axis=0)
+    windows = [contrasts(np.diff(running[::width], axis=0)) for width in WIDTHS]
     spreads = [window.sum(axis=0) for window in windows]
     return np.stack([split, np.vstack(windows).max(axis=0), *spreads], axis=2)
 
 
-def streaks(values: Any, before: Sequence[Any], least: float, random: Any) -> tuple[float, float]:
+def streaks(values: Any, tasks: Any, least: float, random: Any) -> tuple[float, float]:
     """The correlation of a row's values with those of the row before it, and its p-value.
 
-    Each array in `before` names an earlier row for each row, or has -1. The best one counts.
-    A correlation under `least` is of no interest, and gets the p-value 1.
+    That is the row before in the stream or in the row's own task, whichever fits better. Rows are
+    shuffled within their `tasks`, which are numbers. A correlation under `least` gets p = 1.
     """
-    centred = values - values.mean(axis=0)
-    pairs = [(np.flatnonzero(earlier >= 0), earlier[earlier >= 0]) for earlier in before]
-    pairs = [(now, then) for now, then in pairs if 2 * len(now) >= len(values)]
+    n, by_task = len(values), np.argsort(tasks, kind="stable")
+    centred, places = (values - values.mean(axis=0))[by_task], np.argsort(by_task)
+    has_next = np.flatnonzero(np.diff(tasks[by_task]) == 0)
+    pairs = [(places[:-1], places[1:])] + [(has_next, has_next + 1)] * (
+        n / 2 < len(has_next) < n - 1
+    )
     variance = (centred**2).sum(axis=1).mean() + TINY
 
     def correlation(rows: Any) -> float:
-        return max(np.vdot(rows[now], rows[then]) / len(now) / variance for now, then in pairs)
+        return max(np.vdot(rows[a], rows[b]) / len(a) / variance for a, b in pairs)
 
     if (found := correlation(centred)) < least:
         return float(found), 1.0
-    shuffled = (correlation(centred[random.permutation(len(values))]) for _ in range(SHUFFLES))
-    return float(found), (1 + sum(other >= found - TINY for other in shuffled)) / (1 + SHUFFLES)
+    orders = (np.argsort(tasks[by_task] + random.random(n)) for _ in range(SHUFFLES))
+    as_high = sum(correlation(centred[order]) >= found - TINY for order in orders)
+    return float(found), (1 + int(as_high)) / (1 + SHUFFLES)
