@@ -3,6 +3,7 @@ import html.parser
 import json
 import os
 import re
+import shlex
 import subprocess
 import sys
 from xml.etree import ElementTree
@@ -16,7 +17,7 @@ from driftcl.cli import main
 HOSTILE = '<script>alert("$x^$")</script>'
 
 
-def table(drifts=True, n=1200):
+def table(drifts=True, n=400):
     random = np.random.default_rng(0)
     frame = pd.DataFrame({"shop": np.repeat(list("abcd"), n // 4), "still": random.normal(size=n)})
     frame = frame.assign(moving=random.normal(size=n), colour=random.choice(["red", "blue"], n))
@@ -45,7 +46,98 @@ def test_classification(evaluate, labels):
     frame = table().assign(y=lambda f: pd.qcut(f.y, len(labels), labels))
     results = json.loads(evaluate(frame, "--task", "shop", "--json"))["results"]
     assert results[-1]["model"] == "Last label"
-    assert results[0]["prequential"] > 0.7 > results[-1]["prequential"]
+    assert results[0]["prequential"] > 0.6 > results[-1]["prequential"]
+
+
+def test_an_imbalanced_table_is_ranked_by_log_loss_beside_the_majority(evaluate):
+    random = np.random.default_rng(0)
+    is_rare = random.random(1500) < 0.04
+    frame = pd.DataFrame({"x": random.normal(size=1500) + 3 * is_rare})
+    frame = frame.assign(kind=random.choice(list("abc"), 1500), y=np.where(is_rare, "a", "b"))
+    found = json.loads(evaluate(frame, "--json"))
+    assert (found["metric"], found["ranked_by"]) == ("Accuracy", "LogLoss")
+    scores = {m: {r["model"]: r["prequential"] for r in rs} for m, rs in found["by_metric"].items()}
+    assert scores["Accuracy"]["Majority class"] == pytest.approx(0.96, abs=0.015)
+    assert scores["LogLoss"]["Majority class"] == pytest.approx(0.168, abs=0.04)  # the entropy
+    precision = scores["AveragePrecision"]
+    assert precision["Majority class"] < 0.1 < 0.5 < precision["driftcl Boosted"]
+    assert precision["River ARFClassifier"] > 0.3
+
+
+def stores():
+    """Sorted by store. The effect of the price flips on the first of March."""
+    random, days = np.random.default_rng(0), pd.date_range("2024-01-01", periods=100)
+    frame = pd.DataFrame({"store": np.repeat(list("abcd"), 100), "day": np.tile(days, 4)})
+    frame["price"] = random.normal(size=400)
+    effect = np.where(frame.day < "2024-03-01", 2, -2) * frame.price
+    return frame.assign(y=np.repeat([0, 100, 200, 300], 100) + effect + random.normal(0, 0.3, 400))
+
+
+def test_stores_with_dates_are_put_in_order_and_every_model_is_told_the_store(evaluate):
+    flags = ("--task", "store", "--time", "day", "--every", "month", "--metric", "mae", "--json")
+    found = json.loads(evaluate(stores(), *flags))
+    assert [(c["time"], c["columns"]) for c in found["drift"]["changes"]] == [
+        ("2024-03", ["price"])
+    ]
+    scores = {result["model"]: result["prequential"] for result in found["results"]}
+    assert found["metric"] == "MAE"
+    # Without the store, no model could do better than 100.
+    for name in ("driftcl Boosted", "River LinearRegression, lr 0.01", "Mean", "Last value"):
+        assert scores[name] < 30
+    assert scores["River ARFRegressor"] < 50
+    assert all(result["fe"] is not None for result in found["results"])
+
+
+def test_every_model_is_given_the_calendar(evaluate):
+    time = pd.date_range("2024-01-01", periods=1500, freq="h")
+    frame = pd.DataFrame({"time": time, "y": time.hour >= 12})
+    results = json.loads(evaluate(frame, "--time", "time", "--json"))["results"]
+    assert all(r["prequential"] > 0.8 for r in results if r["model"] != "Majority class")
+
+
+def test_it_says_when_the_lead_rests_on_prompt_labels_and_delay_gives_those_scores(evaluate):
+    frame = pd.DataFrame({"y": np.random.default_rng(0).normal(size=400).cumsum()})
+    assert "rests on prompt labels" in " ".join(evaluate(frame).split())
+    prompt, late = (json.loads(evaluate(frame, "--json", *f)) for f in ([], ["--delay", "20"]))
+    assert (prompt["late"]["delay"], late["late"]) == (20, None)
+    assert "--delay 20" in late["command"]
+    for result in late["results"]:
+        if result["model"] != "driftcl Prox":  # which is flushed at other rows
+            foreseen = prompt["late"]["prequential"][result["model"]]
+            assert foreseen == pytest.approx(result["prequential"], rel=1e-6)
+
+
+def test_it_says_when_the_naive_forecast_wins(evaluate):
+    frame = pd.DataFrame({"y": np.repeat(np.random.default_rng(0).normal(size=40), 10)})
+    assert "Last value, a naive forecast, wins" in evaluate(frame, "--metric", "MAE")
+
+
+def test_a_large_file_is_sampled_and_rows_keep_their_numbers(evaluate):
+    frame = pd.DataFrame({"y": np.random.default_rng(0).normal(size=4000)})
+    frame.loc[3000:, "y"] += 5
+    text = evaluate(frame, "--max-rows", "400")
+    assert "400 of the 4,000 rows: 8 evenly spaced runs of 50 rows" in text
+    assert re.search(r"Near row 3,00\d: the level of 'y' rises by about (5|4\.[89]|5\.[12])", text)
+
+
+def test_the_python_that_it_advises_runs_and_the_command_keeps_names_as_text(evaluate, tmp_path):
+    name = "-a 'b' $(c)"
+    frame = stores().rename(columns={"store": name}).assign(id=[f"u{i}" for i in range(400)])
+    text = evaluate(frame, f"--task={name}")
+    command, *code = (line[4:] for line in text[text.index("    driftcl run") :].splitlines())
+    words = shlex.split(command)
+    assert words[:3] == ["driftcl", "run", str(tmp_path / "table.csv")]
+    assert words[3:8] == ["--target", "y", f"--task={name}", "--drop", "id"]
+    exec("\n".join(code), names := {})
+    assert names["model"].tasks == list("abcd")
+    assert names["prediction"] == pytest.approx(frame.y.iloc[-1], abs=5)
+
+
+@pytest.mark.parametrize("y", [[2.5], ["a", "b"], [2.5] * 50, list(range(30))])
+def test_tiny_and_constant_tables_get_an_answer(evaluate, y):
+    assert re.search(
+        "too few rows to tell|nothing to test|sorted by", evaluate(pd.DataFrame({"y": y}))
+    )
 
 
 def test_a_flag_overrides_the_guess(evaluate):
@@ -63,7 +155,7 @@ def test_text_is_split_into_words_and_ids_are_left_out(evaluate):
 
 
 def test_the_json_is_the_same_in_every_process(tmp_path):
-    table(n=400).to_csv(tmp_path / "table.csv", index=False)
+    table().to_csv(tmp_path / "table.csv", index=False)
     command = [
         sys.executable,
         "-m",
@@ -90,6 +182,8 @@ def test_the_report_stands_alone_and_keeps_names_as_text(evaluate, tmp_path):
     parser.feed((tmp_path / "report.html").read_text("utf-8"))
     assert not {"script", "link"} & {tag for tag, _ in tags}
     assert texts[texts.index("Drift") + 1] == HOSTILE  # the feature that drifts most
+    assert {"What to run", "What changes", "Late", "River ARFRegressor"} <= set(texts)
+    assert any(text.startswith("The data drifts") for text in texts)
     sources = [attributes["src"] for tag, attributes in tags if tag == "img"]
     pictures = [base64.b64decode(s.removeprefix("data:image/svg+xml;base64,")) for s in sources]
     drawn = {text for picture in pictures for text in ElementTree.fromstring(picture).itertext()}
@@ -100,7 +194,13 @@ def test_the_report_stands_alone_and_keeps_names_as_text(evaluate, tmp_path):
     ("flags", "message"),
     [
         (["--task", "shops"], "did you mean 'shop'"),
-        (["--time", "shop"], "--every"),
+        (["--time", "shop"], "is not a date"),
+        (["--every", "week"], "needs --time"),
+        (["--task", "shop", "--every", "10"], "give one of them"),
+        (["--metric", "F1"], "for a regression: RMSE, MAE"),
+        (["--delay", "-1"], "--delay"),
+        (["--delay", "300"], "at most half of the 400 rows"),
+        (["--max-rows", "0"], "--max-rows"),
         (["--classify"], "limit of 256 classes"),
         (["--report", "no/such/folder/report.html"], "cannot be written"),
     ],

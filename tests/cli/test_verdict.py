@@ -1,0 +1,126 @@
+"""The verdict on tables whose truth is known. benchmarks/verdict.py measures its error rate."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import metrics as reference
+
+from driftcl.cli._findings import Story
+from driftcl.cli._metrics import ROCAUC, AveragePrecision, LogLoss
+from driftcl.cli._table import Table
+from driftcl.cli._verdict import judge
+from driftcl.streams._file import FileStream
+from driftcl.streams._options import FileOptions
+
+N = 1000
+RANDOM = np.random.default_rng(0)
+A, B, NOISE = RANDOM.normal(size=(3, N))
+STORE = RANDOM.integers(0, 20, N)
+LATE = np.arange(N) >= 600
+HOURS = pd.date_range("2024-01-01", periods=N, freq="h")
+
+
+def named(numbers):
+    return [f"s{number}" for number in numbers]
+
+
+@pytest.fixture
+def table(tmp_path):
+    def table(columns):
+        pd.DataFrame(columns).to_csv(tmp_path / "table.csv", index=False)
+        options = FileOptions("y", "task" if "task" in columns else None)
+        return Table(FileStream(tmp_path / "table.csv", options))
+
+    return table
+
+
+@pytest.fixture
+def story(table):
+    def story(columns):
+        (sample,) = (found := table(columns)).samples((10**6, 1))
+        return Story(found, sample, judge(found, sample))
+
+    return story
+
+
+STEADY = {
+    "groups": {"store": named(STORE), "a": A, "y": 10 * STORE + A},
+    "tasks": {"task": named(STORE), "a": A, "y": 10 * STORE + A},
+    "sorted groups": {"store": named(np.sort(STORE)), "y": 10 * np.sort(STORE) + NOISE},
+    "many levels": {"k": named(RANDOM.integers(0, 250, N)), "y": NOISE},
+    "heavy tails": {"a": A, "y": A + NOISE / B},
+    "a daily cycle": {"time": HOURS[:300], "y": 3 * np.sin(HOURS.hour[:300] / 4) + NOISE[:300]},
+    "a column that moves": {"a": A + 3 * LATE, "y": A + 3 * LATE + NOISE},
+}
+
+
+@pytest.mark.parametrize("case", STEADY)
+def test_a_steady_relation_is_not_drift(story, case):
+    found = story(STEADY[case])
+    assert found.headline().startswith("There is little sign of drift")
+    assert ("a" in found.verdict.moving) == (case == "a column that moves")
+
+
+CHANGES = {
+    "the level of 'y' rises by about 2": {"a": A, "y": A + 2 * LATE + NOISE / 10},
+    "the effect of 'b' falls": {"a": A, "b": B, "y": A - LATE * B + NOISE / 2},
+    "the joint effect of 'a' and 'b' changes": {"a": A, "b": B, "y": (1 - 2 * LATE) * A * B},
+    "the noise in 'y' rises": {"a": A, "y": A + (1 + 3 * LATE) * NOISE},
+    "the level of 'y' for 'task' = 's1' rises": {
+        "task": named(STORE % 4),
+        "y": 3 * LATE * (STORE % 4 == 1) + NOISE,
+    },
+}
+
+
+@pytest.mark.parametrize("words", CHANGES)
+def test_a_change_is_dated_and_named_though_columns_tell_the_order(story, words):
+    found = story(CHANGES[words] | {"time": HOURS, "number": np.arange(N)})
+    (change,) = found.verdict.changes
+    assert change.row == pytest.approx(600, abs=15)
+    assert words in found.changes()[0]
+    assert "(2024-01-2" in found.changes()[0]
+    assert "leaves out 'number'" in " ".join(found.remarks())
+
+
+def test_a_rare_class_that_flips_is_found(story):
+    random = np.random.default_rng(0)
+    y = random.random(6000) < 0.02
+    found = story({"x": random.normal(size=6000) + y * np.repeat([2, -2], 3000), "y": 1 * y})
+    assert found.headline().startswith("The data drifts")
+    assert found.verdict.changes[0].row == pytest.approx(3000, abs=200)
+    assert "the effect of 'x' on the chance of class 1 falls" in found.changes()[0]
+
+
+def test_gradual_drift_and_streaks_are_told_from_a_break(story):
+    assert story({"y": np.linspace(0, 2, N) + NOISE}).changes()[0].startswith("Gradually")
+    streaky = story({"y": NOISE[1:] + NOISE[:-1]})
+    assert streaky.verdict.correlation == pytest.approx(0.5, abs=0.1)
+
+
+def test_few_rows_or_few_events_are_too_few_to_tell(story):
+    assert story({"a": A[:100], "y": NOISE[:100]}).answer == "too few rows"
+    assert story({"a": A, "y": NOISE > 2.4}).answer == "too few rows"
+
+
+def test_a_panel_is_sampled_by_whole_tasks(table):
+    panel = table({"task": named(np.arange(N) % 100), "y": np.arange(N) + 0.5})
+    (sample,) = panel.samples((300, 8))
+    assert set(pd.Series([task for _, _, task in sample.rows]).value_counts()) == {10}
+    assert [y - 0.5 for _, y, _ in sample.rows] == sample.places.tolist()
+    assert sample.task_share == len(sample.rows) / N == pytest.approx(0.3, abs=0.011)
+
+
+@pytest.mark.parametrize(
+    ("metric", "expected"),
+    [
+        (ROCAUC, reference.roc_auc_score),
+        (AveragePrecision, reference.average_precision_score),
+        (LogLoss, reference.log_loss),
+    ],
+)
+def test_the_metrics_are_scikit_learns(metric, expected):
+    hits, chances, found = A + NOISE > 2, np.round(np.exp(A) / 100, 2) + 0.001, metric()
+    for hit, chance in zip(hits.tolist(), chances.tolist(), strict=True):
+        found.update(hit, {False: 1 - chance, True: chance})
+    assert found.get() == pytest.approx(expected(hits, chances))
