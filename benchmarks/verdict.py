@@ -22,7 +22,7 @@ from driftcl.streams._file import FileStream
 from driftcl.streams._options import FileOptions
 
 # Rows, and the tables of each kind that have so many.
-SIZES = {300: 8, 2_000: 8, 10_000: 3, 100_000: 1}
+SIZES = {300: 30, 2_000: 20, 10_000: 3, 100_000: 1}
 CHANGE = 0.6  # how far through a table its change comes
 
 
@@ -154,10 +154,10 @@ def is_placed(verdict: Verdict, columns: set[str]) -> bool:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="two tables of each kind")
+    parser.add_argument("--quick", action="store_true", help="one table of each kind")
     parser.add_argument("--rows", type=int, choices=SIZES, nargs="+", help="only these sizes")
     options = parser.parse_args()
-    sizes = {2_000: 2} if options.quick else {n: SIZES[n] for n in options.rows or SIZES}
+    sizes = {2_000: 1} if options.quick else {n: SIZES[n] for n in options.rows or SIZES}
     warnings.simplefilter("ignore")
     makers = STEADY | STEADY_RELATION | {name: make for name, (make, _) in DRIFTING.items()}
     print("| Table |", " | ".join(f"{n:,} rows" for n in sizes), "|")

@@ -77,11 +77,15 @@ class Gradients:
         return np.stack([block_sums(self._score(*score)).T for score in self.scores], axis=2)
 
     def changes(self, groups: Sequence[Hashable]) -> list[Change]:
-        rank = {group: i for i, group in enumerate(groups)}
+        """Where these groups change, the clearest first, and what changes there."""
+        # Any other change makes the errors grow, so the noise has a say only if it leads.
+        rank = {group: i for i, group in enumerate(groups) if group != "noise" or i == 0}
         pairs = zip(self.groups, self.scores, strict=True)
         chosen = sorted((rank[group], score) for group, score in pairs if group in rank)
         columns = [self._score(*score)[:, :2].T for _, score in chosen[:MOST_LOCATING_SCORES]]
         scores, variances = np.stack(columns, axis=2)
+        if self.labels == [None]:  # a change must not pass for noise, so take the expected alone
+            variances = np.maximum(2 * variances - scores**2, 0)
         n, starts = len(scores), breaks(scores, variances)
         if is_gradual(scores, variances, starts):
             return [Change(None, self._causes(slice(0, n // 3), slice(n - n // 3, n)))]
