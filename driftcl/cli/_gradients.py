@@ -13,7 +13,7 @@ from scipy import ndimage
 
 from driftcl.cli._blind import BlindRows
 from driftcl.cli._terms import Term, terms
-from driftcl.evaluation._breaks import breaks, is_gradual
+from driftcl.evaluation._breaks import breaks, is_gradual, strength
 from driftcl.evaluation._permutation import TINY, block_sums
 
 MOST_SCORES, MOST_LOCATING_SCORES = 600, 60
@@ -79,11 +79,15 @@ class Gradients:
     def changes(self, groups: Sequence[Hashable]) -> list[Change]:
         """Where these groups change, the clearest first, and what changes there."""
         # Any other change makes the errors grow, so the noise has a say only if it leads.
-        rank = {group: i for i, group in enumerate(groups) if group != "noise" or i == 0}
+        tested = {group for i, group in enumerate(groups) if group != "noise" or i == 0}
         pairs = zip(self.groups, self.scores, strict=True)
-        chosen = sorted((rank[group], score) for group, score in pairs if group in rank)
-        columns = [self._score(*score)[:, :2].T for _, score in chosen[:MOST_LOCATING_SCORES]]
-        scores, variances = np.stack(columns, axis=2)
+        strengths = {
+            s: strength(*self._score(*s)[:, :2].T) for group, s in pairs if group in tested
+        }
+        # Scores that show next to nothing would only blur the dates.
+        ranked = sorted(strengths, key=lambda score: -strengths[score])[:MOST_LOCATING_SCORES]
+        chosen = [score for score in ranked if strengths[score] >= 0.15 * strengths[ranked[0]]]
+        scores, variances = np.stack([self._score(*score)[:, :2].T for score in chosen], axis=2)
         if self.labels == [None]:  # a change must not pass for noise, so take the expected alone
             variances = np.maximum(2 * variances - scores**2, 0)
         n, starts = len(scores), breaks(scores, variances)

@@ -33,6 +33,16 @@ def breaks(scores: Any, variances: Any) -> list[int]:
     return rows[1:-1]
 
 
+def strength(scores: Any, variances: Any) -> float:
+    """Of one column's change: its best split, or its spread over ten spans beyond chance."""
+    sums, weights = scores.cumsum(dtype=float), variances.cumsum(dtype=float)
+    ends = np.linspace(0, len(scores) - 1, 11).astype(int)
+    tenths = contrast(np.diff(sums[ends]), np.diff(weights[ends]), sums[-1], weights[-1])
+    middle = slice(len(scores) // 50, -len(scores) // 50)
+    split = contrast(sums[middle], weights[middle], sums[-1], weights[-1])
+    return float(max(split.max(), tenths.sum() - 10))
+
+
 def is_gradual(scores: Any, variances: Any, rows: list[int]) -> bool:
     """Whether a straight trend explains about as much as breaks at these rows do."""
     total = variances.sum(axis=0) + TINY
