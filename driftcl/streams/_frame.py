@@ -79,10 +79,8 @@ class FrameStream(TaskStream):
 
     def _cells(self, frame: Any, name: Any) -> list[Any]:
         column = frame.get_column(name)
-        cells = [None if is_missing(value) else value for value in column.to_list()]
-        if column.dtype == nw.Categorical and name not in (self._target, self._task):
-            return [None if cell is None else str(cell) for cell in cells]
-        return cells
+        is_level = column.dtype == nw.Categorical and name not in (self._target, self._task)
+        return [None if is_missing(v) else str(v) if is_level else v for v in column.to_list()]
 
     def _rows(self) -> Iterator[TaskRow]:
         for start in range(0, len(self._frame), CHUNK):

@@ -22,8 +22,6 @@ from driftcl.streams._options import FileOptions
 
 MAX_COLUMNS = 20_000
 MAX_TITLE_LINES = 100
-TORN = "a quote is not closed, or"
-LONG_CELL = f"{TORN} a cell is over the limit of {csv.field_size_limit():,} characters"
 # The first cell of a row of totals: on its own, or as the first value of a JSON object.
 _TOTAL = re.compile(r'(?i)(\{\s*"[^"]*"\s*:\s*")?(grand )?(totals?|sum):?(?(1)"|$)')
 _ARFF_WORD = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|%.*|[^\s,{}%]+""")
@@ -171,8 +169,7 @@ class Delimited(Records):
         try:
             cells = next(reader, [])
         except csv.Error as error:
-            is_long = "limit" in str(error)
-            fault = LONG_CELL if is_long else f"{TORN} is not doubled inside its cell ({error})"
+            fault = f"a quote is not closed or not doubled, or a cell is too long ({error})"
         self._lines.put_back(more := list(itertools.islice(taken, reader.line_num - 1)))
         # Where each line is a whole row as it stands, a TSV does not quote its cells.
         is_torn = fault or {line.count("\t") for line in more} == {first.count("\t")}
