@@ -81,7 +81,9 @@ def by_size(n: int) -> None:
     sizes = [(10, 0, 0), (20, 0, 0), (20, 0, 100), (80, 0, 0), (320, 0, 0)]
     for n_features, n_classes, delay in sizes + [(20, k, 0) for k in (2, 7, 32, 100)]:
         model = (driftcl.BoostedClassifier if n_classes else driftcl.BoostedRegressor)(delay)
-        seconds = timed(model, curved(n, n_features, n_classes, np.random.default_rng(0)))
+        rows = curved(n, n_features, n_classes, np.random.default_rng(0))
+        # Both runs do the same work at each row, so a pause in only one of them is the machine's.
+        seconds = np.minimum(timed(model.clone(), rows), timed(model, rows))
         lines.append([n_features, n_classes or "", delay, *figures(model, seconds)])
     common.table(f"Over {n:,} rows", ["Features", "Classes", "Delay", *FIGURES], lines)
 
@@ -105,7 +107,7 @@ if __name__ == "__main__":
     parser.add_argument("--only", choices=["river", "size", "life"])
     options = parser.parse_args()
     if options.only in (None, "river"):
-        beside_river(*((500, 1) if options.quick else (20_000, 2)))
+        beside_river(*((500, 1) if options.quick else (10_000, 1)))
     if options.only in (None, "size"):
         by_size(500 if options.quick else 25_000)
     if options.only in (None, "life"):

@@ -27,14 +27,12 @@ def screened(rows: list[FirstRow]) -> list[FirstRow]:
             if abs(value) > 0:
                 by_slot[slot].append(value)
     fences = {slot: _fence(seen) for slot, seen in by_slot.items() if len(seen) >= ENOUGH_VALUES}
-    result = []
-    for row in rows:
-        bounds = np.reshape([fences.get(s, (-np.inf, np.inf)) for s in row.slots.tolist()], (-1, 2))
-        is_freak = (row.values < bounds[:, :1]) | (row.values > bounds[:, 1:])
-        result.append(
-            row._replace(values=np.where(is_freak & (row.values != 0), np.nan, row.values))
-        )
-    return result
+    slots, places = np.unique(np.concatenate([row.slots for row in rows]), return_inverse=True)
+    bounds = np.reshape([fences.get(s, (-np.inf, np.inf)) for s in slots.tolist()], (-1, 2))[places]
+    values = np.concatenate([row.values for row in rows])
+    values[((values < bounds[:, :1]) | (values > bounds[:, 1:])) & (values != 0)] = np.nan
+    parts = np.split(values, np.cumsum([len(row.slots) for row in rows[:-1]]))
+    return [row._replace(values=part) for row, part in zip(rows, parts, strict=True)]
 
 
 def middle(values: list[float]) -> tuple[float, float]:
