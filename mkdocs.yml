@@ -16,6 +16,7 @@ nav:
   - The command line: cli.md
   - Production: production.md
   - Benchmarks: benchmarks.md
+  - The papers, reproduced: reproductions.md
   - Architecture: architecture.md
   - API reference: api.md
 plugins:

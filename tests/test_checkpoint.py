@@ -38,6 +38,7 @@ def model():
 
 
 @every_learner
+@pytest.mark.slow
 def test_stopping_after_every_row_equals_never_stopping(name, path, monkeypatch):
     monkeypatch.setattr(os, "fsync", lambda descriptor: None)
     steady, stopped, allowed = LEARNERS[name](), LEARNERS[name](), "rehearsal" in name

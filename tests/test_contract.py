@@ -222,6 +222,7 @@ def test_memory_stops_growing(make):
 
 
 @every_learner
+@pytest.mark.slow
 def test_one_thread_learns_while_others_predict_and_copy(make):
     model = make()
     rows = [

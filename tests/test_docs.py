@@ -21,6 +21,7 @@ EXTRAS = {"import torch": "torch", "driftcl.spark": "pyspark"}
 @pytest.mark.parametrize(
     "page", [p for p in PAGES if "```python" in p.read_text("utf-8")], ids=lambda p: p.name
 )
+@pytest.mark.slow
 def test_a_pages_code_runs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     names = {}
@@ -34,6 +35,7 @@ def test_a_pages_code_runs(page, tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda p: p.name)
+@pytest.mark.slow
 def test_an_example_runs(script, capsys):
     runpy.run_path(str(script))
     assert capsys.readouterr().out

@@ -78,6 +78,7 @@ print(json.dumps([COMPILED, found]))
 
 
 @pytest.mark.skipif(not COMPILED, reason="there is no compiled build to compare with")
+@pytest.mark.slow
 def test_the_uncompiled_code_agrees_and_warns_once(tmp_path):
     shutil.copytree(PACKAGE, tmp_path / "driftcl", ignore=shutil.ignore_patterns("*.so", "*.pyd"))
     environment = {**os.environ, "PYTHONPATH": str(Path(__file__).parents[1])}

@@ -59,6 +59,7 @@ STEADY += ["unlike tasks", "even classes", "a rare class"]
 
 
 @every_family
+@pytest.mark.slow
 def test_steady_streams_raise_no_more_than_one_alarm_in_100_000_rows(family):
     assert sum(len(alarms_of(family, *steady(kind, 11_000, 6))) for kind in STEADY) <= 1
 

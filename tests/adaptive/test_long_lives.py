@@ -74,6 +74,7 @@ def test_a_rare_class_among_several_gets_its_true_probability(seed):
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("noise", [0, 1])
 @pytest.mark.parametrize("share", [0.01, 0.001])
+@pytest.mark.slow
 def test_large_targets_that_keep_coming_are_real(share, noise, seed):
     random, model = np.random.default_rng(seed), AdaptiveRegressor()
     X = random.normal(size=(100_000, 2))
@@ -182,6 +183,7 @@ def test_the_shared_answer_keeps_classes_that_come_in_long_runs(n_classes, run):
 
 
 @pytest.mark.parametrize("run", [1, 10])
+@pytest.mark.slow
 def test_the_shared_answer_tells_many_close_classes_apart(run):
     """Each class lies near a few others, so its curvature is unlike the mean over all."""
     random, model = np.random.default_rng(0), AdaptiveClassifier()

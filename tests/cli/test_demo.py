@@ -1,6 +1,9 @@
+import pytest
+
 from driftcl.cli import main
 
 
+@pytest.mark.slow
 def test_the_demo_shows_driftcl_ahead_and_draws(tmp_path, capsys, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert main(["demo"]) == 0

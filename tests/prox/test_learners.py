@@ -38,6 +38,7 @@ def ge_over_oracle(stream, model):
 
 
 @pytest.mark.parametrize(("epsilon", "delta"), [(0, 0), (0.1, 0.5), (0.2, 1)])
+@pytest.mark.slow
 def test_example_5_1_is_near_the_oracle(epsilon, delta):
     ratios = []
     for seed in range(4):

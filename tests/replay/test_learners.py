@@ -54,6 +54,7 @@ REMEMBERING = {
 
 @pytest.mark.parametrize("ids", [True, False])
 @pytest.mark.parametrize("parts", REMEMBERING.values(), ids=REMEMBERING)
+@pytest.mark.slow
 def test_replay_remembers_old_classes(parts, ids):
     model = ReplayClassifier(MLP(32), **parts)
     assert (
@@ -71,6 +72,7 @@ def test_fine_tuning_forgets_unless_it_is_told_the_task():
 
 
 @pytest.mark.parametrize("name", ["ER", "ER-ACE", "DER++", "iCaRL", "SCR"])
+@pytest.mark.slow
 def test_domain_incremental_streams_are_learnt_to_the_last_domain(name):
     X, y = blobs(2400, 0)
     shifts = [lambda x, k=k: {j + 8 * k: value for j, value in x.items()} for k in range(3)]
