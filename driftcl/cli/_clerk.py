@@ -9,6 +9,7 @@ import cython
 from cython import Py_ssize_t
 
 from driftcl.cli._bookmarks import checksum
+from driftcl.cli._herald import with_flags
 from driftcl.cli._rows import RowParser
 from driftcl.streams._lines import MAX_LINE, InputError
 from driftcl.streams._records import Json
@@ -104,10 +105,11 @@ class Clerk:
         if raw is self._records.totals:
             return None
         try:
-            row = self._parse(line, raw)
+            row = self._row(line, raw)
             fate = self._serve(self._join, number, self._parser.row_id, row)
         except (TypeError, ValueError) as error:
-            problem = error if isinstance(error, InputError) else InputError(str(error), line)
+            is_placed = isinstance(error, InputError)
+            problem = error if is_placed else InputError(with_flags(str(error)), line)
             self._job.note_advice(str(problem))
             if may_be_unfinished or self._is_strict:
                 raise (problem if self._is_strict else Unfinished(problem)) from None
@@ -121,6 +123,16 @@ class Clerk:
             if fate == "unknown":
                 self._mark.skip(number, is_bad=False)
         return self._forecaster.answer
+
+    @cython.cfunc
+    def _row(self, line: Any, raw: Any) -> Any:
+        try:
+            return self._parse(line, raw)
+        except (TypeError, ValueError):
+            label = self._parser.label
+            if label is None or not self._join.is_waiting(self._parser.row_id):
+                raise
+            return {}, label, None  # a label's other columns are ignored, so they cannot spoil it
 
     @cython.ccall
     def write(self, answer: Any) -> cython.void:

@@ -33,10 +33,13 @@ def say(message: str) -> None:
         print(f"driftcl: {printable(message)}", file=sys.stderr, flush=True)
 
 
-def with_flags(warning: str) -> str:
+def with_flags(message: str) -> str:
     """Learners give advice for Python, which is put as the flags that do the same."""
-    warning = warning.replace("convert it with float()", "use --numeric")
-    return re.sub(r"Set delay=(\d+) or delay='auto'\.$", r"Use --delay \1.", warning)
+    message = message.replace("convert it with float()", "use --numeric")
+    message = message.replace(
+        "raise that limit, or use a regressor if y", "leave out --classify if it"
+    )
+    return re.sub(r"Set delay=(\d+) or delay='auto'\.$", r"Use --delay \1.", message)
 
 
 class Herald:

@@ -62,7 +62,13 @@ class Job:
             return cls(options)
         job = cls(options, *read_without_pickle(options.checkpoint))
         is_empty = job._progress and not job.rows_learnt() and not job._has_waiting_rows()
-        return job.anew() if is_empty and (job._changed_flags() or job._conflict()) else job
+        # Version 0.1 saved no options, so any that is given may be the one that it advised.
+        is_retry = "flags" not in job._progress and any(job.flags[name] for name in READING)
+        return (
+            job.anew()
+            if is_empty and (is_retry or job._changed_flags() or job._conflict())
+            else job
+        )
 
     def anew(self) -> Job:
         """The job as if it had read nothing. An untrained model keeps its settings."""

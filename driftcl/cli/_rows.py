@@ -14,7 +14,7 @@ from river import base
 
 from driftcl.core._batch import _STORED_INDEX
 from driftcl.core._checks import shown
-from driftcl.streams._cells import folded, tidied
+from driftcl.streams._cells import MISSING, folded, tidied
 from driftcl.streams._column import Column
 from driftcl.streams._frame import no_such_column
 from driftcl.streams._options import FileOptions
@@ -22,6 +22,7 @@ from driftcl.streams._records import MAX_COLUMNS, Json, Records
 
 KINDS = {float: "number", str: "category", datetime.datetime: "time"}
 TARGET, TASK, ID, FEATURE = range(4)
+FLAGS = ("--target", "--task", "--id")
 MOST_TEXTS = cython.declare(Py_ssize_t, 50_000)  # whose readings are remembered, in all columns
 LONGEST_TEXT = cython.declare(Py_ssize_t, 100)
 ID_LIKE = cython.declare(Py_ssize_t, 200)  # texts of a column, of which none has come twice
@@ -52,10 +53,11 @@ class RowParser:
 
     `kinds` records that, and belongs in the checkpoint. It is None for a checkpoint of version
     0.1, whose model knows its levels and tasks as they were spelt, and no timestamps.
-    `row_id` is that of the record parsed last.
+    `row_id` and `label` are those of the record parsed last, even if its features were refused.
     """
 
     row_id = cython.declare(object, visibility="readonly")
+    label = cython.declare(object, visibility="readonly")
     _kind_of: Any
     _options: Any
     _records: Any
@@ -84,10 +86,11 @@ class RowParser:
         self._target.settle_decimal(set(), records.delimiter)
         self._has_codes, self._is_json = bool(self._target.codes), isinstance(records, Json)
         self._fields, self._latest_fields, self._n_texts = {}, [], 0
-        self._is_first, self.row_id = True, None
+        self._is_first, self.row_id, self.label = True, None, None
 
     def parse(self, line: Any, raw: Any) -> tuple:
         x: Any = None
+        self.label = None
         if self._is_json and type(raw) is str:  # a flat object needs no more from the records
             try:  # noqa: SIM105
                 x = orjson.loads(raw)
@@ -106,6 +109,7 @@ class RowParser:
         if type(task) is str:
             task = (task if self._is_old else tidied(task)) or None
         self.row_id = (row_id.strip() or None) if type(row_id) is str else row_id
+        self.label = y
         field: Field
         for field in self._unread:
             if field.name not in x:
@@ -156,8 +160,10 @@ class RowParser:
         for field in self._unread:
             if field.role == role and field.name in x:
                 return x.pop(field.name)
-        if self._is_first and difflib.get_close_matches(wanted, x):
-            warnings.warn(f"in the first row, {no_such_column(wanted, list(x))}", stacklevel=1)
+        # Any row may lack a target or a task, but all should have an id.
+        if self._is_first and (role == ID or difflib.get_close_matches(wanted, x)):
+            problem = no_such_column(wanted, list(x))
+            warnings.warn(f"{FLAGS[role]}: in the first row, {problem}", stacklevel=1)
         return None
 
     @cython.cfunc
@@ -222,7 +228,8 @@ class RowParser:
         )
         if type(cell) is str and column.kind != "tags":
             if self._is_old and column.kind == "category":
-                x[name] = cell if x[name] or self._takes_any_text() else None
+                is_level = x[name] is not None and cell.casefold() not in MISSING
+                x[name] = cell if is_level or self._takes_any_text() else None
             self._remember(field, cell, x[name])
 
     @cython.cfunc

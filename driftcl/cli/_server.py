@@ -21,6 +21,7 @@ from driftcl.cli._bookmarks import Bookmark, Match, Record, Tail, matched
 from driftcl.cli._clerk import Clerk, Unfinished
 from driftcl.cli._herald import Herald, say, with_flags
 from driftcl.cli._job import Job
+from driftcl.core._checks import shown
 from driftcl.streams._cells import folded
 from driftcl.streams._frame import no_such_column
 from driftcl.streams._lines import InputError, Lines
@@ -72,8 +73,12 @@ class Server:
         self.signal = number
 
     def warn(self, message: Any, *_: Any, **__: Any) -> None:
-        self.job.note_advice(text := with_flags(str(message)))
-        say(f"warning: {text}")
+        text = with_flags(str(message))
+        # The model cannot know that a column of digits has been declared to be a category.
+        declared = (f"feature {shown(name)} is the string " for name in self.reading.categorical)
+        if not folded(text).startswith(tuple(map(folded, declared))):
+            self.job.note_advice(text)
+            say(f"warning: {text}")
 
     def serve(self, name: str) -> None:
         try:

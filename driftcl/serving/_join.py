@@ -80,7 +80,10 @@ class Join:
 
     def expect(self, x: dict) -> None:
         """Hear what rows look like, before the first has come."""
-        self._shapes.note_row(x, None, False)
+        self._shapes.expect(x)
+
+    def is_waiting(self, row_id: Any) -> bool:
+        return _key(row_id) in self.waiting.rows
 
     def take(self, row_id: Any, x: dict, y: Any, task: Any) -> str:
         """Deal with a line, of which the id and `y` may be None, and say what became of it.
@@ -113,14 +116,18 @@ class Join:
 
     @cython.cfunc
     def _ask(self, key: Any, x: dict, task: Any) -> str:
-        forecast, waiting = self._pupil.predict(x, task), self.waiting
+        waiting = self.waiting
+        is_waiting: cython.bint = key in waiting.rows
+        if is_waiting and self._shapes.is_label(x, task, True):  # one that has no value as yet
+            return self._count("repeated")
+        forecast = self._pupil.predict(x, task)
         self._has_asked = True
         if key is None:
             self._shapes.note_row(x, task, False)
             self._count("unasked")
             return "predicted"
         packed = self._packer.pack(x, task)
-        if key in waiting.rows or (key in waiting.past and self._is_repeat(key, packed)):
+        if is_waiting or (key in waiting.past and self._is_repeat(key, packed)):
             return self._count("repeated")
         self._shapes.note_row(x, task, True)
         waiting.add(key, WaitingRow(self._packer.layout, packed, self._n_predicted, forecast))
@@ -189,7 +196,7 @@ class Join:
         if note is not None and self.waiting.past.get(key) == note:
             return self._count("repeated")
         self._pupil.learn(x, y, task, forecast)
-        self._shapes.note_row(x, task, False)
+        self._shapes.note_whole_row(x, task)
         self._n_predicted += 1
         if key is not None:
             self.waiting.remember(key, note)

@@ -12,6 +12,7 @@ from driftcl.core._checks import is_missing
 NOTHING, TRIFLES, FEATURES = range(3)
 MOST_COLUMNS = cython.declare(cython.Py_ssize_t, 256)
 SAMPLED_ROWS = cython.declare(cython.Py_ssize_t, 256)
+ENOUGH_ROWS = cython.declare(cython.Py_ssize_t, 32)
 
 
 @cython.final
@@ -22,6 +23,10 @@ class Shapes:
     Labels may carry *trifles*: a task, a time, the columns that joined labels have filled, and
     those that none of the first rows to wait has filled. `_row_columns` is None if those rows had
     too many to tell. Before there has been a row, a line with an id is a label if it has no more.
+
+    A job that goes live gets the labels of rows that it never saw, before any label is joined. So a
+    line with an id is also a label if it fills under half as many columns as the latest row, while
+    that one waits, or none of the `_standing` columns, which each of the first whole rows has had.
     """
 
     _fullest: Any
@@ -29,13 +34,33 @@ class Shapes:
     _label_columns: dict
     _row_columns: Any
     _n_sampled: cython.Py_ssize_t
+    _latest: dict
+    _standing: dict
+    _n_whole: cython.Py_ssize_t
 
     def __init__(self) -> None:
         self._fullest, self._has_row = NOTHING, False
         self._label_columns, self._row_columns, self._n_sampled = {}, {}, 0
+        self._latest, self._standing, self._n_whole = {}, {}, 0
 
-    def note_row(self, x: dict, task: Any, is_sample: cython.bint) -> None:
-        if is_sample and self._n_sampled < SAMPLED_ROWS and self._row_columns is not None:
+    def expect(self, x: dict) -> None:
+        """Hear of the columns of a model that has learnt its rows elsewhere."""
+        self.note_whole_row(x, None)
+        self._n_whole = ENOUGH_ROWS
+
+    def note_whole_row(self, x: dict, task: Any) -> None:
+        if self._n_whole < ENOUGH_ROWS:
+            names = [name for name in x if name in self._standing or not self._n_whole]
+            self._standing = dict.fromkeys(names if len(names) <= MOST_COLUMNS else ())
+            self._n_whole += 1
+        if self._latest:
+            self._latest = {}
+        self.note_row(x, task, False)
+
+    def note_row(self, x: dict, task: Any, waits: cython.bint) -> None:
+        if waits:
+            self._latest = x
+        if waits and self._n_sampled < SAMPLED_ROWS and self._row_columns is not None:
             self._n_sampled += 1
             self._row_columns |= dict.fromkeys(_filled(x))
             if len(self._row_columns) > MOST_COLUMNS:
@@ -62,8 +87,19 @@ class Shapes:
     def is_label(self, x: dict, task: Any, has_id: cython.bint) -> bool:
         content = self._content(x, task)
         if self._has_row or not has_id:
-            return content < self._fullest
+            return content < self._fullest or (has_id and self._is_too_bare(x))
         return content == NOTHING or (content == TRIFLES and len(_filled(x)) < len(x))
+
+    @cython.cfunc
+    def _is_too_bare(self, x: dict) -> cython.bint:
+        if self._row_columns and (n_latest := len(_filled(self._latest))):
+            return 2 * len([name for name in _filled(x) if name in self._row_columns]) < n_latest
+        if self._n_whole < ENOUGH_ROWS or not self._standing:
+            return False
+        for name in self._standing:  # noqa: SIM110 (Cython has no closures here)
+            if not is_missing(x.get(name)):
+                return False
+        return True
 
     @cython.cfunc
     def _content(self, x: dict, task: Any) -> Any:
@@ -78,11 +114,14 @@ class Shapes:
 
     def get_state(self) -> list:
         rows = None if self._row_columns is None else list(self._row_columns)
-        return [self._fullest, self._has_row, list(self._label_columns), rows, self._n_sampled]
+        columns = [list(self._label_columns), rows, _filled(self._latest), list(self._standing)]
+        return [self._fullest, self._has_row, self._n_sampled, self._n_whole, *columns]
 
     def set_state(self, state: list) -> None:
-        self._fullest, self._has_row, labels, rows, self._n_sampled = state
-        self._label_columns = dict.fromkeys(labels)
+        self._fullest, self._has_row, self._n_sampled, self._n_whole = state[:4]
+        labels, rows, latest, standing = state[4:]
+        self._label_columns, self._standing = dict.fromkeys(labels), dict.fromkeys(standing)
+        self._latest = dict.fromkeys(latest, 0.0)
         self._row_columns = None if rows is None else dict.fromkeys(rows)
 
 

@@ -185,3 +185,41 @@ def test_alarms_and_the_running_loss_are_said_once(run):
 def test_options_that_cannot_work_are_refused(run, flags, message):
     assert message in run("n,x,y\na,1,1\n", *flags, status=2)[1]
     assert not os.path.exists("model")
+
+
+@pytest.mark.parametrize("written", [as_json, as_csv])
+@pytest.mark.parametrize("carried", [{"shop": "p"}, {"source": "crm"}])
+def test_labels_of_rows_from_before_the_job_went_live_are_unknown(run, facts, written, carried):
+    rows = [{"n": i, "shop": "pq"[i % 2], "a": i % 5, "b": i % 3} for i in range(60)]
+    run(written([row | {"y": 1} for row in rows[:40]]), "--id=n", name="history")
+    before = state(driftcl.load("model"))
+    labels = [{"n": f"old{i}", "y": 1000, **carried} for i in range(20)]
+    lines = [line for pair in zip(rows[40:], labels, strict=True) for line in pair]
+    lines = [{"n": "first", "y": 1000, "source": "crm"}, *lines]
+    answers = run(written(lines[:2]), name="first")[0] + run(written(lines[2:]))[0]
+    assert [int(answer["n"]) for answer in answers] == list(range(40, 60))
+    assert facts()["ids"]["unknown"] == 21
+    assert state(driftcl.load("model")) == before
+
+
+def test_whole_rows_with_few_features_are_learnt_beside_rows_that_wait(run, facts):
+    full = {"a": 1, "b": 2, "c": 3, "d": 4}
+    lines = [{"n": i, **full, "y": 1} for i in range(40)] + [{"n": "outage", "a": 1, "y": 1}]
+    lines += [{"n": "waits", **full}, {"n": "half", "a": 1, "b": 2, "y": 1}]
+    run(as_json([*lines, {"n": "again", "d": 1, "y": 1}]), "--id=n")
+    assert facts()["rows_learnt"] == 43
+
+
+def test_a_label_is_spoilt_neither_by_its_own_columns_nor_by_coming_empty_first(run):
+    lines = [{"n": n, "x": 1} for n in "abc"] + [{"n": "a", "y": None}]
+    lines += [{"n": n, "y": 2, "note": note} for n, note in zip("abc", [3, "w", [1]], strict=True)]
+    answers, messages = run(as_json(lines), "--id=n")
+    assert [answer["n"] for answer in answers] == ["a", "b", "c"]
+    assert "0 bad rows skipped, 3 labels joined" in messages
+
+
+def test_a_wrong_id_column_is_named_and_can_be_put_right(run):
+    content = as_json([{"order": 1, "x": 5}, {"order": 1, "y": 10}])
+    assert "--id: in the first row, there is no column 'key'" in run(content, "--id=key")[1]
+    assert "1 labels joined" in run(content, "--id=order")[1]
+    assert driftcl.load("model").predict_one({"x": 5}) == 10

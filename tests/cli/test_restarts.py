@@ -117,3 +117,21 @@ def test_a_checkpoint_of_version_0_1_reads_its_columns_as_it_did(run, tmp_path):
     assert [answer["row"] for answer in run(content + "2024-02-02,3\n")[0]] == [4]
     model.learn_many([{"day": "2024-02-01"}, {"day": "2024-02-02"}], [2, 3])
     assert state(driftcl.load("model")) == state(model)
+
+
+def test_the_advice_of_version_0_1_works_on_the_checkpoint_that_it_left(run, tmp_path):
+    files = {str((tmp_path / "input").resolve()): [1, zlib.crc32(b"['1,5', '1']")]}
+    progress = {"rows": 1, "files": files, "columns": ["y", None]}
+    pieces = checkpoint._pack(driftcl.AdaptiveRegressor(), progress, False)
+    checkpoint._write(tmp_path / "model", pieces)
+    assert "1 rows learnt" in run("x;y\n1,5;1\n", "--decimal=,")[1]
+
+
+def test_a_quantity_that_was_taken_for_classes_can_be_served_again(run):
+    content = "x,y\n" + "".join(f"1,{i}.5\n" for i in range(257))
+    assert "leave out --classify if it is a quantity" in run(content, "--classify")[1]
+    assert "257 rows learnt" in run(content)[1]
+
+
+def test_a_declared_category_of_digits_gets_no_warning(run):
+    assert "warning" not in run("Zip,y\n10115,1\n", "--categorical=zip")[1]

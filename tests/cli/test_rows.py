@@ -86,6 +86,8 @@ def test_a_checkpoint_without_kinds_reads_as_version_0_1_did():
     content = f"{','.join(row)},y\n{','.join(map(str, row.values()))},1\n"
     assert parsed(content, None) == [(row, 1, None)]
     assert [x["x"] for x, _, _ in parsed(as_json(" a ", "NA", ""), None)] == [" a ", "NA", ""]
+    rows = parsed(as_json(" a ", "NA", ""), None, missing="?")
+    assert [x["x"] for x, _, _ in rows] == [" a ", None, None]
 
 
 @given(st.lists(st.text("-.0189e, ", max_size=5) | st.floats().map(str)), st.sampled_from(".,"))
