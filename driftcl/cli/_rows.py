@@ -71,6 +71,7 @@ class RowParser:
     _is_old: cython.bint
     _is_json: cython.bint
     _is_first: cython.bint
+    _nests: cython.bint
     _has_codes: cython.bint
     _is_quantity: cython.bint
 
@@ -85,7 +86,7 @@ class RowParser:
         self._target.kind = "number" if self._is_quantity else "category"
         self._target.settle_decimal(set(), records.delimiter)
         self._has_codes, self._is_json = bool(self._target.codes), isinstance(records, Json)
-        self._fields, self._latest_fields, self._n_texts = {}, [], 0
+        self._fields, self._latest_fields, self._n_texts, self._nests = {}, [], 0, False
         self._is_first, self.row_id, self.label = True, None, None
 
     def parse(self, line: Any, raw: Any) -> tuple:
@@ -118,7 +119,25 @@ class RowParser:
                 del x[field.name]
             else:
                 self._read_into(x, line, field)
-        return x, y, task
+        return self._nested(x) if self._nests else x, y, task
+
+    @cython.cfunc
+    def _path(self, name: str) -> list:
+        """A model that was trained in Python may know `user.age` as a mapping's key."""
+        path = name.split(".")
+        return path if self._kind_of(path[0]) is dict else [name]
+
+    @cython.cfunc
+    def _nested(self, x: dict) -> dict:
+        found: dict = {}
+        for name, value in x.items():
+            inner, (*parents, last) = found, self._path(name)
+            for key in parents:
+                if type(inner.get(key)) is not dict:
+                    inner[key] = {}
+                inner = inner[key]
+            inner.setdefault(last, value)
+        return found
 
     @cython.cfunc
     def _sort_cells(self, x: dict) -> cython.bint:
@@ -191,6 +210,7 @@ class RowParser:
         if len(self._fields) >= MAX_COLUMNS:
             self._fields.clear()
         field = self._fields[name] = Field(name, column)
+        self._nests = self._nests or len(self._path(name)) > 1
         for role, wanted in enumerate(self._roles):
             if wanted is not None and folded(wanted) == folded(name):
                 field.role = role
@@ -212,6 +232,9 @@ class RowParser:
         try:
             if is_number and (is_numeric or (self._is_old and not column.is_declared_category)):
                 x[name] = None if cell in column.codes else cell
+            elif column.kind == "tags" and self._kind_of(self._path(name)[0]) in (str, dict):
+                tags = [column.read(line, tag) for tag in (cell if type(cell) is list else [cell])]
+                x[name] = [tag for tag in tags if tag]  # as such a model knows them
             elif column.kind == "tags":
                 column.read_into(x, line, x.pop(name))
             else:

@@ -1,7 +1,9 @@
 """Files that grow in the middle of a line, and advice that must work when it is followed."""
 
+import json
 import os
 import zlib
+from datetime import datetime
 
 import pytest
 
@@ -135,3 +137,19 @@ def test_a_quantity_that_was_taken_for_classes_can_be_served_again(run):
 
 def test_a_declared_category_of_digits_gets_no_warning(run):
     assert "warning" not in run("Zip,y\n10115,1\n", "--categorical=zip")[1]
+
+
+def test_a_model_that_was_trained_in_python_is_served_its_objects_and_lists(run):
+    def row(i):
+        user = {"age": i % 7, "seen": {"at": datetime(2024, 1, 1, i % 3)}, "likes": ["ab"[i % 2]]}
+        return {"user": user if i % 10 else None, "tags": ["p", "q"][: i % 3], "a.b": i % 4}
+
+    model, expected = driftcl.AdaptiveRegressor(), []
+    for i in range(80):
+        if i == 50:
+            driftcl.save(model, "model")
+        expected.append(model.predict_one(row(i)))
+        model.learn_one(row(i), i % 7 + i % 3 + i % 2)
+    rows = [row(i) | {"y": i % 7 + i % 3 + i % 2} for i in range(50, 80)]
+    answers = run("".join(json.dumps(line, default=str) + "\n" for line in rows))[0]
+    assert [answer["prediction"] for answer in answers] == expected[50:]
