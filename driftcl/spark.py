@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import datetime
 import json
 import warnings
@@ -127,6 +128,18 @@ def _listed(columns: dict[str, str], model: Any) -> str:
     return f"{listed}, which {type(model).__name__} cannot read"
 
 
+def _check_default(label: Any, target: Any) -> None:
+    """It is learnt as a class, and must come back as a prediction of the target's type."""
+    codec = codec_of(target.dataType)
+    with contextlib.suppress(TypeError, ValueError, AttributeError, ArithmeticError):
+        if codec.read(codec.write(label)) == label:
+            return
+    raise TypeError(
+        f"default_label={label!r} is not a value of the column {target.name!r} "
+        f"({target.dataType.simpleString()})"
+    )
+
+
 class _Job:
     """Sends each row to its key's model as JSON, and takes that text back with the answer.
 
@@ -144,6 +157,8 @@ class _Job:
             self._added.add("probabilities", types.MapType(label, types.DoubleType()))
         if clash := {name.lower() for name in schema.names} & set(self._added.names):
             raise ValueError(f"rename the column {clash.pop()!r}: the result has one of that name")
+        if classifies and learner.default_label is not None:
+            _check_default(learner.default_label, schema[learner.target])
         self._label = label
 
     def apply(self, frame: Any, keys: Sequence[str]) -> Any:

@@ -178,3 +178,11 @@ def test_tied_rows_do_not_give_their_labels_away(spark):
     frame = spark.createDataFrame(rows, "shop string, t int, y boolean")
     result = served(frame, driftcl.AdaptiveClassifier()).collect()
     assert 200 < sum(row.prediction == row.y for row in result) < 300
+
+
+@pytest.mark.parametrize(("kind", "right", "wrong"), [("string", "0", 0), ("int", 0, "no")])
+def test_a_default_label_must_be_of_the_type_of_the_target(spark, kind, right, wrong):
+    frame = spark.createDataFrame([], f"shop string, t int, n int, y {kind}")
+    served(frame, driftcl.AdaptiveClassifier(), id="n", default_label=right)
+    with pytest.raises(TypeError, match=rf"not a value of the column 'y' \({kind}\)"):
+        served(frame, driftcl.AdaptiveClassifier(), id="n", default_label=wrong)

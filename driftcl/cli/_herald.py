@@ -54,8 +54,10 @@ class Herald:
         self._status_rows, self._status_time = job.rows, -math.inf
 
     def has_only_bad_rows(self) -> bool:
-        """A label that has no id is of no more use than a bad row."""
-        return 0 < self.fates["bad"] + self._told["no --id"] == sum(self.fates.values())
+        """A label is of no more use than a bad row if it has no id, or its row was bad."""
+        fates = self.fates
+        is_amiss = fates["bad"] + self._told["no --id"] > 0
+        return is_amiss and fates["bad"] + fates["unknown"] == sum(fates.values())
 
     def on_bad_row(self, problem: Exception) -> None:
         self.fates["bad"] += 1

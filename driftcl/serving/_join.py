@@ -118,7 +118,8 @@ class Join:
     def _ask(self, key: Any, x: dict, task: Any) -> str:
         waiting = self.waiting
         is_waiting: cython.bint = key in waiting.rows
-        if is_waiting and self._shapes.is_label(x, task, True):  # one that has no value as yet
+        is_known = is_waiting or waiting.past.get(key, ROWLESS) != ROWLESS
+        if is_known and self._shapes.is_label(x, task, True):  # one that has no value
             return self._count("repeated")
         forecast = self._pupil.predict(x, task)
         self._has_asked = True

@@ -213,7 +213,7 @@ def test_whole_rows_with_few_features_are_learnt_beside_rows_that_wait(run, fact
 def test_a_label_is_spoilt_neither_by_its_own_columns_nor_by_coming_empty_first(run):
     lines = [{"n": n, "x": 1} for n in "abc"] + [{"n": "a", "y": None}]
     lines += [{"n": n, "y": 2, "note": note} for n, note in zip("abc", [3, "w", [1]], strict=True)]
-    answers, messages = run(as_json(lines), "--id=n")
+    answers, messages = run(as_json([*lines, {"n": "b", "y": None}]), "--id=n")
     assert [answer["n"] for answer in answers] == ["a", "b", "c"]
     assert "0 bad rows skipped, 3 labels joined" in messages
 
@@ -223,3 +223,9 @@ def test_a_wrong_id_column_is_named_and_can_be_put_right(run):
     assert "--id: in the first row, there is no column 'key'" in run(content, "--id=key")[1]
     assert "1 labels joined" in run(content, "--id=order")[1]
     assert driftcl.load("model").predict_one({"x": 5}) == 10
+
+
+def test_labels_do_not_hide_that_every_row_was_bad(run):
+    content = "n;x;y\na;1,5;\na;;2\n"
+    run(content, "--id=n", status=2)
+    assert "1 labels joined" in run(content, "--id=n", "--decimal=,")[1]
