@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import signal
 from scipy.special import expit
 
 from driftcl.cli._table import Table
@@ -21,8 +22,8 @@ from driftcl.cli._verdict import Verdict, judge
 from driftcl.streams._file import FileStream
 from driftcl.streams._options import FileOptions
 
-# Rows, and the tables of each kind that have so many.
-SIZES = {300: 30, 2_000: 20, 10_000: 3, 100_000: 1}
+# Rows, and the tables that have so many: of each kind in STEADY, and of each other kind.
+SIZES = {300: (20, 3), 2_000: (6, 3), 10_000: (1, 1), 100_000: (1, 0)}
 CHANGE = 0.6  # how far through a table its change comes
 
 
@@ -73,6 +74,16 @@ def moving_column(d: Draw) -> pd.DataFrame:
     return d.table(a + np.abs(a) + d.b + d.noise, a=a)
 
 
+def wandering_column(d: Draw) -> pd.DataFrame:
+    a = signal.lfilter([0.2], [1, -0.98], d.a)
+    return d.table(np.sin(2 * a) + 0.1 * d.noise, a=a)
+
+
+def sorted_groups(d: Draw) -> pd.DataFrame:
+    store = np.sort(d.store)
+    return d.table(10 * store + d.a + (1 + store / 4) * d.noise, store=named(store))
+
+
 def rare_flip(d: Draw) -> pd.DataFrame:
     y = 1 * (d.random.random(d.n) < 0.02)
     return d.table(y, a=d.a + 2 * y * d.sign)
@@ -104,9 +115,8 @@ STEADY_RELATION: dict[str, Maker] = {
     "A yearly cycle, over four years": seasons,
     "20 stores in turn, with dates": stores_in_turn,
     "A column moves by 2 sd": moving_column,
-    "20 groups, sorted by group": lambda d: d.table(
-        10 * np.sort(d.store) + d.a + d.noise, store=named(np.sort(d.store))
-    ),
+    "20 unlike groups, sorted by group": sorted_groups,
+    "A column wanders, and its effect is curved": wandering_column,
 }
 # Each with the columns to be named, if its change is at one row.
 DRIFTING: dict[str, tuple[Maker, set[str] | None]] = {
@@ -130,6 +140,7 @@ DRIFTING: dict[str, tuple[Maker, set[str] | None]] = {
     ),
     "The level wanders": (wandering, None),
 }
+GROUPS = {"Independent rows": STEADY, "A steady relation": STEADY_RELATION, "Drift": DRIFTING}
 
 
 def verdicts(make: Maker, kind: int, n: int, count: int, path: Path) -> list[Verdict]:
@@ -154,29 +165,30 @@ def is_placed(verdict: Verdict, columns: set[str]) -> bool:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true", help="one table of each kind")
+    parser.add_argument("--quick", action="store_true", help="one small table of each kind")
     parser.add_argument("--rows", type=int, choices=SIZES, nargs="+", help="only these sizes")
     options = parser.parse_args()
-    sizes = {2_000: 1} if options.quick else {n: SIZES[n] for n in options.rows or SIZES}
+    sizes = {300: (1, 1)} if options.quick else {n: SIZES[n] for n in options.rows or SIZES}
     warnings.simplefilter("ignore")
     makers = STEADY | STEADY_RELATION | {name: make for name, (make, _) in DRIFTING.items()}
     print("| Table |", " | ".join(f"{n:,} rows" for n in sizes), "|")
     print("| --- " * (len(sizes) + 1) + "|")
-    alarms, detections = [], []
+    totals: dict[str, list[bool]] = {group: [] for group in GROUPS}
     with tempfile.TemporaryDirectory() as folder:
         for kind, (name, make) in enumerate(makers.items()):
             cells = []
-            for n, count in sizes.items():
+            for n, counts in sizes.items():
+                count = counts[name not in STEADY]
                 found = verdicts(make, kind, n, count, Path(folder, "table.csv"))
                 said = [verdict.drifts for verdict in found]
-                alarms += said * (name in STEADY)
-                detections += said * (name in DRIFTING)
+                totals[next(group for group, kinds in GROUPS.items() if name in kinds)] += said
                 cells.append(f"{sum(said)}/{count}")
                 if name in DRIFTING and (columns := DRIFTING[name][1]) is not None:
                     cells[-1] += f" ({sum(is_placed(verdict, columns) for verdict in found)})"
             print(f"| {name} |", " | ".join(cells), "|", flush=True)
-    print(f"\nFalse alarms: {sum(alarms)} of {len(alarms)} tables of exchangeable rows.")
-    print(f"Found: {sum(detections)} of {len(detections)} tables that drift.")
+    print("\nIn brackets: those whose change was placed and named rightly.")
+    for group, said in totals.items():
+        print(f"{group}: {sum(said)} of {len(said)} tables are said to drift.")
 
 
 if __name__ == "__main__":

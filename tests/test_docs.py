@@ -28,7 +28,8 @@ def test_a_pages_code_runs(page, tmp_path, monkeypatch):
     for language, code in BLOCK.findall(page.read_text("utf-8")):
         if language == "sh":
             for line in re.findall(r"^driftcl (.*)", code, re.MULTILINE):
-                assert main(shlex.split(line)) == 0
+                fewer = ["--max-rows=200"] * line.startswith("evaluate")  # River's forest is slow
+                assert main([*shlex.split(line), *fewer]) == 0
         elif all(importlib.util.find_spec(extra) for use, extra in EXTRAS.items() if use in code):
             exec(code, names)
     pyplot.close("all")

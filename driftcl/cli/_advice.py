@@ -16,7 +16,8 @@ from driftcl.cli._table import IDS, Table
 from driftcl.cli._verdict import Verdict
 from driftcl.evaluation import Comparison
 from driftcl.evaluation._report import format_score
-from driftcl.streams._column import NUMBERS
+from driftcl.streams._column import DATES, NUMBERS
+from driftcl.streams._options import PERIODS
 from driftcl.streams._records import Parquet
 
 TIE = 0.01  # of the error
@@ -80,7 +81,7 @@ def _what_to_do(
     if verdict.has_enough_rows and not verdict.drifts:
         yield "With no drift, a model that is fitted once should serve as well as an online one."
     if table.was_sorted:
-        yield f"Sort the file by {table.options.time!r} first."
+        yield f"Sort the file by {table.time!r} first."
     if now.lead(now.rival, now.ours) > TIE and verdict.has_enough_rows:
         is_river = now.rival.startswith("River")
         use = f"{now.rival}, on scaled numbers and encoded categories"
@@ -150,7 +151,8 @@ def _command(table: Table, choice: str, delay: int | None) -> str | None:
         return None  # `run` reads text files, and does not split words
     # `run` cannot look ahead, so it is told what the whole file has shown.
     columns = [source.target, *source.features.values()]
-    mixed = [c.name for c in columns[1:] if c.kind in ("category", "code") and c.count(*NUMBERS)]
+    categories = [column for column in columns[1:] if column.kind in ("category", "code")]
+    mixed = [column.name for column in categories if column.count(*NUMBERS, *DATES)]
     declared = dict.fromkeys([*flags["categorical"], *mixed])
     flags["categorical"] = [name for name in declared if name not in flags["drop"]]
     for column in columns:
@@ -172,16 +174,20 @@ def _command(table: Table, choice: str, delay: int | None) -> str | None:
 def _python(table: Table, learner: str, delay: int | None) -> str:
     options = table.options
     keywords = _reading(table) | {"kind": options.kind, "skip_bad_rows": options.skip_bad_rows}
-    if options.every and not options.task:
-        keywords |= {"time": options.time, "every": options.every}
+    keywords |= {"time": options.time, "every": None if options.time else options.every}
     arguments = [repr(str(table.source.path)), repr(options.target)]
     arguments += [f"{name}={value!r}" for name, value in keywords.items() if value]
-    task = ", **task" * table.has_task_ids
+    task, loop = "", ["for x, y in rows:"]
+    if options.task or keywords["every"]:
+        task, loop = ", **task", ["for x, y, task in rows.with_tasks():"]
+    elif options.every:  # `from_file` would make these tasks, but take the calendar away
+        task = ", task=task"
+        loop.append(f"    task = x[{table.time!r}].strftime({PERIODS[str(options.every)]!r})")
     lines = [
         "import driftcl",
         f"model = driftcl.{learner}({f'delay={delay}' if delay else ''})",
         f"rows = driftcl.streams.from_file({', '.join(arguments)})",
-        f"for x, y{', task in rows.with_tasks()' if task else ' in rows'}:",
+        *loop,
         *(f"    x[{n!r}] = (x.get({n!r}) or '').lower().split()" for n in table.columns["Text"]),
         f"    prediction = model.predict_one(x{task})",
         f"    model.learn_one(x, y{task})",

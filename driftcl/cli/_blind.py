@@ -70,6 +70,11 @@ class BlindRows:
         """A number for each row's level of a category."""
         return np.unique([str(x.get(name)) for x, _, _ in self._rows], return_inverse=True)[1]
 
+    def strata(self) -> Any:
+        """A number for each row's task and runs, between which differences are not drift."""
+        keys = np.column_stack([self.task_numbers, *map(self.levels, self.blocks)])
+        return np.unique(keys, axis=0, return_inverse=True)[1].ravel()
+
     def __len__(self) -> int:
         return len(self._rows)
 

@@ -17,6 +17,7 @@ from driftcl.core._checks import shown
 from driftcl.evaluation._report import format_score
 from driftcl.streams._options import PERIODS
 
+LEAST_GAIN = 0.01
 GLOSSARY = (
     "Each row is scored just before it is learnt. GE scores the final model on held-out rows of "
     "all tasks, without telling it the task. FE is how much worse a task scores at the end than "
@@ -46,7 +47,8 @@ def facts(table: Table, tested: Sample, compared: Sample) -> list[str]:
         found += [f"{role}: {listed(names, 12, ', ')}."] * bool(names)
     if table.was_sorted:
         found.append(
-            f"The file is not in order of {options.time!r}; its rows are put in that order."
+            f"The file is not in order of {table.time!r}; its rows are put, and numbered, in that "
+            "order."
         )
     for use, sample in (
         ("The test for drift uses", tested),
@@ -86,11 +88,11 @@ class Story:
     def headline(self) -> str:
         verdict, target = self.verdict, shown(self.table.options.target)
         p = "p < 0.002" if verdict.p < 0.002 else f"p = {verdict.p:.2g}"
-        test = f"{p}; this test raises a false alarm on at most {ERROR_RATE:.0%} of tables"
+        test = f"{p}; on independent rows, this test's false-alarm rate is at most {ERROR_RATE:.0%}"
         if verdict.drifts:
             loss = "squared error" if self.table.kind == REG else "log-loss"
             saved = verdict.gain or 0.0
-            gain = "over 99%" if saved > 0.99 else f"{saved:.0%}" if saved > 0.01 else "no"
+            gain = "over 99%" if saved > 0.99 else f"{saved:.0%}" if saved > LEAST_GAIN else "no"
             return (
                 f"The data drifts ({test}). In the stream's order, the boosted learner's {loss} is "
                 f"{gain} lower than on the same rows shuffled."
@@ -134,10 +136,9 @@ class Story:
         return int(self.sample.places[place]) + 1
 
     def date(self, place: int) -> str | None:
-        """By --time or else by a column of times that is in order, and as --every has it."""
+        """By the table's time or else by a column of times that is in order, and as --every has it."""
         table, in_order = self.table, [n for n, is_so in self.verdict.rows.times.items() if is_so]
-        given = table.options.time and table.source.features[table.source.time_key].name
-        if not (moment := self.sample.rows[place][0].get(given or next(iter(in_order), None))):
+        if not (moment := self.sample.rows[place][0].get(table.time or next(iter(in_order), None))):
             return None
         usual = "%Y-%m-%d %H:%M" if moment.hour or moment.minute else "%Y-%m-%d"
         return moment.strftime(PERIODS.get(str(table.options.every), usual))
@@ -172,10 +173,15 @@ class Story:
             found.append(
                 f"Whatever the target does, the values of {_quoted(moving)} move over time."
             )
+            if self.verdict.drifts and (self.verdict.gain or 0.0) <= LEAST_GAIN:
+                found.append(
+                    "Following the stream gains nothing, so this may not be drift: a steady effect "
+                    "that the learner fits badly gives such errors too, as its column moves."
+                )
         if rows.counters:
             found.append(
                 f"The test leaves out {_quoted(rows.counters)}, since a column that only rises or "
-                "only falls tells the rows' order."
+                "only falls tells the rows' order. Any effect that it has counts as drift."
             )
         if rows.blocks:
             found.append(
@@ -189,7 +195,7 @@ class Story:
             sorted(rows.targets)[::-1],
         ):
             found.append("The file is sorted by the target, which alone makes it seem to drift.")
-        if rows.times and not table.options.time and not any(rows.times.values()):
+        if rows.times and not table.time and not any(rows.times.values()):
             found.append(
                 f"The rows are taken in the file's order, which is not that of "
                 f"{_quoted(rows.times)}. To put them in order of time, use --time."

@@ -47,7 +47,7 @@ class Gradients:
         self.raw = rows.outcomes - forecasts
         # The loss's curvature, which is also what the model expects of a squared residual.
         self.information = np.ones_like(forecasts) if is_regression else forecasts * (1 - forecasts)
-        residuals = _tamed(self.raw, rows.task_numbers) if is_regression else self.raw
+        residuals = _tamed(self.raw, rows.strata()) if is_regression else self.raw
         self.residuals = _unexplained(residuals, self.information, self.values, rows)
         if is_regression:
             self.terms.append(Term("noise"))
@@ -154,13 +154,13 @@ def _unexplained(residuals: Any, information: Any, values: Any, rows: BlindRows)
     return residuals
 
 
-def _tamed(residuals: Any, task: Any) -> Any:
-    """At unit scale in every task, and with freak values pulled in, as by Huber's loss."""
+def _tamed(residuals: Any, stratum: Any) -> Any:
+    """At unit scale in every stratum, and with freak values pulled in, as by Huber's loss."""
     size = np.abs(residuals[:, 0])
-    counts = np.bincount(task)
-    usual = ndimage.median(size, task, range(len(counts))) + np.median(size) / counts
+    counts = np.bincount(stratum)
+    usual = ndimage.median(size, stratum, range(len(counts))) + np.median(size) / counts
     usual[usual == 0] = size.mean()
-    scaled = residuals / np.maximum(usual[task, None], 1e-300)
+    scaled = residuals / np.maximum(usual[stratum, None], 1e-300)
     limit = 2.5 * np.quantile(np.abs(scaled), 0.9) or np.inf
     tame = np.clip(scaled, -limit, limit)
     return (tame - tame.mean()) / (tame.std() + TINY)

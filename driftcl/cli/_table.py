@@ -5,6 +5,7 @@ from __future__ import annotations
 import array
 import dataclasses
 import datetime
+import itertools
 import math
 import re
 from collections.abc import Hashable, Iterator
@@ -15,7 +16,7 @@ from river.datasets.base import BINARY_CLF, REG
 
 from driftcl.core._text import with_progress
 from driftcl.streams._base import TaskRow
-from driftcl.streams._column import MAX_DISTINCT, Column
+from driftcl.streams._column import DATES, MAX_DISTINCT, Column
 from driftcl.streams._file import FileStream
 from driftcl.streams._lines import InputError
 
@@ -23,6 +24,7 @@ MAX_TASKS = 10_000
 MAX_CLASSES = 256
 DEFAULT_TASKS = 10
 LEAST_SAMPLED_TASKS = 20
+ORDER_ROWS = 20_000  # that are looked at to see how the file is sorted
 RARE = 0.25  # a class is rare with fewer rows than this, over those of the commonest
 IDS = "Left out, as nearly every value differs"
 
@@ -64,16 +66,36 @@ class Table:
         self.has_task_ids = bool(self.options.task or self.options.every)
         self.part = max(math.ceil(self.n_rows / DEFAULT_TASKS), 10)  # rows, if there are no ids
         source.hides_time = False
+        self.time = source.features[source.time_key].name if self.options.time else self._own_time()
         self._find_order()
+
+    def _own_time(self) -> str | None:
+        """A column of times by which the file is sorted store by store, or newest first.
+
+        In such an order the step from one store to the next would pass for drift.
+        """
+        if not self.columns["Times"] or self.options.every:
+            return None
+        head = [x for x, _, _ in itertools.islice(self.source._rows(), ORDER_ROWS)]
+        found = []
+        for column in self.source.features.values():
+            if column.kind != "time" or column.count(*DATES) < self.n_rows:
+                continue
+            times = np.array([seconds(x[column.name]) for x in head])
+            rises, falls = (np.diff(times) > 0).sum(), (np.diff(times) < 0).sum()
+            if rises + falls >= 10:
+                if np.corrcoef(np.argsort(times, kind="stable"), range(len(times)))[0, 1] > 0.9:
+                    return None  # the file is in order of time, or nearly
+                found += [column.name] * bool(min(rises, falls) <= 0.1 * (rises + falls))
+        return next(iter(found), None)
 
     def _find_order(self) -> None:
         numbers: dict[Hashable, int] = {}
         tasks, times = array.array("i"), array.array("d")
-        time = self.source.features.get(self.source.time_key) if self.options.time else None
-        rows = self.source._rows() if self.has_task_ids or time else ()
+        rows = self.source._rows() if self.has_task_ids or self.time else ()
         for x, _, task in with_progress(rows, "Finding the tasks", self.n_rows):
             tasks.append(numbers.setdefault(task, len(numbers)))
-            times.extend([seconds(x[time.name])] if time else [])
+            times.extend([seconds(x[self.time])] if self.time else [])
             if len(numbers) > MAX_TASKS:
                 problem = f"there are over {MAX_TASKS:,} tasks, the limit"
                 raise InputError(f"{problem}; choose a coarser --task or --every")

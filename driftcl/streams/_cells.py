@@ -28,11 +28,11 @@ _DIGITS = {
     point: re.compile(rf"(?=.*\d)({_GROUPED.replace('T', other)}|\d*)(?:[{point}](\d*))?")
     for point, other in (".,", ",.")
 }
-# A day, a month and a year. dateutil alone would also take codes, versions and words for dates.
+# A whole date, or a named month and its year. dateutil alone would also take codes and versions.
 FULL_DATE = re.compile(
     r"(?i)\b(?:1[6-9]|2[01])\d\d[-/.]\d\d?[-/.]\d|\b\d\d?[-/.] ?\d\d?[-/.] ?(?:19|20)\d\d|\d{8}T\d"
     r"|\b\d\d?/\d\d?/\d\d\b|\d\d[-.]\d\d[-.]\d\d \d\d?:|\d[a-z]{0,2}\W*[a-z]{3,9}\W*\d\d"
-    r"|[a-z]{3}\W+\d\d?[a-z]{0,2}\W.*\d{4}"
+    r"|[a-z]{3}\W+\d\d?[a-z]{0,2}\W.*\d{4}|^[a-z]{3,9}[- ](?:19|20)\d\d$"
 )
 _NO_YEAR = datetime.datetime(4, 1, 1)
 _DAY_AND_MONTH = re.compile(r"(?<![\d:./+-])(\d\d?)([-/. ]) ?(\d\d?)\2 ?(?:\d{4}|\d\d)(?![\d:])")

@@ -1,4 +1,5 @@
 import base64
+import functools
 import html.parser
 import json
 import os
@@ -6,11 +7,14 @@ import re
 import shlex
 import subprocess
 import sys
+import textwrap
+import types
 from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
 import pytest
+from river import forest
 
 from driftcl.cli import main
 
@@ -26,7 +30,11 @@ def table(drifts=True, n=400):
 
 
 @pytest.fixture
-def evaluate(tmp_path, capsys):
+def evaluate(tmp_path, capsys, monkeypatch):
+    # River's ten trees would take most of the time, and two show as well what they were given.
+    small = {n: functools.partial(getattr(forest, n), 2) for n in ("ARFClassifier", "ARFRegressor")}
+    monkeypatch.setattr("driftcl.cli._contenders.forest", types.SimpleNamespace(**small))
+
     def evaluate(frame, *flags, status=0):
         frame.to_csv(tmp_path / "table.csv", index=False)
         assert main(["evaluate", str(tmp_path / "table.csv"), "--target", "y", *flags]) == status
@@ -37,8 +45,9 @@ def evaluate(tmp_path, capsys):
 
 
 def test_it_says_whether_the_data_drifts(evaluate):
-    assert re.search(r"(?s)Regression on 'y'.*The data drifts", evaluate(table(), "--task", "shop"))
-    assert "little sign of drift" in evaluate(table(drifts=False))
+    text = evaluate(table(n=200), "--task", "shop")
+    assert re.search(r"(?s)Regression on 'y'.*The data drifts", text)
+    assert "little sign of drift" in evaluate(table(drifts=False, n=200))
 
 
 @pytest.mark.parametrize("labels", [["no", "yes"], ["low", "mid", "high"]])
@@ -89,7 +98,7 @@ def test_stores_with_dates_are_put_in_order_and_every_model_is_told_the_store(ev
 
 
 def test_every_model_is_given_the_calendar(evaluate):
-    time = pd.date_range("2024-01-01", periods=1500, freq="h")
+    time = pd.date_range("2024-01-01", periods=1000, freq="h")
     frame = pd.DataFrame({"time": time, "y": time.hour >= 12})
     results = json.loads(evaluate(frame, "--time", "time", "--json"))["results"]
     assert all(r["prequential"] > 0.8 for r in results if r["model"] != "Majority class")
@@ -133,6 +142,23 @@ def test_the_python_that_it_advises_runs_and_the_command_keeps_names_as_text(eva
     assert names["prediction"] == pytest.approx(frame.y.iloc[-1], abs=5)
 
 
+def test_the_advised_python_has_the_calendar_and_the_periods_that_the_models_had(evaluate):
+    frame = pd.DataFrame({"unix": 1704067200 + 6 * 3600 * np.arange(20), "y": np.arange(20) / 7})
+    text = evaluate(frame, "--time", "unix", "--every", "day")
+    exec(textwrap.dedent(text[text.index("    import driftcl") :]), names := {})
+    assert names["x"] == {"unix": pd.Timestamp("2024-01-05 18:00Z")}
+    assert names["model"].tasks == [f"2024-01-0{day}" for day in range(1, 6)]
+
+
+def test_the_advised_command_reads_every_row_of_a_column_that_only_begins_as_dates(
+    evaluate, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    frame = pd.DataFrame({"due": ["2024-01-31", "open", "late", "open"] * 5, "y": range(20)})
+    command = re.search(r"    driftcl (run .*)", evaluate(frame))[1]
+    assert main([*shlex.split(command), "--strict"]) == 0
+
+
 @pytest.mark.parametrize("y", [[2.5], ["a", "b"], [2.5] * 50, list(range(30))])
 def test_tiny_and_constant_tables_get_an_answer(evaluate, y):
     assert re.search(
@@ -141,7 +167,7 @@ def test_tiny_and_constant_tables_get_an_answer(evaluate, y):
 
 
 def test_a_flag_overrides_the_guess(evaluate):
-    frame = table().assign(y=lambda f: 1 * (f.y > 0))
+    frame = table(n=20).assign(y=lambda f: 1 * (f.y > 0))
     assert evaluate(frame).startswith("Classification")
     assert evaluate(frame, "--regress").startswith("Regression")
 
@@ -155,26 +181,20 @@ def test_text_is_split_into_words_and_ids_are_left_out(evaluate):
 
 
 def test_the_json_is_the_same_in_every_process(tmp_path):
-    table().to_csv(tmp_path / "table.csv", index=False)
-    command = [
-        sys.executable,
-        "-m",
-        "driftcl",
-        "evaluate",
-        tmp_path / "table.csv",
-        "--target=y",
-        "--json",
-    ]
+    table(n=120).to_csv(path := tmp_path / "table.csv", index=False)
+    command = [sys.executable, "-m", "driftcl", "evaluate", path, "--target=y", "--json"]
     first, second = (
         subprocess.check_output(command, env=os.environ | {"PYTHONHASHSEED": s}) for s in "12"
     )
     assert first == second
-    assert json.loads(first)["rows"] == 400
+    assert json.loads(first)["rows"] == 120
+    assert json.loads(first)["drift"]["changes"]
     assert list(json.loads(first)["results"][0]) == ["model", "ge", "fe", "prequential"]
 
 
 def test_the_report_stands_alone_and_keeps_names_as_text(evaluate, tmp_path):
-    frame = table().rename(columns={"moving": HOSTILE}).assign(shop=lambda f: "<img>$" + f.shop)
+    frame = table(n=200).rename(columns={"moving": HOSTILE})
+    frame = frame.assign(shop="<img>$" + frame.shop)
     evaluate(frame, "--task", "shop", "--report", str(tmp_path / "report.html"))
     tags, texts, parser = [], [], html.parser.HTMLParser()
     parser.handle_starttag = lambda tag, attributes: tags.append((tag, dict(attributes)))

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import signal
 from sklearn import metrics as reference
 
 from driftcl.cli._findings import Story
@@ -46,7 +47,7 @@ def story(table):
 STEADY = {
     "groups": {"store": named(STORE), "a": A, "y": 10 * STORE + A},
     "tasks": {"task": named(STORE), "a": A, "y": 10 * STORE + A},
-    "sorted groups": {"store": named(np.sort(STORE)), "y": 10 * np.sort(STORE) + NOISE},
+    "sorted groups": {"store": named(np.sort(STORE)), "y": (1 + np.sort(STORE)) * (10 + NOISE)},
     "many levels": {"k": named(RANDOM.integers(0, 250, N)), "y": NOISE},
     "heavy tails": {"a": A, "y": A + NOISE / B},
     "a daily cycle": {"time": HOURS[:300], "y": 3 * np.sin(HOURS.hour[:300] / 4) + NOISE[:300]},
@@ -101,6 +102,38 @@ def test_gradual_drift_and_streaks_are_told_from_a_break(story):
 def test_few_rows_or_few_events_are_too_few_to_tell(story):
     assert story({"a": A[:100], "y": NOISE[:100]}).answer == "too few rows"
     assert story({"a": A, "y": NOISE > 2.4}).answer == "too few rows"
+
+
+DAYS = pd.date_range("2024-01-01", periods=100)
+
+
+@pytest.mark.parametrize("column", ["task", "store"])
+def test_a_table_that_is_sorted_by_store_is_tested_in_order_of_its_dates(story, column):
+    store = np.repeat(range(3), 100)
+    y = (1 + store) * (10 + A[:300] + NOISE[:300])
+    found = story({column: named(store), "day": np.tile(DAYS, 3), "a": A[:300], "y": y})
+    assert found.answer == "little sign of drift"
+    assert [x["day"] for x, _, _ in found.sample.rows] == list(DAYS.repeat(3))
+
+
+@pytest.mark.parametrize(
+    ("columns", "time"),
+    [
+        ({"day": DAYS[::-1]}, "day"),
+        ({"born": DAYS[np.argsort(A[:100])]}, None),
+        ({"day": DAYS[[*range(50), 51, 50, *range(52, 100)]]}, None),
+        ({"expires": DAYS[::-1], "day": DAYS}, None),
+        ({"day": [*DAYS[:0:-1], None]}, None),
+    ],
+)
+def test_the_files_order_is_kept_unless_a_date_shows_another(table, columns, time):
+    assert table(columns | {"y": NOISE[:100]}).time == time
+
+
+def test_it_doubts_a_drift_that_a_moving_column_could_explain(story):
+    a = signal.lfilter([0.2], [1, -0.98], A)
+    found = story({"a": a, "y": np.sin(2 * a) + NOISE / 10})
+    assert "may not be drift" in " ".join(found.remarks())
 
 
 def test_a_panel_is_sampled_by_whole_tasks(table):

@@ -17,6 +17,9 @@ from driftcl import SHARED, streams
 from driftcl.evaluation import compare, continual_val_score, iter_continual_val_score
 from tests.helpers import LEARNERS
 
+# Learners that are not told the delay are what the evaluators are tested with.
+pytestmark = pytest.mark.filterwarnings("ignore:labels come about")
+
 START, MINUTE = datetime.datetime(2024, 1, 1), datetime.timedelta(minutes=1)
 
 

@@ -50,7 +50,13 @@ def test_a_timestamp_is_time(column, spelling):
     assert column(spelling, "", "-") == [datetime(2024, 3, 13, 9), None, None]
 
 
-@pytest.mark.parametrize("cell", ["1.2.3", "May", "10-20", "A1-2024", "12 May Street 14", "Mon"])
+def test_a_named_month_with_its_year_is_time(column):
+    assert column("Jan 2024", "February-2024") == [datetime(2024, 1, 1), datetime(2024, 2, 1)]
+
+
+@pytest.mark.parametrize(
+    "cell", ["1.2.3", "May", "10-20", "A1-2024", "12 May Street 14", "Mon", "Ford 2020", "2011-12"]
+)
 def test_codes_and_words_are_not_time(column, cell):
     assert column(cell, cell) == [cell, cell]
 
