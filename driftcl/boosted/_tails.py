@@ -57,8 +57,10 @@ class Tails:
         middle, found = known[len(known) // 2], []
         for side, inwards in enumerate((known, np.flip(known))):
             end, knot = inwards[0], inwards[int(len(known) * TAIL)]
+            rows: Any = ()
             if abs(end - knot) > LONG * abs(knot - middle):
                 rows = np.flatnonzero((values > knot if side else values < knot) & (values != 0))
+            if len(rows):  # a tail of nothing but zeros has none
                 self.lines.reserve(slot + 1)
                 self.lines.array[slot, 2 * side] = knot
                 found.append((side, rows, values[rows] - knot))
