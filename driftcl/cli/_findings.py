@@ -136,7 +136,7 @@ class Story:
         return int(self.sample.places[place]) + 1
 
     def date(self, place: int) -> str | None:
-        """By the table's time or else by a column of times that is in order, and as --every has it."""
+        """By the table's time, or else a column of times that is in order, as --every has it."""
         table, in_order = self.table, [n for n, is_so in self.verdict.rows.times.items() if is_so]
         if not (moment := self.sample.rows[place][0].get(table.time or next(iter(in_order), None))):
             return None

@@ -9,7 +9,7 @@ import driftcl
 from driftcl.adaptive.families._classes import Softmax
 from driftcl.adaptive.families._squared import Squared
 from driftcl.boosted._reservoir import Reservoir
-from driftcl.boosted._tails import derivatives
+from driftcl.boosted._tails import Tails, derivatives
 from driftcl.boosted._trust import Trust
 from driftcl.core._vectors import Random, Table
 from tests.boosted.parts import stored, table
@@ -119,3 +119,13 @@ def test_a_tails_derivatives_are_those_of_the_log_likelihood(n_outputs, rng):
     slopes, curvatures = derivatives(slope, margins, labels, False)
     assert slopes == pytest.approx((above - below) / (2 * step), abs=1e-6)
     assert curvatures == pytest.approx((2 * here - above - below) / step**2, abs=1e-5)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_tail_of_zeros_is_no_tail(sign):
+    # A zero may be left out of a row, so no share of it can be taken back.
+    values = sign * np.r_[np.full(990, 100.0), np.zeros(10)]
+    assert Tails().place_knots(0, values) == []
+    values[-1] = sign
+    [(side, rows, _)] = Tails().place_knots(0, values)
+    assert (side, rows.tolist()) == (sign < 0, [999])
