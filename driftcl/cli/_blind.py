@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import dataclasses
+import functools
 import itertools
 from collections.abc import Hashable, Sequence
 from typing import Any
@@ -70,10 +71,14 @@ class BlindRows:
         """A number for each row's level of a category."""
         return np.unique([str(x.get(name)) for x, _, _ in self._rows], return_inverse=True)[1]
 
+    @functools.cached_property
+    def groupings(self) -> list[Any]:
+        """Ways to number the rows, by run or by task, such that their differences are not drift."""
+        return [*map(self.levels, self.blocks), self.task_numbers]
+
     def strata(self) -> Any:
-        """A number for each row's task and runs, between which differences are not drift."""
-        keys = np.column_stack([self.task_numbers, *map(self.levels, self.blocks)])
-        return np.unique(keys, axis=0, return_inverse=True)[1].ravel()
+        """A number for each row's combination of the `groupings`."""
+        return np.unique(np.column_stack(self.groupings), axis=0, return_inverse=True)[1].ravel()
 
     def __len__(self) -> int:
         return len(self._rows)

@@ -143,12 +143,12 @@ def _weight(factors: Sequence[Any], centres: bool) -> tuple[float, float]:
 
 def _unexplained(residuals: Any, information: Any, values: Any, rows: BlindRows) -> Any:
     """Without what the model missed in all rows alike, which a moving column would make drift."""
-    residuals, levels = residuals.copy(), [*map(rows.levels, rows.blocks), rows.task_numbers]
+    residuals = residuals.copy()
     for residual, weight in zip(residuals.T, information.T, strict=True):
         if 10 * values.shape[1] <= len(values):
             curvature = (values.T * weight.astype(np.float32)) @ values + np.eye(values.shape[1])
             residual -= weight * (values @ np.linalg.solve(curvature, residual @ values))
-        for level in levels:
+        for level in rows.groupings:
             steps = np.bincount(level, residual) / (np.bincount(level, weight) + TINY)
             residual -= weight * steps[level]
     return residuals

@@ -64,11 +64,9 @@ class Job:
         is_empty = job._progress and not job.rows_learnt() and not job._has_waiting_rows()
         # Version 0.1 saved no options, so any that is given may be the one that it advised.
         is_retry = "flags" not in job._progress and any(job.flags[name] for name in READING)
-        return (
-            job.anew()
-            if is_empty and (is_retry or job._changed_flags() or job._conflict())
-            else job
-        )
+        if is_empty and (is_retry or job._changed_flags() or job._conflict()):
+            return job.anew()
+        return job
 
     def anew(self) -> Job:
         """The job as if it had read nothing. An untrained model keeps its settings."""

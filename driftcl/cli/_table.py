@@ -77,17 +77,20 @@ class Table:
         if not self.columns["Times"] or self.options.every:
             return None
         head = [x for x, _, _ in itertools.islice(self.source._rows(), ORDER_ROWS)]
-        found = []
+        found = None
         for column in self.source.features.values():
             if column.kind != "time" or column.count(*DATES) < self.n_rows:
                 continue
             times = np.array([seconds(x[column.name]) for x in head])
-            rises, falls = (np.diff(times) > 0).sum(), (np.diff(times) < 0).sum()
-            if rises + falls >= 10:
-                if np.corrcoef(np.argsort(times, kind="stable"), range(len(times)))[0, 1] > 0.9:
-                    return None  # the file is in order of time, or nearly
-                found += [column.name] * bool(min(rises, falls) <= 0.1 * (rises + falls))
-        return next(iter(found), None)
+            steps = np.diff(times)
+            rises, falls = (steps > 0).sum(), (steps < 0).sum()
+            if rises + falls < 10:
+                continue
+            if np.corrcoef(np.argsort(times, kind="stable"), range(len(times)))[0, 1] > 0.9:
+                return None  # the file is in order of time, or nearly
+            if found is None and min(rises, falls) <= 0.1 * (rises + falls):
+                found = column.name
+        return found
 
     def _find_order(self) -> None:
         numbers: dict[Hashable, int] = {}
