@@ -100,15 +100,13 @@ class Job:
 
     def is_a_false_start(self) -> bool:
         """Whether one run has made all this from one file, and its advice is now followed."""
-        changed = self._changed_flags()
-        if not self.rows_learnt():
-            changed -= {"max_waiting", "default_label"}
-        else:
-            changed &= self.advised
+        # While nothing has been learnt, a new way of reading needs no advice behind it.
+        free = set() if self.rows_learnt() else set(FLAGS) - {"max_waiting", "default_label"}
+        changed = self._changed_flags() & (self.advised | free)
         return bool(changed and self.marks and self._progress.get("is first run"))
 
     def note_advice(self, message: str) -> None:
-        self.advised |= set(re.findall(r"--([a-z]+)", message)).intersection(FLAGS)
+        self.advised |= {name for name in FLAGS if f"--{name.replace('_', '-')}" in message}
 
     def _conflict(self) -> str | None:
         path, flags, held = self._options.checkpoint, self.flags, type(self.model).__name__

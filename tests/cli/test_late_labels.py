@@ -229,3 +229,16 @@ def test_labels_do_not_hide_that_every_row_was_bad(run):
     content = "n;x;y\na;1,5;\na;;2\n"
     run(content, "--id=n", status=2)
     assert "1 labels joined" in run(content, "--id=n", "--decimal=,")[1]
+
+
+@pytest.mark.parametrize("first", [[], [{"n": "a", "x0": 1}, {"n": "a", "y": 1}]])
+def test_the_advised_longer_wait_joins_the_labels_that_had_expired(run, facts, first):
+    content = as_json([*first, *late(20)])
+    assert "see --max-waiting" in run(content, "--id=n", "--max-waiting=5")[1]
+    run(content, "--max-waiting=50")
+    assert (facts()["rows_learnt"], facts()["ids"]["expired"]) == (280 + bool(first), 0)
+
+
+def test_a_wait_that_is_changed_without_advice_goes_on_from_its_place(run):
+    run(as_json(late(20)), "--id=n")
+    assert run(as_json(late(20)), "--max-waiting=50")[0] == []
