@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 import zlib
 from typing import Any
 
@@ -46,12 +47,15 @@ class Clerk:
     _answers: list
     _n_bytes: Py_ssize_t
     _is_strict: cython.bint
+    _seeks_id: cython.bint
+    _unlabelled: Any
 
     def __init__(self, job: Any, mark: Any, herald: Any, output: Any, is_strict: bool) -> None:
         self._job, self._mark, self._herald, self._output = job, mark, herald, output
         self._forecaster, self._join, self._fates = job.forecaster, job.join, herald.fates
         self._serve, self._is_strict = job.forecaster.serve, is_strict
         self.unsaved, self.written, self._answers, self._n_bytes = 0, [], [], 0
+        self._seeks_id, self._unlabelled = job.flags["id"] is None, None
 
     def open(self, records: Any, reading: Any) -> None:
         job, self._records = self._job, records
@@ -118,11 +122,24 @@ class Clerk:
             self._mark.skip(number, is_bad=True)
             return None
         self._fates[fate] += 1
+        if self._seeks_id:
+            self._seek_id(line, fate, row[0])
         if fate not in USUAL_FATES:
             self._herald.on_id(line, fate, self._parser.row_id)
             if fate == "unknown":
                 self._mark.skip(number, is_bad=False)
         return self._forecaster.answer
+
+    @cython.cfunc
+    def _seek_id(self, line: Any, fate: Any, x: dict) -> cython.void:
+        """Without --id, a late label passes for a row whose only feature is its id."""
+        if fate == "predicted":
+            self._unlabelled = x
+        elif self._unlabelled is not None and fate == "learnt":
+            if (name := _lone_id(x, self._unlabelled)) is not None:
+                self._herald.on_likely_label(line, name)
+                self._seeks_id = False
+            self._unlabelled = None
 
     @cython.cfunc
     def _row(self, line: Any, raw: Any) -> Any:
@@ -148,3 +165,23 @@ class Clerk:
         while data:  # without a buffer, a write may be short
             data = data[self._output.write(data) :]
         self._output.flush()
+
+
+@cython.cfunc
+def _lone_id(x: dict, row: dict) -> Any:
+    """The only column of a fuller `row` that `x` fills, times aside, if it could hold an id."""
+    found, lacks_some = None, False
+    for name, value in row.items():
+        if value is None or isinstance(value, datetime.date):
+            continue
+        if x.get(name) is None:
+            lacks_some = True
+        elif found is None:
+            found = name
+        else:
+            return None
+    if found is None or not lacks_some:
+        return None
+    value = x[found]
+    is_serial = (type(value) is int or type(value) is float) and value > 1 and value % 1 == 0
+    return found if is_serial or type(value) is str else None

@@ -73,6 +73,13 @@ class Herald:
             is_last = self._told[fate] == MOST_OF_A_KIND
             say(f"line {line}: {message}{' (more like this are only counted)' * is_last}")
 
+    def on_likely_label(self, line: int, name: str) -> None:
+        self._job.note_advice("--id")
+        say(
+            f"warning: line {line} has a target and little but {shown(name)}, and is learnt as a "
+            f"row; if it is a late label, use --id {shown(name)}"
+        )
+
     def alarms(self) -> None:
         model = self._job.model
         latest = model._engine.model.monitor.log.alarms  # a new list with each alarm

@@ -242,3 +242,16 @@ def test_the_advised_longer_wait_joins_the_labels_that_had_expired(run, facts, f
 def test_a_wait_that_is_changed_without_advice_goes_on_from_its_place(run):
     run(as_json(late(20)), "--id=n")
     assert run(as_json(late(20)), "--max-waiting=50")[0] == []
+
+
+@pytest.mark.parametrize("written", [as_json, as_csv])
+@pytest.mark.parametrize("spelt", [lambda n: n, lambda n: int(n[1:])], ids=["text", "number"])
+def test_a_forgotten_id_is_named_once_and_the_advice_joins_every_label(run, facts, written, spelt):
+    content = written([line | {"n": spelt(line["n"])} for line in late(20)])
+    assert run(content)[1].count("if it is a late label, use --id 'n'") == 1
+    run(content, "--id=n")
+    assert (facts()["rows_learnt"], facts()["ids"]["joined"]) == (280, 280)
+
+
+def test_rows_with_gaps_beside_unlabelled_ones_are_not_taken_for_labels(run):
+    assert "warning" not in run("a,b,c,y\n5,2,p,\n5,,p,1\n5,2,p,\n0.5,,,1\n5,2,p,\n1,,,1\n")[1]
