@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import datetime
+from collections.abc import Mapping
 from typing import Any
 
 import cython
+import numpy as np
 
 from driftcl.core._checks import is_missing
 
 NOTHING, TRIFLES, FEATURES = range(3)
+COLLECTIONS = (list, tuple, set, frozenset)
 MOST_COLUMNS = cython.declare(cython.Py_ssize_t, 256)
 SAMPLED_ROWS = cython.declare(cython.Py_ssize_t, 256)
 ENOUGH_ROWS = cython.declare(cython.Py_ssize_t, 32)
@@ -72,7 +75,7 @@ class Shapes:
     def is_new_label(self, x: dict) -> bool:
         """Whether a label line fills a column that no joined one has."""
         for name, value in x.items():
-            if value is not None and name not in self._label_columns and not is_missing(value):
+            if name not in self._label_columns and _is_filled(value):
                 return True
         return False
 
@@ -97,7 +100,7 @@ class Shapes:
         if self._n_whole < ENOUGH_ROWS or not self._standing:
             return False
         for name in self._standing:  # noqa: SIM110 (Cython has no closures here)
-            if not is_missing(x.get(name)):
+            if _is_filled(x.get(name)):
                 return False
         return True
 
@@ -105,7 +108,7 @@ class Shapes:
     def _content(self, x: dict, task: Any) -> Any:
         found = NOTHING if task is None else TRIFLES
         for name, value in x.items():
-            if (type(value) is float and value == value) or not is_missing(value):
+            if _is_filled(value):
                 is_foreign = bool(self._row_columns) and name not in self._row_columns
                 if not (is_foreign or name in self._label_columns or _is_time(value)):
                     return FEATURES
@@ -127,7 +130,21 @@ class Shapes:
 
 @cython.cfunc
 def _filled(x: dict) -> list:
-    return [name for name, value in x.items() if not is_missing(value)]
+    return [name for name, value in x.items() if _is_filled(value)]
+
+
+@cython.cfunc
+def _is_filled(value: Any) -> cython.bint:
+    """A frame's label rows have empty lists, or structs of nulls, as often as plain nulls."""
+    if type(value) is float:
+        return value == value
+    if value is None or type(value) is str or type(value) is int:
+        return value is not None
+    if isinstance(value, Mapping):
+        return any(map(_is_filled, value.values()))
+    if isinstance(value, np.ndarray):
+        return value.size > 0
+    return len(value) > 0 if isinstance(value, COLLECTIONS) else not is_missing(value)
 
 
 @cython.cfunc

@@ -84,3 +84,12 @@ def test_the_delay_is_the_usual_number_of_rows_learnt_during_a_wait(due, expecte
         for row in labels.pop(i, ()):
             join.take(row, {}, 1, None)
     assert expected / factor <= pupil.delays[-1] <= expected * factor
+
+
+@pytest.mark.parametrize("empty", [[], (), np.array([]), {}, {"a": None, "b": {"c": np.nan}}])
+def test_empty_collections_do_not_make_a_row_of_an_unknown_label(empty):
+    join = Join(pupil := Pupil(), 10)
+    join.take("a", {"x": ["p"]}, None, None)
+    assert join.take("b", {"x": empty}, 1, None) == "unknown"
+    assert join.take("c", {"x": {"a": 0.0}}, 2, None) == "learnt"
+    assert pupil.learnt == [({"x": {"a": 0.0}}, 2, None)]
