@@ -10,6 +10,7 @@ import copy
 import dataclasses
 import datetime
 import hashlib
+import itertools
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -111,6 +112,8 @@ class KeyedLearner:
     probabilities: bool = False
 
     def __post_init__(self) -> None:
+        if isinstance(self.features, str):
+            object.__setattr__(self, "features", (self.features,))
         for role, name in [("target", self.target), ("id", self.id)]:
             if name is not None and name in self.features:
                 raise ValueError(f"the {role} {name!r} cannot also be a feature")
@@ -150,11 +153,10 @@ class KeyedLearner:
         return key.state(), answers
 
     def _sorted(self, batch: list[Mapping[str, Any]]) -> list[int]:
-        by_order = collections.defaultdict(list)
-        for i, row in enumerate(batch):
-            if not is_missing(order := row.get(self.order)):
-                by_order[_instant(order)].append(i)
-        ties = (by_order[order] for order in sorted(by_order))
+        orders = [_instant(_cell(row, self.order)) for row in batch]
+        places = [i for i, order in enumerate(orders) if order is not None]
+        places.sort(key=orders.__getitem__)
+        ties = (list(tie) for _, tie in itertools.groupby(places, orders.__getitem__))
         return [i for tie in ties for i in (self._shuffled(tie, batch) if tie[1:] else tie)]
 
     def _shuffled(self, tie: list[int], batch: list[Mapping[str, Any]]) -> list[int]:

@@ -79,10 +79,18 @@ def predict_then_learn(
         Whether to add a column `probabilities`, with a map from each label.
     """
     keys = [key] if isinstance(key, str) else list(key)
+    features = [features] if isinstance(features, str) else features
     named = [*keys, order, target, *(name for name in (task, id) if name is not None)]
     for name in [*named, *(features or ())]:
         if name not in frame.columns:
             raise ValueError(no_such_column(name, frame.columns))
+    if target in keys:
+        raise ValueError(f"the target {target!r} cannot also choose the model; take it out of key")
+    kind = frame.schema[order].dataType
+    if isinstance(kind, types.ArrayType | types.MapType | types.StructType):
+        raise TypeError(
+            f"the order {order!r} is {kind.simpleString()}; use a column with one value in each row"
+        )
     if features is None:
         features = [name for name in frame.columns if name not in named]
         if unread := _unreadable(model, frame.schema, features):

@@ -191,3 +191,12 @@ def test_settings_that_cannot_work_are_refused_at_once(arguments, message):
     usual = {"model": driftcl.AdaptiveRegressor(), "order": "t", "target": "y", "features": ["x0"]}
     with pytest.raises((TypeError, ValueError), match=message):
         KeyedLearner(**usual | arguments)
+
+
+def test_an_order_need_only_be_comparable_and_one_feature_needs_no_list():
+    rows = [{"t": [2024, 3 - i], "price": float(i), "y": float(i)} for i in range(3)]
+    answers = KeyedLearner(driftcl.AdaptiveRegressor(), "t", "y", "price").advance(None, rows)[1]
+    model = driftcl.AdaptiveRegressor()
+    for i in (2, 1, 0):
+        assert answers[i] == (model.predict_one({"price": float(i)}), "learnt")
+        model.learn_one({"price": float(i)}, float(i))

@@ -186,3 +186,18 @@ def test_a_default_label_must_be_of_the_type_of_the_target(spark, kind, right, w
     served(frame, driftcl.AdaptiveClassifier(), id="n", default_label=right)
     with pytest.raises(TypeError, match=rf"not a value of the column 'y' \({kind}\)"):
         served(frame, driftcl.AdaptiveClassifier(), id="n", default_label=wrong)
+
+
+def test_a_key_that_tells_the_target_and_an_order_of_many_values_are_refused(spark):
+    frame = spark.createDataFrame([], "shop string, t long, at array<int>, price double, y double")
+    with pytest.raises(ValueError, match="take it out of key"):
+        served(frame, key=["shop", "y"])
+    with pytest.raises(TypeError, match="the order 'at' is array<int>"):
+        served(frame, order="at", features="price")
+
+
+def test_an_unknown_label_with_empty_collections_is_not_learnt(spark):
+    schema = "shop string, t long, n long, tags array<string>, user struct<age:long>, y double"
+    rows = [("p", 1, 1, ["a"], (30,), None), ("p", 2, 9, [], (None,), 4.0)]
+    found = served(spark.createDataFrame(rows, schema), id="n").collect()
+    assert {row.t: row.status for row in found} == {1: "waiting", 2: "unknown"}
