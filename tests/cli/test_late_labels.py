@@ -255,3 +255,16 @@ def test_a_forgotten_id_is_named_once_and_the_advice_joins_every_label(run, fact
 
 def test_rows_with_gaps_beside_unlabelled_ones_are_not_taken_for_labels(run):
     assert "warning" not in run("a,b,c,y\n5,2,p,\n5,,p,1\n5,2,p,\n0.5,,,1\n5,2,p,\n1,,,1\n")[1]
+
+
+def test_the_learners_advice_is_put_as_flags(run):
+    lines = [line | {"size": "12"} if "x0" in line else line for line in late(20)]
+    messages = run(as_json(lines), "--id=n", "--delay=0")[1]
+    assert "use --numeric if it is a quantity" in messages
+    assert "Use --delay 20." in messages
+
+
+def test_a_finished_id_may_be_used_again_for_another_row(run, facts):
+    pairs = [[{"n": 1, "x": x}, {"n": 1, "y": x}] for x in (1, 2, 2)]
+    run(as_json(line for pair in pairs for line in pair), "--id=n")
+    assert (facts()["rows_learnt"], facts()["ids"]["repeated"]) == (2, 2)
