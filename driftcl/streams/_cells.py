@@ -32,7 +32,7 @@ _DIGITS = {
 FULL_DATE = re.compile(
     r"(?i)\b(?:1[6-9]|2[01])\d\d[-/.]\d\d?[-/.]\d|\b\d\d?[-/.] ?\d\d?[-/.] ?(?:19|20)\d\d|\d{8}T\d"
     r"|\b\d\d?/\d\d?/\d\d\b|\d\d[-.]\d\d[-.]\d\d \d\d?:|\d[a-z]{0,2}\W*[a-z]{3,9}\W*\d\d"
-    r"|[a-z]{3}\W+\d\d?[a-z]{0,2}\W.*\d{4}|^[a-z]{3,9}[- ](?:19|20)\d\d$"
+    r"|[a-z]{3}\W+\d\d?[a-z]{0,2}\W.*\d{4}|^[a-z]{3,9}[- ](?:19|20)\d\d$|^\d\d(\.\d\d){2}$"
 )
 _NO_YEAR = datetime.datetime(4, 1, 1)
 _DAY_AND_MONTH = re.compile(r"(?<![\d:./+-])(\d\d?)([-/. ]) ?(\d\d?)\2 ?(?:\d{4}|\d\d)(?![\d:])")
@@ -90,11 +90,11 @@ def _order_of(text: str) -> str:
 @functools.lru_cache(maxsize=4096)
 def moment(text: str, order: str | None) -> datetime.datetime | None:
     """The date and time as they are written, or None. Time zones are not converted."""
-    if re.fullmatch(r"\d{9,10}(\.\d+)?|\d{12,13}", text):  # Unix time, in seconds or milliseconds
-        seconds = float(text) / (1000 if float(text) > 1e11 else 1)
+    if order != "ymd" and re.fullmatch(r"\d{9,10}(\.\d+)?|\d{12,13}", text):  # Unix time
+        seconds = float(text) / (1000 if float(text) > 1e11 else 1)  # it may be in milliseconds
         return datetime.datetime.fromtimestamp(seconds, datetime.UTC)
     with contextlib.suppress(ValueError):
-        return datetime.datetime.fromisoformat(text)
+        return datetime.datetime.fromisoformat(f"{text[:8]}T{text[8:]}" if order == "ymd" else text)
     if len(text) > 100 or re.fullmatch(r"[-+]?\d*[.,]?\d*", text):
         return None  # any other bare number could be anything
     shown_order = _order_of(text)

@@ -18,13 +18,14 @@ MAX_DISTINCT = 1000  # values are counted up to this many
 NUMBERS = ("identifier", "quoted", "number", ".", ",", "either .", "either ,")
 QUOTED = dict.fromkeys(NUMBERS[1:], "quoted") | {"truth": "text"}  # the sorts of a typed string
 DATES = ("date", "date dmy", "date mdy", "date either")
+COMPACT = re.compile(r"(19|20)\d\d(0\d|1[0-2])[0-3]\d[0-2]\d([0-5]\d)?")  # such as 2024013109
 WORDS = ("text", "truth", *DATES)
 DAY_OR_MONTH = "may have the day or the month first; set --dates dmy or --dates mdy"
 POINT_OR_COMMA = "has a decimal mark that is in doubt; set --decimal . or --decimal ,"
 UNFIT = {
     "number": "is not a finite number; see --missing and --categorical (for a target, --classify)",
     "truth": "is not true or false; see --missing and --categorical",
-    "time": "is not a date such as 2024-01-31; see --missing, --dates and --categorical",
+    "time": "is not a date such as 2024-01-31; see --missing (for a feature, --categorical)",
 }
 
 
@@ -40,6 +41,7 @@ class Column:
         self.is_declared_category = folded(name) in map(folded, options.categorical)
         self.kind = "category" if self.is_declared_category else kind
         self.kind = "number" if folded(name) in map(folded, options.numeric) else self.kind
+        self.kind = "time" if options.time and folded(name) == folded(options.time) else self.kind
         self.decimal, self.order = options.decimal or ".", options.dates
         self.doubts: list[str] = []  # the sorts of number whose decimal mark is not known
         self.values: collections.Counter[Any] = collections.Counter()
@@ -118,11 +120,12 @@ class Column:
                 notes.append(f"NA is read as a class of {name}; if it is a gap, use --missing NA")
 
     def _settle_order(self) -> InputError | None:
-        shown_orders = [sort[5:] for sort in self._first if sort in ("date dmy", "date mdy")]
-        self.order = self.order or next(iter(shown_orders), None)
+        orders = [sort[5:] for sort in self._first if sort in ("date dmy", "date mdy")]
+        stamps = [COMPACT.fullmatch(text) for text in map(str, self.values) if text[:1].isdigit()]
+        self.order = "ymd" if stamps and all(stamps) else self.order or next(iter(orders), None)
         if self.count(*(others := ("text", "truth", *NUMBERS))):
             return self._error(UNFIT["time"], *others)
-        if odd := [f"date {order}" for order in shown_orders if order != self.order]:
+        if odd := [f"date {order}" for order in orders if order != self.order]:
             return self._error(f"is not in the order {self.order} of other dates or --dates", *odd)
         is_open = not self.order and self.counts["date either"]
         return self._error(DAY_OR_MONTH, "date either") if is_open else None

@@ -133,7 +133,7 @@ class FileStream(TaskStream):
             lacks = lacks or (options.time if self.time_key not in cells else None)
             for key, cell in cells.items():
                 if key not in self.features:
-                    kind = "time" if key == self.time_key else self.records.kinds.get(key, "")
+                    kind = self.records.kinds.get(key, "")
                     self.features[key] = Column(self._names[key], options, is_typed, kind)
                 if self.features[key].observe(line, cell) in ("missing", "gap"):
                     lacks = options.time if key == self.time_key else lacks
@@ -150,7 +150,7 @@ class FileStream(TaskStream):
         parents = {key.rpartition(".")[0] for key in self._names}  # null where an object may be
         self.features = {k: c for k, c in self.features.items() if c.values or k not in parents}
         target, columns = self.target, [self.target, *self.features.values()]
-        target.kind = target.kind or "number" * (self.options.kind == "regression")
+        target.kind = "number" if self.options.kind == "regression" else target.kind
         for column in columns:
             column.settle(self.notes, column is target)
         numeric = [column for column in columns if column.kind == "number"]

@@ -44,8 +44,7 @@ def from_frame(frame: Any, target: Hashable, task: Hashable = None) -> TaskStrea
 
 def no_such_column(name: Hashable, columns: Sequence[Hashable]) -> str:
     by_lower_case = {str(column).casefold(): column for column in columns}
-    close = difflib.get_close_matches(str(name).casefold(), by_lower_case, n=1)
-    if close:
+    if close := difflib.get_close_matches(str(name).casefold(), by_lower_case, n=1):
         return f"there is no column {shown(name)}; did you mean {shown(by_lower_case[close[0]])}?"
     listed = ", ".join(map(shown, columns[:20])) + (", …" if len(columns) > 20 else "")
     return f"there is no column {shown(name)}; the columns are {listed}"
@@ -58,9 +57,8 @@ class FrameStream(TaskStream):
         try:
             self._frame = nw.from_native(frame, eager_only=True)
         except TypeError:
-            raise TypeError(
-                f"expected a pandas, Polars or Arrow frame, not {type(frame).__name__}"
-            ) from None
+            kind = type(frame).__name__
+            raise TypeError(f"expected a pandas, Polars or Arrow frame, not {kind}") from None
         columns = list(self._frame.columns)
         for name in (target, task) if task is not None else (target,):
             if name not in columns:

@@ -53,9 +53,8 @@ class FileOptions:
 
     def check_names(self, columns: list[str]) -> None:
         """Refuse an option that names a column which is not there."""
-        known = set(map(folded, columns))
         for flag in ("target", "task", "time", "drop", "categorical", "numeric"):
             given = getattr(self, flag) or ()
             for name in [given] if isinstance(given, str) else given:
-                if folded(name) not in known:
+                if folded(name) not in map(folded, columns):
                     raise InputError(f"--{flag}: {no_such_column(name, columns)}")

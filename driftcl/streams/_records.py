@@ -25,6 +25,7 @@ MAX_TITLE_LINES = 100
 # The first cell of a row of totals: on its own, or as the first value of a JSON object.
 _TOTAL = re.compile(r'(?i)(\{\s*"[^"]*"\s*:\s*")?(grand )?(totals?|sum):?(?(1)"|$)')
 _ARFF_WORD = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|%.*|[^\s,{}%]+""")
+_ARFF_ZEROS = {"numeric": 0.0, "real": 0.0, "integer": 0.0, "string": None, "date": None}
 
 
 class Records:
@@ -240,8 +241,7 @@ class Arff(Records):
             if str(keyword).lower() == "@attribute":
                 if len(words) < 2 or words[0] in self._zeros or len(self._zeros) == MAX_COLUMNS:
                     raise InputError("an attribute needs its own name and a type", lines.number)
-                is_number = re.fullmatch(r"(?i)numeric|real|integer", str(words[1]))
-                self._zeros[str(words[0])] = 0.0 if is_number else words[1]
+                self._zeros[str(words[0])] = _ARFF_ZEROS.get(str(words[1]).lower(), words[1])
         self.columns = list(self._zeros)
 
     def _parse(self, line: int, raw: Any, exact: bool) -> dict[str, Any]:

@@ -50,6 +50,26 @@ def test_a_timestamp_is_time(column, spelling):
     assert column(spelling, "", "-") == [datetime(2024, 3, 13, 9), None, None]
 
 
+def test_a_date_with_dots_and_a_short_year_is_time(column):
+    assert column("12.03.24", "13.03.24") == [datetime(2024, 3, 12), datetime(2024, 3, 13)]
+
+
+@pytest.mark.parametrize("minutes", ["", "00"])
+def test_a_column_of_stamps_without_separators_is_not_unix_time(column, read, minutes):
+    found = column(f"2024013123{minutes}", f"2024020100{minutes}", time="x")
+    assert found == [datetime(2024, 1, 31, 23), datetime(2024, 2, 1)]
+    with pytest.warns(UserWarning, match="1 of 2 rows have no 'y'"):
+        assert read(f"x;y\n2024020100{minutes};1\nNA;NA", time="x")[0][0] == {"x": found[1]}
+    unix = column(2024013123, 2024016723, time="x")
+    assert [moment.timestamp() for moment in unix] == [2024013123, 2024016723]
+
+
+@pytest.mark.parametrize("option", ["categorical", "numeric"])
+def test_a_columns_role_decides_its_kind(read, option):
+    rows = read("d,y\n20240131,1.5", time="d", kind="regression", **{option: ["d", "y"]})
+    assert rows == [({"d": datetime(2024, 1, 31)}, 1.5, None)]
+
+
 def test_a_named_month_with_its_year_is_time(column):
     assert column("Jan 2024", "February-2024") == [datetime(2024, 1, 1), datetime(2024, 2, 1)]
 
@@ -194,6 +214,12 @@ def test_arff(read):
         (None, "a, b", None, 2.5),
         (0, "1", datetime(2024, 2, 1), 4),  # a sparse row leaves out zeros and first levels
     ]
+
+
+@pytest.mark.parametrize("kind", ["string", "DATE"])
+def test_text_that_a_sparse_arff_row_leaves_out_is_missing(read, kind):
+    content = f"@relation r\n@attribute x {kind}\n@attribute y real\n@data\n{{1 2.5}}"
+    assert read(content) == [({"x": None}, 2.5, None)]
 
 
 def test_a_folder_of_parquet_parts(tmp_path):
