@@ -16,6 +16,7 @@ from driftcl.cli._table import IDS, Table
 from driftcl.cli._verdict import Verdict
 from driftcl.evaluation import Comparison
 from driftcl.evaluation._report import format_score
+from driftcl.streams._cells import sort_of
 from driftcl.streams._column import DATES, NUMBERS
 from driftcl.streams._options import PERIODS
 from driftcl.streams._records import Parquet
@@ -81,7 +82,9 @@ def _what_to_do(
     if verdict.has_enough_rows and not verdict.drifts:
         yield "With no drift, a model that is fitted once should serve as well as an online one."
     if table.was_sorted:
-        yield f"Sort the file by {table.time!r} first."
+        yield f"Rows must be learnt in order of {table.time!r}, so sort the file for driftcl run."
+    if _has_bare_time(table):
+        yield f"driftcl run will not take {table.time!r} for time; the Python keeps its calendar."
     if now.lead(now.rival, now.ours) > TIE and verdict.has_enough_rows:
         is_river = now.rival.startswith("River")
         use = f"{now.rival}, on scaled numbers and encoded categories"
@@ -91,6 +94,12 @@ def _what_to_do(
         yield f"Use {learner}, which is nearly as good, quicker, and linear:"
     else:
         yield f"Use {learner}{', which needs no scaler or encoder' * (now.ours not in LEARNERS)}:"
+
+
+def _has_bare_time(table: Table) -> bool:
+    """Such as Unix time, which is known for a time only by --time."""
+    column = table.source.features.get(table.source.time_key) if table.options.time else None
+    return bool(column and not any(sort_of(str(cell)) in DATES for cell in column.values))
 
 
 def _standings(contest: Contest, now: Standings, verdict: Verdict) -> Iterator[str]:
@@ -177,9 +186,13 @@ def _python(table: Table, learner: str, delay: int | None) -> str:
     keywords |= {"time": options.time, "every": None if options.time else options.every}
     arguments = [repr(str(table.source.path)), repr(options.target)]
     arguments += [f"{name}={value!r}" for name, value in keywords.items() if value]
-    task, loop = "", ["for x, y in rows:"]
-    if options.task or keywords["every"]:
-        task, loop = ", **task", ["for x, y, task in rows.with_tasks():"]
+    has_tasks = options.task or keywords["every"]
+    rows = "rows.with_tasks()" if has_tasks else "rows"
+    if table.was_sorted:
+        rows = f"sorted({rows}, key=lambda row: row[0][{table.time!r}].timestamp())"
+    task, loop = "", [f"for x, y in {rows}:"]
+    if has_tasks:
+        task, loop = ", **task", [f"for x, y, task in {rows}:"]
     elif options.every:  # `from_file` would make these tasks, but take the calendar away
         task = ", task=task"
         loop.append(f"    task = x[{table.time!r}].strftime({PERIODS[str(options.every)]!r})")

@@ -6,6 +6,7 @@ import argparse
 import json
 import sys
 import textwrap
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -79,7 +80,7 @@ def add_parser(commands: Any) -> None:
     )
     reading = add_reading_options(parser)
     reading.add_argument(
-        "--skip-bad-rows", action="store_true", help="skip rows of the wrong length"
+        "--skip-bad-rows", action="store_true", help="skip rows that cannot be split into cells"
     )
     parser.set_defaults(command=run)
 
@@ -94,6 +95,8 @@ def _period(text: str) -> str | int:
 
 def run(options: argparse.Namespace) -> None:
     _check(options)
+    # The reader has settled which columns are categories, and the facts list them.
+    warnings.filterwarnings("ignore", "feature .* is the string ")
     names = ("time", "every", "kind", "skip_bad_rows")
     reading = FileOptions(**reading_options(options), **{n: getattr(options, n) for n in names})
     table = Table(FileStream(options.file, reading))

@@ -123,14 +123,19 @@ class Story:
         return found
 
     def place(self, change: Change) -> str:
-        if change.row is None:
-            return "Gradually, throughout"
-        options, task = self.table.options, self.sample.rows[change.row][2]
-        details = [self.date(change.row)]
+        if change.row is not None:
+            return f"Near {self._spot(change.row)}"
+        if change.or_row is not None:
+            return f"Gradually, or at once near {self._spot(change.or_row)}"
+        return "Gradually, throughout"
+
+    def _spot(self, place: int) -> str:
+        options, task = self.table.options, self.sample.rows[place][2]
+        details = [self.date(place)]
         if options.task and not self.table.is_panel:
             details.append(f"task {shown(task)}")
         inside = ", ".join(filter(None, details))
-        return f"Near row {self.row(change.row):,}" + f" ({inside})" * bool(inside)
+        return f"row {self.row(place):,}" + f" ({inside})" * bool(inside)
 
     def row(self, place: int) -> int:
         return int(self.sample.places[place]) + 1

@@ -13,7 +13,7 @@ from scipy import ndimage
 
 from driftcl.cli._blind import BlindRows
 from driftcl.cli._terms import Term, terms
-from driftcl.evaluation._breaks import breaks, is_gradual, strength
+from driftcl.evaluation._breaks import breaks, lead_of_trend, strength
 from driftcl.evaluation._permutation import TINY, block_sums
 
 MOST_SCORES, MOST_LOCATING_SCORES = 600, 60
@@ -35,6 +35,7 @@ class Cause:
 class Change:
     row: int | None  # in the sample; None for a change that is gradual
     causes: list[Cause]
+    or_row: int | None = None  # of a break that fits a gradual change about as well
 
 
 class Gradients:
@@ -91,8 +92,10 @@ class Gradients:
         if self.labels == [None]:  # a change must not pass for noise, so take the expected alone
             variances = np.maximum(2 * variances - scores**2, 0)
         n, starts = len(scores), breaks(scores, variances)
-        if is_gradual(scores, variances, starts):
-            return [Change(None, self._causes(slice(0, n // 3), slice(n - n // 3, n)))]
+        if (lead := lead_of_trend(scores, variances, starts)) > 0:
+            causes = self._causes(slice(0, n // 3), slice(n - n // 3, n))
+            is_open = len(starts) == 1 and lead < CLEAR**2
+            return [Change(None, causes, starts[0] if is_open else None)]
         spans = [slice(*ends) for ends in itertools.pairwise([0, *starts, n])]
         return [Change(b.start, self._causes(a, b)) for a, b in itertools.pairwise(spans)]
 
@@ -111,14 +114,27 @@ class Gradients:
                 size = self.raw[after].mean() - self.raw[before].mean()
             steps.append((clarity, group, Cause(self.terms[j], self.labels[k], float(size))))
         steps.sort(key=lambda step: -step[0])
+        # A new slope also moves the level, by far more if the column's values lie far from zero.
+        beside_level = next((clarity for clarity, group, _ in steps if group != "level"), 0.0)
         causes: dict[Hashable, Cause] = {}
         for clarity, group, cause in steps:
             # A pair moves with either of its columns, and the noise with any change at all.
             parts = [(name,) for name in cause.term.columns]
             is_echo = any(part in causes for part in parts) or (causes and group == "noise")
-            if not causes or (clarity >= max(CLEAR, 0.4 * steps[0][0]) and not is_echo):
+            is_clear = clarity >= max(CLEAR, 0.4 * steps[0][0]) or (
+                clarity >= max(2 * CLEAR, 0.4 * beside_level)
+                and self._is_apart_from_level(cause.term, before, after)
+            )
+            if not causes or (is_clear and not is_echo):
                 causes.setdefault(group, cause)
         return list(causes.values())[:MOST_CAUSES]
+
+    def _is_apart_from_level(self, term: Term, before: slice, after: slice) -> bool:
+        """A new level alone seems to change the slopes of log-odds, and of columns that move."""
+        if term.shape != "slope" or self.labels != [None]:
+            return False
+        values = self.values[:, self.terms.index(term)]
+        return bool(abs(values[after].mean() - values[before].mean()) < 0.25 * values.std())
 
     def trace(self, cause: Cause) -> tuple[Any, Any]:
         """Over any span, the ratio of these two sums is how far the term's weight is from usual."""

@@ -141,8 +141,9 @@ def _trace(story: Story, cause: Cause, width: float) -> str:
         ax.stairs(steps + margins, edges, baseline=steps - margins, fill=True, color="#d3e6f3")
         ax.stairs(steps, edges, baseline=None, color="#0072B2", linewidth=1.6)
         for change in story.verdict.changes:
-            if change.row is not None and cause.term in (other.term for other in change.causes):
-                ax.axvline(story.row(change.row), color="#D55E00", linestyle="--", linewidth=1.2)
+            place = change.row or change.or_row
+            if place and cause.term in (other.term for other in change.causes):
+                ax.axvline(story.row(place), color="#D55E00", linestyle="--", linewidth=1.2)
         ticks = np.linspace(0, n - 1, 4).astype(int)
         names = [f"{story.row(i):,}\n{(story.date(i) or '')[:10]}".strip() for i in ticks]
         ax.set_xticks([story.row(i) for i in ticks], names)

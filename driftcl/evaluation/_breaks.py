@@ -43,8 +43,8 @@ def strength(scores: Any, variances: Any) -> float:
     return float(max(split.max(), tenths.sum() - 10))
 
 
-def is_gradual(scores: Any, variances: Any, rows: list[int]) -> bool:
-    """Whether a straight trend explains about as much as breaks at these rows do."""
+def lead_of_trend(scores: Any, variances: Any, rows: list[int]) -> float:
+    """How much more a straight trend explains than breaks at these rows do, as a chi-square."""
     total = variances.sum(axis=0) + TINY
     time = np.linspace(-1, 1, len(scores))[:, None]
     time = time - (time * variances).sum(axis=0) / total
@@ -52,7 +52,7 @@ def is_gradual(scores: Any, variances: Any, rows: list[int]) -> bool:
     sums, weights = (np.add.reduceat(values, [0, *rows]) for values in (scores, variances))
     steps = (sums**2 / (weights + TINY)).sum(axis=0) - scores.sum(axis=0) ** 2 / total
     # Chance alone gives each fitted number about 1, and the choice of a break's row a few more.
-    return bool((trend - 1).sum() > 0.95 * (steps - len(rows)).sum() - 3 * len(rows))
+    return float((trend - 1).sum() - 0.95 * (steps - len(rows)).sum() + 3 * len(rows))
 
 
 def _running(values: Any) -> Any:

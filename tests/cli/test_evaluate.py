@@ -142,10 +142,28 @@ def test_the_python_that_it_advises_runs_and_the_command_keeps_names_as_text(eva
     assert names["prediction"] == pytest.approx(frame.y.iloc[-1], abs=5)
 
 
+@pytest.mark.parametrize("flags", [[], ["--task", "store"], ["--time", "day", "--every", "month"]])
+def test_the_advised_python_learns_the_rows_in_the_order_that_was_scored(evaluate, flags):
+    frame = stores().query("day < '2024-01-21'").iloc[::-1]
+    text = evaluate(frame, *flags)
+    code = textwrap.dedent(text[text.index("    import driftcl") :]) + "    days.append(x['day'])"
+    exec(code, names := {"days": []})
+    assert names["days"] == sorted(frame.day)
+    assert "will not take" not in " ".join(text.split())
+
+
+def test_a_category_of_digits_gets_no_advice_for_python(tmp_path, capsys):
+    (tmp_path / "t.csv").write_text("zip,y\n" + "01067,1.5\n10115,2\n" * 10)
+    assert main(["evaluate", str(tmp_path / "t.csv"), "--target", "y"]) == 0
+    out, err = capsys.readouterr()
+    assert ("Categories: zip." in out, err) == (True, "")
+
+
 def test_the_advised_python_has_the_calendar_and_the_periods_that_the_models_had(evaluate):
     frame = pd.DataFrame({"unix": 1704067200 + 6 * 3600 * np.arange(20), "y": np.arange(20) / 7})
     text = evaluate(frame, "--time", "unix", "--every", "day")
     exec(textwrap.dedent(text[text.index("    import driftcl") :]), names := {})
+    assert "driftcl run will not take 'unix' for time" in " ".join(text.split())
     assert names["x"] == {"unix": pd.Timestamp("2024-01-05 18:00Z")}
     assert names["model"].tasks == [f"2024-01-0{day}" for day in range(1, 6)]
 

@@ -93,6 +93,21 @@ def test_a_rare_class_that_flips_is_found(story):
     assert "the effect of 'x' on the chance of class 1 falls" in found.changes()[0]
 
 
+def test_a_column_is_named_beside_the_level_only_if_its_own_effect_changes(story):
+    price = story({"price": A + 4, "b": B, "y": B - (3 + 5 * LATE) * (A + 4) + 3 * NOISE})
+    assert price.changes()[0].endswith("falls by about 20; the effect of 'price' falls.")
+    moving = story({"a": A + LATE, "y": np.abs(A + LATE) + 4 * LATE + NOISE / 2})
+    assert [cause.term.shape for cause in moving.verdict.changes[0].causes] == ["level"]
+
+
+def test_a_break_is_still_dated_where_a_trend_fits_as_well(story):
+    # The noise repeats, so that it favours neither the break nor the trend.
+    y = 0.2 * (np.arange(N) >= 500) + np.linspace(0, 0.7, N) + np.tile(NOISE[:20], 50)
+    found = story({"y": y})
+    assert found.changes()[0].startswith("Gradually, or at once near row")
+    assert found.verdict.changes[0].or_row == pytest.approx(500, abs=100)
+
+
 def test_gradual_drift_and_streaks_are_told_from_a_break(story):
     assert story({"y": np.linspace(0, 2, N) + NOISE}).changes()[0].startswith("Gradually")
     streaky = story({"y": NOISE[1:] + NOISE[:-1]})

@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 from driftcl.evaluation import _permutation
-from driftcl.evaluation._breaks import breaks, is_gradual
+from driftcl.evaluation._breaks import breaks, lead_of_trend
 from driftcl.evaluation._permutation import constancy, contrast, streaks
 
 
@@ -43,6 +43,6 @@ def test_breaks_are_found_to_the_row_and_told_from_a_trend():
     noise, ones = np.random.default_rng(0).normal(size=(1000, 1)), np.ones((1000, 1))
     steps = np.repeat([0, 8, 0, -8], [123, 400, 254, 223])[:, None] + noise
     assert breaks(steps, ones) == [123, 523, 777]
-    assert not is_gradual(steps, ones, [123, 523, 777])
+    assert lead_of_trend(steps, ones, [123, 523, 777]) < 0
     trend = np.linspace(-2, 2, 1000)[:, None] + noise
-    assert is_gradual(trend, ones, breaks(trend, ones))
+    assert lead_of_trend(trend, ones, breaks(trend, ones)) > 0
