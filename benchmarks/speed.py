@@ -16,6 +16,7 @@ import driftcl
 from driftcl import streams
 
 TASK_SIZE = 2500
+L2 = 0.001
 STRETCH = 500  # rows that are timed together
 Rows = list[tuple[dict[str, float], Any, int]]
 
@@ -80,6 +81,8 @@ def one_at_a_time(name: str, rows: Rows, repeats: int) -> list[str]:
     runs = {
         "prox": lambda: run_driftcl(driftcl.ProxRegressor, rows),
         "plain": lambda: run_river(lambda: linear_model.LinearRegression(sgd()), rows),
+        "prox l2": lambda: run_driftcl(lambda: driftcl.ProxRegressor(l2=L2), rows),
+        "plain l2": lambda: run_river(lambda: linear_model.LinearRegression(sgd(), l2=L2), rows),
         "regressor": lambda: run_driftcl(driftcl.AdaptiveRegressor, rows),
         "scaled": lambda: run_river(lambda: scaler() | linear_model.LinearRegression(sgd()), rows),
         "classifier": lambda: run_driftcl(driftcl.AdaptiveClassifier, labelled),
@@ -90,10 +93,13 @@ def one_at_a_time(name: str, rows: Rows, repeats: int) -> list[str]:
     if importlib.util.find_spec("vowpalwabbit"):
         runs["vw"] = lambda: run_vowpal_wabbit(rows)
     took = {k: 1e6 * seconds / len(rows) for k, seconds in common.fastest(runs, repeats).items()}
-    pairs = [("prox", "plain"), ("regressor", "scaled"), ("classifier", "logistic")]
-    cells = [
-        f"{took[a]:.2f} / {took[b]:.1f} = {took[b] / took[a]:.1f}×" for a, b in pairs if a in took
+    pairs = [
+        ("prox", "plain"),
+        ("prox l2", "plain l2"),
+        ("regressor", "scaled"),
+        ("classifier", "logistic"),
     ]
+    cells = [f"{took[a]:.2f} / {took[b]:.1f} = {took[b] / took[a]:.1f}×" for a, b in pairs]
     return [name, *cells, f"{took['vw']:.1f}" if "vw" in took else "not installed"]
 
 
@@ -137,6 +143,7 @@ def main() -> None:
     header = [
         "Features",
         "ProxRegressor / LinearRegression",
+        f"The same with l2={L2}",
         "AdaptiveRegressor / scaler + LinearRegression",
         "AdaptiveClassifier / scaler + LogisticRegression",
         "Vowpal Wabbit",

@@ -1,3 +1,4 @@
+from driftcl.core._name_index cimport NameIndex
 from driftcl.core._vectors cimport Indices, Table
 
 cdef class Reader:
@@ -11,6 +12,7 @@ cdef class Reader:
     cdef object notices
     cdef dict slot_of
     cdef list _recent_keys
+    cdef NameIndex _index
     cdef Indices _recent_slots, _column_slots
     cdef Py_ssize_t _n_columns, _room
     cpdef void read(self, object x)

@@ -18,11 +18,14 @@ if cython.compiled:
     from cython.cimports.cpython.float import PyFloat_AS_DOUBLE, PyFloat_CheckExact
     from cython.cimports.cpython.list import PyList_GET_ITEM
     from cython.cimports.cpython.object import PyObject
+    from cython.cimports.driftcl.core._name_index import NameIndex
     from cython.cimports.driftcl.core._vectors import Indices, Table, fill
 else:
+    from driftcl.core._name_index import NameIndex
     from driftcl.core._vectors import Indices, Table, fill
 
 BOUND = cython.declare(cython.double, LARGEST)
+MANY_NAMES = cython.declare(Py_ssize_t, 4096)  # a dict of fewer stays in the processor's cache
 NAN = cython.declare(cython.double, float("nan"))
 NOTHING = cython.declare(frozenset, frozenset())
 NOT_NUMBERS = (str, datetime.date)
@@ -58,6 +61,7 @@ class Reader:
         # Rows mostly repeat their keys in order, and an identity test beats a look-up.
         self._recent_keys = []  # type: list[Any]
         self._recent_slots = Indices(16)
+        self._index = NameIndex(self.names, self.slot_of)
         self._column_slots = Indices(1)
         self._n_columns = 0
         self._dense = Table(1)
@@ -88,6 +92,11 @@ class Reader:
         value = cython.declare(cython.pointer[PyObject])
         cursor: Py_ssize_t = 0
         recent: list = self._recent_keys
+        if n_items and len(self.slot_of) > MANY_NAMES:
+            PyDict_Next(row, cython.address(cursor), cython.address(key), cython.address(value))
+            if key != PyList_GET_ITEM(recent, 0):
+                self._index.find(list(row), recent, self._recent_slots)
+            cursor = 0
         for position in range(n_items):
             if not PyDict_Next(
                 row, cython.address(cursor), cython.address(key), cython.address(value)
@@ -186,7 +195,8 @@ class Reader:
 
     def admit(self) -> cython.void:
         # Sorted, so that the order of a row's keys cannot change the model.
-        self.unknown.sort(key=_first_in_order)
+        if len(self.unknown) > 1:
+            self.unknown.sort(key=_first_in_order)
         for key, value in self.unknown:
             if self.n_slots > self.limit:
                 self._note_limit(key)

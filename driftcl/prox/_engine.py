@@ -13,23 +13,26 @@ from cython.cimports.libc.math import log, sqrt
 from driftcl.core._checks import check_count
 from driftcl.core._notices import Notices
 from driftcl.core._tasks import SHARED, TaskTable
-from driftcl.prox._step import load_example
+from driftcl.prox._decaying import DecayingTrack
+from driftcl.prox._example import load_example
 
 if cython.compiled:
     from cython.cimports.driftcl.core._engine import Engine
     from cython.cimports.driftcl.core._losses import Loss, sigmoid
     from cython.cimports.driftcl.core._rows import Reader
-    from cython.cimports.driftcl.core._vectors import Random, Table, dot
+    from cython.cimports.driftcl.core._vectors import Random, Table
+    from cython.cimports.driftcl.prox._example import Example
     from cython.cimports.driftcl.prox._monitor import ChangeDetector, Level
-    from cython.cimports.driftcl.prox._step import Example, Rates, Track
+    from cython.cimports.driftcl.prox._step import Rates, Track
     from cython.cimports.driftcl.prox._tuner import Tuner
 else:
     from driftcl.core._engine import Engine
     from driftcl.core._losses import Loss, sigmoid
     from driftcl.core._rows import Reader
-    from driftcl.core._vectors import Random, Table, dot
+    from driftcl.core._vectors import Random, Table
+    from driftcl.prox._example import Example
     from driftcl.prox._monitor import ChangeDetector, Level
-    from driftcl.prox._step import Example, Rates, Track
+    from driftcl.prox._step import Rates, Track
     from driftcl.prox._tuner import Tuner
 
 # The weights of past tasks take at most 256 MB in all.
@@ -108,12 +111,14 @@ class ProxEngine(Engine):
         self.detector = ChangeDetector(settings.drift_detector)
         self.buffer = []
         self.replay = []  # the buffer as it stood when this task began
-        self.tuner = Tuner(settings)
+        new_track = DecayingTrack if settings.l2 else Track
+        self.tuner = Tuner(settings, new_track)
         self.rows = self.n_tasks = self.task_rows = self.stored_weights = 0
         self.rate = 0.0
         middle = float(sorted(settings.lambdas)[(len(settings.lambdas) - 1) // 2])
         self.last_constants = (middle, middle)
-        self.track = Track(middle, middle)  # while tuning, the best candidate so far
+        self.track = new_track()  # while tuning, the best candidate so far
+        self.track.constant = self.track.past_constant = middle
         self.task = None
         self.constants = None
         self.past_tasks = TaskTable(settings.max_tasks, notices)
@@ -122,9 +127,10 @@ class ProxEngine(Engine):
     @cython.ccall
     def score(self, task: Any) -> cython.void:
         self.now.take(self.reader, self.intercept)
-        margin = self.now.dot(self.track.centre.data)
+        self.track.read(self.now, self.track.current)
+        margin = self.track.shared
         if task is None or task is self.task or (task is not SHARED and self._is_current(task)):
-            margin += self.track.current.dot(self.now)
+            margin += self.track.own
         elif task is not SHARED and task in self.past_tasks.entries:
             margin += self._stored_correction(self.past_tasks.entries[task])
         if self.labels is None:
@@ -144,7 +150,7 @@ class ProxEngine(Engine):
         for i in range(self.now.size):
             slot: Py_ssize_t = i if self.now.dense else self.now.slots.data[i]
             if slot < past.size:
-                correction = past.weights.data[slot] - self.track.centre.data[slot]
+                correction = past.weights.data[slot] - self.track.shared_weight(slot)
                 total += correction * self.now.values.data[i]
         return total
 
@@ -152,17 +158,16 @@ class ProxEngine(Engine):
     def step(self, target: float, weight: float, task: Any) -> cython.void:
         now = self.now
         now.take(self.reader, self.intercept)
-        now.squared_norm = dot(now.values.data, now.values.data, now.size)
-        now.target, now.weight = target, weight
+        now.aim(target, weight)
         if self.track.n_slots < self.reader.n_slots:
             self._grow()
         if self.rows == 0 or (task is not None and not self._is_current(task)):
             self._open_task(task)
-        shared, own = now.dot(self.track.centre.data), self.track.current.dot(now)
-        if task is None and self.detector.detects(self.rates.loss.value(target, shared + own)):
+        margin = self._margin()
+        if task is None and self.detector.detects(self.rates.loss.value(target, margin)):
             self._open_task(None)
-            shared, own = now.dot(self.track.centre.data), 0.0
-        self._set_rates(shared + own)
+            margin = self._margin()
+        self._set_rates(margin)
         replayed: Example | None = None
         if self.replay:
             replayed = self.replay[self.random.below(len(self.replay))]
@@ -171,7 +176,7 @@ class ProxEngine(Engine):
             if self.tuner.rows >= self.tuner.window:
                 self._end_tuning()
         else:
-            self.track.step(now, shared, own, replayed, self.rates)
+            self.track.step(now, replayed, self.rates)
         self.rows += 1
         self.task_rows += 1
         # About once for every so many rows as there are features, which keeps the cost flat.
@@ -179,9 +184,14 @@ class ProxEngine(Engine):
             self.task_rows & 255 == 0
             and (self.task_rows >> 8) % (self.track.n_slots // 256 + 1) == 0
         ):
-            self.track.current.settle()
-            self.track.past.settle()
+            self.track.settle()
         self._offer_to_buffer()
+
+    @cython.cfunc
+    @cython.exceptval(check=False)
+    def _margin(self) -> float:
+        self.track.read(self.now, self.track.current)
+        return self.track.shared + self.track.own
 
     @cython.cfunc
     def _grow(self) -> cython.void:

@@ -5,105 +5,19 @@ from __future__ import annotations
 from typing import Any
 
 import cython
-from cython import Py_ssize_t, p_double
+from cython import Py_ssize_t
 from cython.cimports.libc.math import sqrt
 
-from driftcl.core._checks import check_count, checked_array
+from driftcl.core._checks import checked_array
 
 if cython.compiled:
     from cython.cimports.driftcl.core._losses import Loss
-    from cython.cimports.driftcl.core._rows import Reader
-    from cython.cimports.driftcl.core._vectors import Indices, Table, add_scaled, dot, fill
+    from cython.cimports.driftcl.core._vectors import Indices, Table, dot, fill
+    from cython.cimports.driftcl.prox._example import Example
 else:
     from driftcl.core._losses import Loss
-    from driftcl.core._rows import Reader
-    from driftcl.core._vectors import Indices, Table, add_scaled, dot, fill
-
-
-class Example:
-    """A row with its target: laid out by slot if it is `dense`, and else as its non-zeros."""
-
-    def __init__(self, size: Py_ssize_t = 0) -> None:
-        self.values = Table(size)
-        self.slots = Indices(size)
-        self.size = size
-        self.dense = False
-        self.squared_norm = 0.0
-        self.target = 0.0
-        self.weight = 0.0
-
-    def take(self, reader: Reader, intercept: float) -> cython.void:
-        """Copy the row just read. A missing value counts as zero."""
-        if 2 * reader.size + 2 > self.values.capacity or reader.size >= self.slots.capacity:
-            self.values.reserve(2 * reader.size + 2)
-            self.slots.reserve(reader.size + 1)
-        slots, source, values = reader.slots.data, reader.values.data, self.values.data
-        count: Py_ssize_t = 1
-        size = reader.size
-        for i in range(size):
-            count += abs(source[i]) > 0
-        self.dense = 2 * count >= reader.n_slots
-        if self.dense:
-            self.size = reader.n_slots
-            if count < self.size:
-                fill(values, 0.0, self.size)
-            for i in range(size):
-                if abs(source[i]) > 0:
-                    values[slots[i]] = source[i]
-        else:
-            self.size = 1
-            self.slots.data[0] = 0
-            for i in range(reader.size):
-                if abs(source[i]) > 0:
-                    self.slots.data[self.size] = slots[i]
-                    values[self.size] = source[i]
-                    self.size += 1
-        values[0] = intercept
-
-    def copy(self) -> Example:
-        twin: Example = Example(self.size)
-        for i in range(self.size):
-            twin.values.data[i] = self.values.data[i]
-            twin.slots.data[i] = 0 if self.dense else self.slots.data[i]
-        twin.dense, twin.squared_norm = self.dense, self.squared_norm
-        twin.target, twin.weight = self.target, self.weight
-        return twin
-
-    def dot(self, weights: p_double) -> float:
-        if self.dense:
-            return dot(weights, self.values.data, self.size)
-        total = 0.0
-        for i in range(self.size):
-            total += weights[self.slots.data[i]] * self.values.data[i]
-        return float(total)
-
-    def add_to(self, weights: p_double, factor: float) -> cython.void:
-        if self.dense:
-            add_scaled(weights, self.values.data, factor, self.size)
-        else:
-            for i in range(self.size):
-                weights[self.slots.data[i]] += factor * self.values.data[i]
-
-    def terms(self) -> list:
-        """Its non-zeros, as (slot, value)."""
-        values = self.values.array[: self.size, 0].tolist()
-        slots = range(self.size) if self.dense else self.slots.dump(self.size).tolist()
-        return [(slot, value) for slot, value in zip(slots, values, strict=True) if value]
-
-    def get_state(self) -> list:
-        slots = None if self.dense else self.slots.dump(self.size)
-        return [slots, self.values.dump(self.size), self.squared_norm, self.target, self.weight]
-
-
-def load_example(state: Any, n_slots: Py_ssize_t) -> Example:
-    slots, values, squared_norm, target, weight = state
-    example: Example = Example(check_count("a stored row's length", len(values), 1, n_slots))
-    example.values.load(values, example.size)
-    example.dense = slots is None
-    if not example.dense:
-        example.slots.load(slots, example.size, n_slots)
-    example.squared_norm, example.target, example.weight = squared_norm, target, weight
-    return example
+    from driftcl.core._vectors import Indices, Table, dot, fill
+    from driftcl.prox._example import Example
 
 
 class Correction:
@@ -120,17 +34,17 @@ class Correction:
         self.scale = 1.0
         self.squared_norm = 0.0
 
-    def dot(self, example: Example) -> float:
-        return self.scale * example.dot(self.values.data) if self.n_touched else 0.0
-
     def add(self, example: Example, factor: float) -> cython.void:
         example.add_to(self.values.data, factor / self.scale)
-        if example.dense or self.n_touched + example.size > self.touched.capacity:
+        self.touch(example.slots, -1 if example.dense else example.size)
+
+    def touch(self, slots: Indices, n_slots: Py_ssize_t) -> cython.void:
+        if n_slots < 0 or self.n_touched + n_slots > self.touched.capacity:
             self.n_touched = -1
         elif self.n_touched >= 0:
-            for i in range(example.size):
-                self.touched.data[self.n_touched + i] = example.slots.data[i]
-            self.n_touched += example.size
+            for i in range(n_slots):
+                self.touched.data[self.n_touched + i] = slots.data[i]
+            self.n_touched += n_slots
 
     def clear(self) -> cython.void:
         if self.n_touched < 0:
@@ -183,14 +97,14 @@ class Rates:
 class Track:
     """One (θ, ν, ν') under one pair of constants for (λ, λ'). The tuner races several."""
 
-    def __init__(self, constant: float, past_constant: float) -> None:
+    def __init__(self) -> None:
         self.centre = Table(1)
         self.current = Correction()
         self.past = Correction()
         self.n_slots = 1
-        self.constant = constant
-        self.past_constant = past_constant
+        self.constant = self.past_constant = 0.0
         self.score = 0.0
+        self.shared = self.own = 0.0
 
     def grow(self, n_slots: Py_ssize_t) -> cython.void:
         self.n_slots = self.current.n_slots = self.past.n_slots = n_slots
@@ -202,30 +116,43 @@ class Track:
             self.current.touched.reserve(n_slots // 8)
             self.past.touched.reserve(n_slots // 8)
 
+    def read(self, example: Example, correction: Correction) -> cython.void:
+        """Leave θ·x in `shared`, and the product of ν or ν' with x in `own`."""
+        centre = self.centre.data
+        if correction.n_touched:
+            example.dot_both(centre, correction.values.data)
+            self.own = correction.scale * example.second
+        else:  # it is zero, and need not be fetched
+            example.dot_both(centre, centre)
+            self.own = 0.0
+        self.shared = example.first
+
+    def step(self, now: Example, replayed: Example | None, rates: Rates) -> cython.void:
+        """Learn `now`, which was the last to be `read`. `replayed` is None until there is a past."""
+        shared, own = self.shared, self.own
+        past_move = 0.0
+        if replayed is not None:
+            self.read(replayed, self.past)
+            past_shared = self.shared
+            past_own = self._correct(self.past, replayed, past_shared, self.own, rates)
+            past_move = rates.move(replayed, past_shared + past_own, rates.gamma)
+            own = self._correct(self.current, now, shared, own, rates)
+        move = rates.move(now, shared + own, rates.gamma)
+        # θ ← θ − γ(a₁∇ℓ(θ + ν'; z') + a₂∇ℓ(θ + ν; z)), with the new ν and ν'.
+        self._move_centre(
+            now, -(1.0 - rates.past_share) * move, replayed, -rates.past_share * past_move, rates
+        )
+
     def _correct(
-        self, correction: Correction, example: Example, shared: float, constant: float, rates: Rates
+        self, correction: Correction, example: Example, shared: float, own: float, rates: Rates
     ) -> float:
-        """ν ← prox(ν − η∇ℓ(θ + ν)), given θ·x as `shared`. Returns the new ν·x."""
-        own = correction.dot(example)
+        """ν ← prox(ν − η∇ℓ(θ + ν)), given θ·x and ν·x. Returns the new ν·x."""
         move = rates.move(example, shared + own, rates.eta)
-        if rates.l2:
-            decay = min(rates.eta * rates.l2, 1.0)
-            values, centre = correction.values.data, self.centre.data
-            values[0] *= correction.scale  # the intercept is not penalised
-            for slot in range(1, self.n_slots):
-                values[slot] = (1.0 - decay) * correction.scale * values[slot] - decay * centre[
-                    slot
-                ]
-            correction.scale, correction.n_touched = 1.0, -1
-            correction.squared_norm = dot(values, values, self.n_slots)
-            own = correction.dot(example)
-        # ‖ν − move·x‖², and then prox_c(v) = max(0, 1 − c/‖v‖)·v with c = ηλ.
         squared_norm = correction.squared_norm - move * (2.0 * own - move * example.squared_norm)
-        threshold = rates.eta * constant * rates.lambda_unit
-        if squared_norm <= threshold * threshold:
+        shrink = self._shrink(correction, squared_norm, rates)
+        if shrink == 0:
             correction.clear()
             return 0.0
-        shrink = 1.0 - threshold / sqrt(squared_norm)
         correction.add(example, -move)
         correction.scale *= shrink
         correction.squared_norm = squared_norm * shrink * shrink
@@ -233,31 +160,27 @@ class Track:
             correction.settle()
         return shrink * (own - move * example.squared_norm)
 
-    def step(
-        self, now: Example, shared: float, own: float, replayed: Example | None, rates: Rates
+    def _shrink(self, correction: Correction, squared_norm: float, rates: Rates) -> float:
+        """The factor in prox_c(v) = max(0, 1 − c/‖v‖)·v, with c = ηλ."""
+        constant = self.constant if correction is self.current else self.past_constant
+        threshold = rates.eta * constant * rates.lambda_unit
+        if squared_norm <= threshold * threshold or squared_norm <= 0:
+            return 0.0
+        return 1.0 - threshold / sqrt(squared_norm)
+
+    def _move_centre(
+        self, now: Example, factor: float, replayed: Example | None, past_factor: float, rates: Rates
     ) -> cython.void:
-        """Learn `now`, given θ·x and ν·x. `replayed` is None while there is no past."""
-        centre = self.centre.data
-        past_move = 0.0
         if replayed is not None:
-            past_shared = replayed.dot(centre)
-            past_own = self._correct(self.past, replayed, past_shared, self.past_constant, rates)
-            past_move = rates.move(replayed, past_shared + past_own, rates.gamma)
-            own = self._correct(self.current, now, shared, self.constant, rates)
-        move = rates.move(now, shared + own, rates.gamma)
-        # θ ← θ − γ(a₁∇ℓ(θ + ν'; z') + a₂∇ℓ(θ + ν; z)), with the new ν and ν'.
-        if rates.l2:
-            decay = min(rates.gamma * rates.l2, 1.0)
-            past_scale = rates.past_share * self.past.scale
-            scale = (1.0 - rates.past_share) * self.current.scale
-            past, current = self.past.values.data, self.current.values.data
-            for slot in range(1, self.n_slots):
-                centre[slot] -= decay * (
-                    centre[slot] + past_scale * past[slot] + scale * current[slot]
-                )
-        if replayed is not None:
-            replayed.add_to(centre, -rates.past_share * past_move)
-        now.add_to(centre, -(1.0 - rates.past_share) * move)
+            replayed.add_to(self.centre.data, past_factor)
+        now.add_to(self.centre.data, factor)
+
+    def settle(self) -> cython.void:
+        self.current.settle()
+        self.past.settle()
+
+    def shared_weight(self, slot: Py_ssize_t) -> float:
+        return self.centre.data[slot]
 
     def shared_weights(self) -> Any:
         return self.centre.array[: self.n_slots, 0].copy()
@@ -268,10 +191,9 @@ class Track:
         return self.centre.array[: self.n_slots, 0] + correction
 
     def restart(self, source: Track) -> None:
-        """Begin a task from another track's centre, with ν = ν' = 0."""
+        """Begin a task with ν = ν' = 0, from its own centre or that of a track just restarted."""
         self.grow(source.n_slots)
-        for slot in range(self.n_slots):
-            self.centre.data[slot] = source.centre.data[slot]
+        self.centre.array[: self.n_slots] = source.centre.array[: self.n_slots]
         self.current.clear()
         self.past.clear()
         self.score = 0.0

@@ -1,9 +1,11 @@
 cimport cython
 
-from driftcl.prox._step cimport Example, Rates, Track
+from driftcl.prox._example cimport Example
+from driftcl.prox._step cimport Rates, Track
 
 @cython.final
 cdef class Tuner:
+    cdef object new_track
     cdef list pairs, candidates
     cdef Py_ssize_t rows, window
     cdef double balance

@@ -11,15 +11,18 @@ from cython import Py_ssize_t
 from driftcl.core._checks import check_count
 
 if cython.compiled:
-    from cython.cimports.driftcl.prox._step import Example, Rates, Track
+    from cython.cimports.driftcl.prox._example import Example
+    from cython.cimports.driftcl.prox._step import Rates, Track
 else:
-    from driftcl.prox._step import Example, Rates, Track
+    from driftcl.prox._example import Example
+    from driftcl.prox._step import Rates, Track
 
 
 class Tuner:
     """`start` and `step` return the track that leads. The candidates are reused for each task."""
 
-    def __init__(self, settings: Any) -> None:
+    def __init__(self, settings: Any, new_track: Any) -> None:
+        self.new_track = new_track
         self.pairs = list(itertools.product(settings.lambdas, repeat=2))
         self.window = settings.tuning_window
         self.balance = settings.tuning_balance
@@ -30,7 +33,7 @@ class Tuner:
 
     def start(self, source: Track, last_pair: Any) -> Track:
         while len(self.candidates) < len(self.pairs):
-            self.candidates.append(Track(0.0, 0.0))
+            self.candidates.append(self.new_track())
         candidate: Track
         for candidate, pair in zip(self.candidates, self.pairs, strict=True):
             candidate.restart(source)
@@ -48,14 +51,15 @@ class Tuner:
         """Score each candidate on the two rows, and then let it learn them."""
         candidate: Track
         for candidate in self.candidates:
-            shared, own = now.dot(candidate.centre.data), candidate.current.dot(now)
+            candidate.read(replayed, candidate.past)
+            on_past = rates.loss.value(replayed.target, candidate.shared)
+            candidate.read(now, candidate.current)
             if self.rows > 0:
-                margin = shared + own if self.scores_correction else shared
+                margin = candidate.shared + (candidate.own if self.scores_correction else 0.0)
                 on_new = rates.loss.value(now.target, margin)
-                on_past = rates.loss.value(replayed.target, replayed.dot(candidate.centre.data))
                 candidate.score += (1.0 - self.balance) * now.weight * on_new
                 candidate.score += self.balance * replayed.weight * on_past
-            candidate.step(now, shared, own, replayed, rates)
+            candidate.step(now, replayed, rates)
         for candidate in self.candidates:
             # A tie that only rounding breaks stays with the leader.
             if candidate.score < leader.score * (1.0 - 1e-12):
@@ -72,7 +76,7 @@ class Tuner:
         }
 
     def set_state(self, state: dict, n_slots: Py_ssize_t) -> Track:
-        tracks = [Track(0.0, 0.0) for _ in state["tracks"]]
+        tracks = [self.new_track() for _ in state["tracks"]]
         for track, saved in zip(tracks, state["tracks"], strict=True):
             track.set_state(saved, n_slots)
         if state["rows"] is not None:

@@ -28,14 +28,14 @@ class RecentMean:
 class NaiveProx:
     """The first coordinate of every row is the intercept's: 1, or 0 without one."""
 
-    def __init__(self, p, loss, lr, shared_lr, decay_rows, buffer_size, tuning_window, tune_on, l2):
-        self.__dict__.update(locals())
-        self.pairs = list(itertools.product((0.01, 0.1, 1.0, 1e5), repeat=2))
+    def __init__(self, p, lambdas=(0.01, 0.1, 1.0, 1e5), **settings):
+        self.__dict__.update(settings, p=p)
+        self.pairs = list(itertools.product(lambdas, repeat=2))
         self.random = Random(0)
         self.theta, self.nu, self.nu_past = np.zeros((3, p + 1))
         self.buffer, self.stored, self.racing = [], {}, None
         self.task, self.rows, self.t = None, 0, 0
-        self.pair = self.last_pair = (0.1, 0.1)
+        self.pair = self.last_pair = (lambdas[(len(lambdas) - 1) // 2],) * 2
         self.chosen = None
         self.row_size, self.slope_size = RecentMean(), RecentMean()
 
@@ -51,7 +51,7 @@ class NaiveProx:
         move = rate * w * self.loss.gradient(y, margin)
         room = abs(margin) + 30 if isinstance(self.loss, losses.BinaryLoss) else abs(margin - y)
         move = np.clip(move, -room / (x @ x), room / (x @ x))
-        return move * x + rate * self.l2 * np.r_[0, weights[1:]]
+        return move * x + min(rate * self.l2, 1) * np.r_[0, weights[1:]]
 
     def step(self, state, pair, row, replayed, gamma, unit):
         theta, nu, nu_past = state
