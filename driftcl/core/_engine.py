@@ -241,6 +241,7 @@ def _tasks(batch: Any, task: Any, learning: bool) -> list:
         check_task(task, learning)
         return [task] * batch.size
     tasks = as_list(each)
-    if not set(map(type, tasks)) <= {int, str}:
+    is_plain = isinstance(each, np.ndarray) and each.dtype.kind in "iuU"
+    if not (is_plain or set(map(type, tasks)) <= {int, str}):
         _check_rows(tasks, check_task, learning)
     return tasks

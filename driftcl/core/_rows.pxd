@@ -16,6 +16,7 @@ cdef class Reader:
     cdef Indices _recent_slots, _column_slots
     cdef Py_ssize_t _n_columns, _room
     cpdef void read(self, object x)
+    cdef void _find_names(self, dict row, Py_ssize_t n_items)
     cdef inline void _read_items(self, dict row, Py_ssize_t n_items)
     cdef inline void _read_item(self, Py_ssize_t position, object key, object value)
     cdef void read_declared(self, object x, frozenset categories)

@@ -26,6 +26,7 @@ else:
 
 BOUND = cython.declare(cython.double, LARGEST)
 MANY_NAMES = cython.declare(Py_ssize_t, 4096)  # a dict of fewer stays in the processor's cache
+SHARED_NAMES = cython.declare(Py_ssize_t, 64)
 NAN = cython.declare(cython.double, float("nan"))
 NOTHING = cython.declare(frozenset, frozenset())
 NOT_NUMBERS = (str, datetime.date)
@@ -92,11 +93,8 @@ class Reader:
         value = cython.declare(cython.pointer[PyObject])
         cursor: Py_ssize_t = 0
         recent: list = self._recent_keys
-        if n_items and len(self.slot_of) > MANY_NAMES:
-            PyDict_Next(row, cython.address(cursor), cython.address(key), cython.address(value))
-            if key != PyList_GET_ITEM(recent, 0):
-                self._index.find(list(row), recent, self._recent_slots)
-            cursor = 0
+        if len(self.slot_of) > MANY_NAMES:
+            self._find_names(row, n_items)
         for position in range(n_items):
             if not PyDict_Next(
                 row, cython.address(cursor), cython.address(key), cython.address(value)
@@ -113,6 +111,16 @@ class Reader:
             self._read_item(position, cython.cast(object, key), cython.cast(object, value))
         if len(row) != n_items:
             raise RuntimeError("the row changed size while it was being read")
+
+    def _find_names(self, row: dict, n_items: Py_ssize_t) -> cython.void:
+        """Look up a sparse row's names together. Rows may share a few, which tend to come first."""
+        key = cython.declare(cython.pointer[PyObject])
+        cursor: Py_ssize_t = 0
+        for position in range(min(n_items, SHARED_NAMES)):
+            PyDict_Next(row, cython.address(cursor), cython.address(key), cython.NULL)
+            if key != PyList_GET_ITEM(self._recent_keys, position):
+                self._index.find(list(row), self._recent_keys, self._recent_slots)
+                return
 
     def _read_item(self, position: Py_ssize_t, key: Any, value: Any) -> cython.void:
         if key is not self._recent_keys[position]:

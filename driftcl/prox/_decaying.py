@@ -110,7 +110,12 @@ class DecayingTrack(Track):
     @cython.cfunc
     @cython.exceptval(check=False)
     def _move_centre(
-        self, now: Example, factor: float, replayed: Example | None, past_factor: float, rates: Rates
+        self,
+        now: Example,
+        factor: float,
+        replayed: Example | None,
+        past_factor: float,
+        rates: Rates,
     ) -> cython.void:
         decay = min(rates.gamma * rates.l2, 1.0)
         self._mix(0, 1.0 - decay, -decay * (1.0 - rates.past_share), -decay * rates.past_share)

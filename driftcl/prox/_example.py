@@ -156,7 +156,10 @@ def _dot_both(
             with_second += second[i] * values[i]
         example.first, example.second = with_first, with_second
     else:
-        example.first, example.second = float(first[:n] @ values[:n]), float(second[:n] @ values[:n])
+        example.first, example.second = (
+            float(first[:n] @ values[:n]),
+            float(second[:n] @ values[:n]),
+        )
 
 
 @cython.cfunc

@@ -168,7 +168,7 @@ class ProxRegressor(ProxLearner, Regressor):
     tune_on
         What the tuner scores on a new row: `"current"` (θ + ν) or `"shared"` (θ, as published).
     l2
-        Adds `l2 * ‖w‖² / 2` to the loss. A step then costs time for every known feature.
+        Adds `l2 * ‖w‖² / 2` to the loss. The intercept is spared.
     fit_intercept
         Whether to learn an intercept.
     drift_detector

@@ -128,7 +128,7 @@ class Track:
         self.shared = example.first
 
     def step(self, now: Example, replayed: Example | None, rates: Rates) -> cython.void:
-        """Learn `now`, which was the last to be `read`. `replayed` is None until there is a past."""
+        """Learn `now`, the last to be `read`. `replayed` is None until there is a past."""
         shared, own = self.shared, self.own
         past_move = 0.0
         if replayed is not None:
@@ -169,7 +169,12 @@ class Track:
         return 1.0 - threshold / sqrt(squared_norm)
 
     def _move_centre(
-        self, now: Example, factor: float, replayed: Example | None, past_factor: float, rates: Rates
+        self,
+        now: Example,
+        factor: float,
+        replayed: Example | None,
+        past_factor: float,
+        rates: Rates,
     ) -> cython.void:
         if replayed is not None:
             replayed.add_to(self.centre.data, past_factor)
