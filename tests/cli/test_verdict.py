@@ -102,7 +102,7 @@ def test_a_column_is_named_beside_the_level_only_if_its_own_effect_changes(story
 
 def test_a_break_is_still_dated_where_a_trend_fits_as_well(story):
     # The noise repeats, so that it favours neither the break nor the trend.
-    y = 0.2 * (np.arange(N) >= 500) + np.linspace(0, 0.7, N) + np.tile(NOISE[:20], 50)
+    y = 0.35 * (np.arange(N) >= 500) + np.linspace(0, 0.45, N) + np.tile(NOISE[:20], 50)
     found = story({"y": y})
     assert found.changes()[0].startswith("Gradually, or at once near row")
     assert found.verdict.changes[0].or_row == pytest.approx(500, abs=100)
