@@ -5,20 +5,25 @@ theme:
 validation:
   anchors: warn
 nav:
-  - The ideas: index.md
-  - The boosted learners: boosted.md
-  - The adaptive learners: adaptive.md
-  - Intervals and alarms: uncertainty.md
-  - Pipelines and evaluation: evaluation.md
-  - The proximal method: proximal.md
-  - Replay: replay.md
-  - Streams: streams.md
-  - The command line: cli.md
-  - Production: production.md
-  - Benchmarks: benchmarks.md
-  - The papers, reproduced: reproductions.md
-  - Architecture: architecture.md
-  - API reference: api.md
+  - Which learner: index.md
+  - Learners:
+      - The boosted learners: boosted.md
+      - The adaptive learners: adaptive.md
+      - The proximal method: proximal.md
+      - Replay: replay.md
+  - Jobs:
+      - The command line: cli.md
+      - Streams: streams.md
+      - Pipelines and evaluation: evaluation.md
+      - Intervals and alarms: uncertainty.md
+      - Production: production.md
+  - Reference:
+      - Benchmarks: benchmarks.md
+      - The papers, reproduced: reproductions.md
+      - API reference: api.md
+  - Maintaining it:
+      - Architecture: architecture.md
+      - What each part is worth: ablation.md
 plugins:
   - search
   - mkdocstrings:
