@@ -123,3 +123,20 @@ def test_text_behind_a_bag_of_words():
         (" ".join(f"w{word}" for word in text), y) for text, y in zip(words, labels, strict=True)
     ]
     assert evaluate.progressive_val_score(rows, model, metrics.Accuracy()).get() > 0.88
+
+
+def test_a_topic_that_starts_late_is_not_held_down_for_good():
+    random, model = np.random.default_rng(0), AdaptiveClassifier()
+
+    def text(topic):
+        words = [
+            *random.integers(600, size=25),
+            *(1000 * (topic + 1) + random.integers(90, size=2)),
+        ]
+        return dict.fromkeys(words, 1)
+
+    for row in range(3000):
+        topic = int(random.integers(3 if row < 300 else 4))
+        model.learn_one(text(topic), topic)
+    # Its share of the rows is 0.9 × 1/4.
+    assert model.predict_proba_one({}, task=SHARED)[3] == pytest.approx(0.225, abs=0.05)

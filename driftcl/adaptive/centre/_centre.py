@@ -74,7 +74,10 @@ class Centre:
         """A class that took n rows to come has a chance of about 1 / n.
 
         From the mean score, a rare class would take hundreds of its own rows to get down there.
+        In a wide stream the intercept hardly moves, so it could not take back a wrong guess.
         """
+        if self._designer.is_wide():
+            return
         drop = math.log(max(self._features.rows / n_classes, 1.0))
         self.weights.array[0] += drop / n_classes  # scores sum to zero
         self.weights.array[0, n_classes - 2] -= drop
