@@ -86,7 +86,7 @@ class Clock:
                 f"{_name('delay', position)} must be a number or a timedelta, "
                 f"not {_described(delay)}"
             )
-        if delay < (datetime.timedelta(0) if isinstance(delay, datetime.timedelta) else 0):
+        if delay < delay - delay:  # a zero of its own kind and unit
             raise ValueError(f"{_name('delay', position)} must not be negative, but is {delay}")
         if self._moment is None and isinstance(delay, DURATIONS):
             raise TypeError(
