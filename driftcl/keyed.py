@@ -6,20 +6,23 @@ It knows no engine. `driftcl.spark` calls it, and so can any other store of keye
 from __future__ import annotations
 
 import collections
+import contextlib
 import copy
 import dataclasses
 import datetime
 import hashlib
 import itertools
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 from river import base, compose
 from river.conf import Interval
 
 from driftcl import checkpoint
 from driftcl.adaptive._staged import StagedLearner, StagedRegressor, check_chance
 from driftcl.core._checks import as_target, check_count, check_key, is_missing
+from driftcl.core._codec import Encoder
 from driftcl.core._learner import Classifier
 from driftcl.core._protocol import takes_task
 from driftcl.serving._join import Join
@@ -155,7 +158,8 @@ class KeyedLearner:
     def _sorted(self, batch: list[Mapping[str, Any]]) -> list[int]:
         orders = [_instant(_cell(row, self.order)) for row in batch]
         places = [i for i, order in enumerate(orders) if order is not None]
-        places.sort(key=orders.__getitem__)
+        with _comparing(self.order):
+            places.sort(key=orders.__getitem__)
         ties = (list(tie) for _, tie in itertools.groupby(places, orders.__getitem__))
         return [i for tie in ties for i in (self._shuffled(tie, batch) if tie[1:] else tie)]
 
@@ -205,7 +209,9 @@ class _Key:
         learner, self._value, self._details = self._learner, None, {}
         x = {name: row[name] for name in learner.features if name in row}
         y, task = _cell(row, learner.target), _cell(row, learner.task)
+        label = y if isinstance(self._last_step, base.Classifier) else None
         try:
+            self._check_saveable(_instant(row[learner.order]), task, label)
             if learner.id is not None:
                 status = self._join.take(_cell(row, learner.id), x, y, task)
             else:
@@ -220,14 +226,21 @@ class _Key:
         vars(prediction).update(self._details)
         return prediction
 
+    def _check_saveable(self, *values: Any) -> None:
+        """Refuse one row now, or else the whole batch would be lost with the state."""
+        for value in values:
+            if value is not None and type(value) not in (str, int, float, datetime.datetime):
+                Encoder(self._learner.allow_pickle).encode(value)
+
     def _is_late(self, order: Any) -> bool:
         """Also notes the order, if it is the latest."""
         latest = self._latest
         if isinstance(latest, datetime.datetime) and latest.tzinfo is None:
-            # Spark's timestamps were once saved as the local time, with no zone.
+            # Version 0.1 saved Spark's timestamps as the local time, with no zone.
             latest = latest.replace(tzinfo=getattr(order, "tzinfo", None))
-        if latest is not None and _instant(order) < _instant(latest):
-            return True
+        with _comparing(self._learner.order):
+            if latest is not None and _instant(order) < _instant(latest):
+                return True
         self._latest = _instant(order)
         return False
 
@@ -269,7 +282,17 @@ def _cell(row: Mapping[str, Any], name: str | None) -> Any:
     return None if name is None or is_missing(value := row.get(name)) else value
 
 
+@contextlib.contextmanager
+def _comparing(column: str) -> Iterator[None]:
+    try:
+        yield
+    except TypeError as error:
+        raise TypeError(f"the values of {column!r} cannot be put in order: {error}") from None
+
+
 def _instant(order: Any) -> Any:
     """Python compares two times of one zone by the clock, which repeats an hour in autumn."""
+    if isinstance(order, datetime.timedelta):
+        return np.timedelta64(order)  # which a checkpoint can hold
     is_zoned = isinstance(order, datetime.datetime) and order.tzinfo is not None
     return order.astimezone(datetime.UTC) if is_zoned else order

@@ -259,3 +259,21 @@ def test_one_thread_learns_while_others_predict_and_copy(make):
         state(pickle.loads(saved)) in whole_states for saved in copies[:: len(copies) // 20 + 1]
     )
     assert state(model) == whole_states[-1]
+
+
+def test_masked_cells_are_missing_and_a_matrix_is_an_array():
+    X = np.random.default_rng(0).normal(size=(60, 2))
+    y, masked = X @ [1.0, 2.0], np.ma.masked_greater(X, 1.0)
+    models = [LEARNERS["adaptive regressor"]() for _ in range(4)]
+    forms = [masked, masked.filled(np.nan), scipy.sparse.csr_matrix(X).todense(), X]
+    for model, form in zip(models, forms, strict=True):
+        model.learn_many(form, y)
+    assert state(models[0]) == state(models[1]) != state(models[2]) == state(models[3])
+    with pytest.raises(ValueError, match="missing"):
+        models[0].learn_many(X, np.ma.masked_greater(y, 1.0))
+
+
+def test_labels_that_print_alike_get_a_column_each():
+    model, frame = LEARNERS["adaptive classifier"](), pl.DataFrame({"x": [1.0, 2.0] * 20})
+    model.learn_many(frame, [1, "1"] * 20)
+    assert model.predict_proba_many(frame).columns == ["1", "'1'"]

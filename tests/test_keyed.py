@@ -1,5 +1,6 @@
 import datetime
 import pickle
+import uuid
 import zoneinfo
 
 import numpy as np
@@ -200,3 +201,21 @@ def test_an_order_need_only_be_comparable_and_one_feature_needs_no_list():
     for i in (2, 1, 0):
         assert answers[i] == (model.predict_one({"price": float(i)}), "learnt")
         model.learn_one({"price": float(i)}, float(i))
+
+
+def test_a_row_that_could_not_be_saved_costs_only_itself():
+    learner = KeyedLearner(driftcl.AdaptiveClassifier(), "t", "y", ["x"], task="k")
+    good = {"t": datetime.timedelta(1), "x": 1.0, "y": "a", "k": "a"}
+    rows = [good, good | {"k": uuid.UUID(int=1)}, good | {"y": uuid.UUID(int=1)}]
+    state, answers = learner.advance(None, rows)
+    assert [answer.status[:7] for answer in answers] == ["learnt", "refused", "refused"]
+    assert "UUID" in answers[1].status
+    assert learner.advance(state, [good | {"t": datetime.timedelta(0)}])[1][0].status == "late"
+
+
+def test_orders_that_cannot_be_compared_are_named():
+    learner = KeyedLearner(driftcl.AdaptiveRegressor(), "t", "y", ["x"])
+    first, second = ({"t": t, "x": 1.0, "y": 1.0} for t in (1, "2"))
+    for state, rows in [(None, [first, second]), (learner.advance(None, [first])[0], [second])]:
+        with pytest.raises(TypeError, match="the values of 't' cannot be put in order"):
+            learner.advance(state, rows)

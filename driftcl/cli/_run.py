@@ -84,7 +84,10 @@ def add_parser(commands: Any) -> None:
 
 
 def _add_late_label_options(parser: Any) -> None:
-    add = parser.add_argument_group("late labels (the checkpoint remembers these)").add_argument
+    remembered = (
+        "The checkpoint remembers these, but --id measures a delay that is not given again."
+    )
+    add = parser.add_argument_group("late labels", remembered).add_argument
     add("--id", metavar="COL", help="write this column beside each prediction, and join by it")
     add(
         "--delay",

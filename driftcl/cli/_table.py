@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 from river.datasets.base import BINARY_CLF, REG
 
+from driftcl.core._checks import LARGEST
 from driftcl.core._text import with_progress
 from driftcl.streams._base import TaskRow
 from driftcl.streams._column import DATES, MAX_DISTINCT, Column
@@ -77,9 +78,10 @@ class Table:
         if not self.columns["Times"] or self.options.every:
             return None
         head = [x for x, _, _ in itertools.islice(self.source._rows(), ORDER_ROWS)]
-        found = None
+        found, target = None, self.source.target
+        n_seen = target.counts.total() - target.counts["missing"]  # also where the target is NA
         for column in self.source.features.values():
-            if column.kind != "time" or column.count(*DATES) < self.n_rows:
+            if column.kind != "time" or column.count(*DATES) < n_seen:
                 continue
             times = np.array([seconds(x[column.name]) for x in head])
             steps = np.diff(times)
@@ -147,6 +149,8 @@ class Table:
 
     def _rows(self) -> Iterator[TaskRow]:
         for x, y, task in self.source._rows():
+            if self.kind == REG:
+                y = max(-LARGEST, min(y, LARGEST))  # as learners read it; its square is finite
             yield x, y if self.positive is None else y == self.positive, task
 
     def _with_words(self, x: dict[Any, Any]) -> dict[Any, Any]:

@@ -29,7 +29,7 @@ class Batch:
         self._rows: Sequence[Any] = ()
         self._frame: Any = None
         if isinstance(X, np.ndarray):
-            self._read_array(X)
+            self._read_array(_unmasked(X))
         elif scipy.sparse.issparse(X):
             self._read_sparse(scipy.sparse.csr_array(X, copy=True))
         elif isinstance(X, list) and all(isinstance(row, Mapping) for row in X):
@@ -122,7 +122,7 @@ class Batch:
         if getattr(values, "ndim", 1) != 1 or len(values) != self.size:
             found = getattr(values, "shape", len(values))
             raise ValueError(f"{name} needs one value for each of {self.size} rows, not {found}")
-        return values if isinstance(values, np.ndarray) else list(values)
+        return _unmasked(values) if isinstance(values, np.ndarray) else list(values)
 
     def each_or_one(self, name: str, values: Any) -> Any:
         """Do as `column`, but return None for a single value. A tuple is a single value."""
@@ -146,7 +146,8 @@ class Batch:
         if self._frame.implementation.is_pandas_like():
             pandas = nw.get_native_namespace(self._frame)
             return self._indexed(pandas.DataFrame(values, columns=columns))
-        data = {str(name): values[:, i] for i, name in enumerate(columns)}
+        spelt = str if len(set(map(str, columns))) == len(columns) else repr  # as for 1 and "1"
+        data = {spelt(name): values[:, i] for i, name in enumerate(columns)}
         return nw.from_dict(data, backend=self._frame.implementation).to_native()
 
     def _indexed(self, result: Any) -> Any:
@@ -216,3 +217,12 @@ def _label_array(labels: list[Any]) -> Any:
     if len(set(map(type, labels))) == 1 and np.isscalar(labels[0]):
         return np.array(labels)
     return np.fromiter(labels, object, len(labels))
+
+
+def _unmasked(array: Any) -> Any:
+    """A plain array, in which masked cells are None."""
+    if not np.ma.is_masked(array):
+        return np.asarray(array)
+    if array.dtype.kind in "mM":
+        return array.filled(np.array("NaT", array.dtype))
+    return np.array(array.tolist(), object)

@@ -278,6 +278,18 @@ class DecayingTrack(Track):
             self.settle()
 
 
+def undecayed(state: dict) -> dict:
+    """Any track's state as a plain `Track` reads it, for a clone that drops `l2`."""
+    if "basis" not in state:
+        return state
+    track = DecayingTrack()
+    track.set_state(state, len(state["centre"]))
+    track.settle()
+    track.current.settle()
+    track.past.settle()
+    return track.get_state()
+
+
 @cython.cfunc
 @cython.inline
 @cython.exceptval(check=False)

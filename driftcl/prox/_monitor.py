@@ -68,5 +68,7 @@ class ChangeDetector:
         return [self.usual.get_state(), float(self.excess), copy.deepcopy(self.custom)]
 
     def set_state(self, state: Any) -> None:
-        usual, self.excess, self.custom = state
+        usual, self.excess, custom = state
+        if type(custom) is type(self.custom):  # a clone may have been given another
+            self.custom = custom
         self.usual.set_state(usual)

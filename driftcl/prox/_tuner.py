@@ -9,6 +9,7 @@ import cython
 from cython import Py_ssize_t
 
 from driftcl.core._checks import check_count
+from driftcl.prox._decaying import undecayed
 
 if cython.compiled:
     from cython.cimports.driftcl.prox._example import Example
@@ -78,7 +79,8 @@ class Tuner:
     def set_state(self, state: dict, n_slots: Py_ssize_t) -> Track:
         tracks = [self.new_track() for _ in state["tracks"]]
         for track, saved in zip(tracks, state["tracks"], strict=True):
-            track.set_state(saved, n_slots)
-        if state["rows"] is not None:
+            track.set_state(saved if type(track) is not Track else undecayed(saved), n_slots)
+        # A clone with other `lambdas` cannot finish the race, and keeps its leader.
+        if state["rows"] is not None and len(tracks) == len(self.pairs):
             self.candidates, self.rows, self.is_running = tracks, state["rows"], True
         return tracks[check_count("leader", state["leader"], 0, len(tracks) - 1)]

@@ -120,7 +120,7 @@ class FileStream(TaskStream):
         return result
 
     def _scan(self) -> None:
-        """Show each column its cells. A row with no target needs no task, and is not shown."""
+        """Show each column its cells. Rows with an empty target need no task, and are left out."""
         options, self._n_read, homeless = self.options, 0, None
         self.target = Column(options.target, options, False)
         for line, cells in with_progress(self._records(), "Checking the file"):

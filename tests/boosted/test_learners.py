@@ -179,3 +179,14 @@ def test_importances_are_the_terms_standard_deviations(additive):
 @pytest.mark.parametrize("learner", [BoostedRegressor, BoostedClassifier])
 def test_a_new_model_has_nothing_to_explain(learner):
     assert learner().importances() == learner().explain_one({"a": 1}).features == {}
+
+
+def test_a_gap_is_not_answered_as_the_row_before_it():
+    random, model = np.random.default_rng(0), BoostedRegressor()
+    for i in range(2000):
+        is_gap = random.random() < 0.3
+        x = {"a": random.normal(), "size": None if is_gap else (5.0, 9.0)[i % 2]}
+        model.learn_one(x, 10.0 * is_gap + random.normal(0, 0.1), task=i % 2)
+    # The gap is filled with the task's own size, which is 5.
+    found = [model.predict_one({"a": 0.1, "size": size}, task=0) for size in (5.0, None, 5.0)]
+    assert found == pytest.approx([0, 10, 0], abs=0.5)

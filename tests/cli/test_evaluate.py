@@ -250,3 +250,16 @@ def test_mistakes_get_a_message_and_status_2(evaluate, flags, message):
 def test_a_missing_file_gets_a_message(capsys):
     assert main(["evaluate", "nowhere.csv", "--target", "y"]) == 2
     assert "nowhere.csv: No such file" in capsys.readouterr().err
+
+
+def test_a_missing_date_beside_targets_that_are_na(evaluate):
+    frame = table(n=60).astype({"y": object})
+    frame["day"] = pd.date_range("2024-01-01", periods=60)
+    frame.loc[7, "day"], frame.loc[[3, 4], "y"] = None, "NA"
+    assert "2 of 60 rows have no 'y'" in " ".join(evaluate(frame).split())
+
+
+def test_a_huge_target_is_read_as_the_learners_read_it(evaluate):
+    frame = table(n=60)
+    huge, bounded = (frame.assign(y=frame.y.mask(frame.index == 30, y)) for y in (1e200, 1e50))
+    assert evaluate(huge, "--json") == evaluate(bounded, "--json")

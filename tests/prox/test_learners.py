@@ -174,3 +174,34 @@ def test_in_progressive_validation_each_row_goes_to_its_own_task(delay):
     score = evaluate.progressive_val_score(stream.with_tasks(), model, metrics.MSE(), delay=delay)
     assert score.get() < 0.25
     assert state(model) == state(train(model.clone(), stream._rows()))
+
+
+def two_tasks(n_rows, **settings):
+    model = ProxRegressor(**settings)
+    for i, x in enumerate(np.random.default_rng(0).normal(size=n_rows).tolist()):
+        model.learn_one({"x": x}, x if i < 300 else 1 - 2 * x, task=i // 300)
+    return model
+
+
+@pytest.mark.parametrize("n_rows", [310, 550])
+@pytest.mark.parametrize(("before", "after"), [(0.5, 0.0), (0.0, 0.5)])
+def test_a_trained_clone_with_another_l2_keeps_its_answers(before, after, n_rows):
+    model = two_tasks(n_rows, l2=before)
+    clone = model.clone({"l2": after}, include_attributes=True)
+    for task in (None, 0, SHARED):
+        expected = model.predict_one({"x": 1.0}, task)
+        assert clone.predict_one({"x": 1.0}, task) == pytest.approx(expected)
+
+
+def test_a_trained_clone_uses_its_own_lambdas_and_detector():
+    clone = two_tasks(310).clone({"lambdas": (3.0,)}, include_attributes=True)
+    for _ in range(60):
+        clone.learn_one({"x": 1.0}, 1.0, task=7)
+    assert clone.chosen_lambdas(task=7) == (3.0, 3.0)
+
+    detector = drift.DummyDriftDetector(t_0=50)
+    clone = two_tasks(310).clone({"drift_detector": detector}, include_attributes=True)
+    n_before = len(clone.boundaries)
+    for _ in range(500):
+        clone.learn_one({"x": 1.0}, -1.0)
+    assert len(clone.boundaries) >= n_before + 5

@@ -34,6 +34,9 @@ class Design:
         for i in range(self.size):
             if values[i] != other_values[i]:
                 return False
+        for i in range(1, self.n_block):  # trees tell a gap from the value that fills it
+            if self.given.data[i] != other.given.data[i]:
+                return False
         for i in range(self.n_block, self.size):
             if self.slots.data[i] != other.slots.data[i]:
                 return False
