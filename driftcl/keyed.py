@@ -16,7 +16,7 @@ from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from river import base, compose
+from river import base
 from river.conf import Interval
 
 from driftcl import checkpoint
@@ -24,7 +24,7 @@ from driftcl.adaptive._staged import StagedLearner, StagedRegressor, check_chanc
 from driftcl.core._checks import as_target, check_count, check_key, is_missing
 from driftcl.core._codec import Encoder
 from driftcl.core._learner import Classifier
-from driftcl.core._protocol import takes_task
+from driftcl.core._protocol import last_step, takes_task
 from driftcl.serving._join import Join
 
 __all__ = ["KeyedLearner", "Prediction"]
@@ -125,7 +125,7 @@ class KeyedLearner:
         if self.task is not None and not takes_task(self.model):
             raise ValueError(f"{self.model} takes no task ids, so leave out task={self.task!r}")
         check_count("max_waiting", self.max_waiting)
-        classifies = isinstance(_last_step(self.model), base.Classifier)
+        classifies = isinstance(last_step(self.model), base.Classifier)
         if self.default_label is not None:
             if self.id is None:
                 raise ValueError("default_label is for rows that wait, so it needs id")
@@ -188,7 +188,7 @@ class _Key:
             self._model, extra = checkpoint._unpack(
                 bytes(state), learner.allow_pickle, "a key's state"
             )
-        self._last_step, given = _last_step(self._model), _last_step(learner.model)
+        self._last_step, given = last_step(self._model), last_step(learner.model)
         is_staged = isinstance(given, StagedLearner) and isinstance(self._last_step, StagedLearner)
         self._measures_delay = is_staged and given.delay == 0
         if is_staged and given.delay != 0:  # also for keys that began before it was set
@@ -268,10 +268,6 @@ class _Key:
         if self._has_join:
             extra = {"order": self._latest, "join": self._join.get_state()}
         return b"".join(checkpoint._pack(self._model, extra, self._learner.allow_pickle))
-
-
-def _last_step(model: Any) -> Any:
-    return model[-1] if isinstance(model, compose.Pipeline) else model
 
 
 def _has_labels(classifier: Classifier) -> bool:

@@ -13,10 +13,10 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from river import compose
 
 from driftcl.core._batch import Batch
 from driftcl.core._checks import is_missing, shown
+from driftcl.core._protocol import last_step
 from driftcl.core._tasks import SHARED
 from driftcl.core._text import printable
 from driftcl.evaluation import Report
@@ -109,7 +109,7 @@ def coefficients(
     label
         For an `AdaptiveClassifier`, the class whose coefficients to draw.
     """
-    model = model[-1] if isinstance(model, compose.Pipeline) else model
+    model = last_step(model)
     tasks, which = model.tasks, {} if label is None else {"label": label}
     if not tasks:
         raise ValueError("the model has learnt no task ids, so it has no coefficients by task")
@@ -254,7 +254,7 @@ def _values_to_try(feature: Hashable, values: list[Any]) -> tuple[list[Any], boo
 
 def _answer_of(model: Any, label: Any) -> tuple[Any, str]:
     """A function from a row and a task to one number, and what that number is."""
-    last = model[-1] if isinstance(model, compose.Pipeline) else model
+    last = last_step(model)
     if not hasattr(last, "predict_proba_one"):
         return model.predict_one, "Mean prediction"
     label = True if label is None else label

@@ -12,8 +12,9 @@ from typing import Any
 from river import base
 
 from driftcl.core._learner import Learner
+from driftcl.core._protocol import last_step
 from driftcl.core._rows import Reader
-from driftcl.keyed import KeyedLearner, Prediction, _last_step
+from driftcl.keyed import KeyedLearner, Prediction
 from driftcl.replay._objects import ObjectReader
 from driftcl.replay._rehearsal import RehearsalLearner
 from driftcl.streams._frame import no_such_column
@@ -156,7 +157,7 @@ class _Job:
 
     def __init__(self, learner: KeyedLearner, schema: Any) -> None:
         self._learner, self._schema = learner, schema
-        classifies = isinstance(_last_step(learner.model), base.Classifier)
+        classifies = isinstance(last_step(learner.model), base.Classifier)
         label = schema[learner.target].dataType if classifies else types.DoubleType()
         self._added = types.StructType().add("prediction", label).add("status", "string")
         if learner.interval is not None:

@@ -8,7 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from driftcl.adaptive._staged import Delay, StagedClassifier, StagedLearner, StagedRegressor
+from driftcl.adaptive._staged import (
+    HELD_AT_ZERO,
+    Delay,
+    StagedClassifier,
+    StagedLearner,
+    StagedRegressor,
+)
 from driftcl.core._checks import check_count, shown
 from driftcl.core._labels import Labels
 from driftcl.core._learner import Row
@@ -170,7 +176,7 @@ class AdaptiveRegressor(AdaptiveLearner, StagedRegressor):
         with self._lock:
             table = self._explain(x, task)
             if self._engine.is_held_at_zero(x, task):
-                table += "\nNo target has been negative, so the prediction is held at 0"
+                table += HELD_AT_ZERO
             return table
 
 

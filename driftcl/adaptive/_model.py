@@ -58,8 +58,8 @@ class Model:
     """A `task` of None is no task. `alone` is None for classes.
 
     A subclass may put more stages on top. It makes them in `build_upper`, and extends `start`,
-    `resize`, `widen`, `margins`, `learn`, `loosen`, `shrink` and the state. Its `learn` ends with
-    `review`.
+    `resize`, `widen`, `margins`, `rival`, `learn`, `loosen`, `shrink` and the state. Its `learn`
+    calls `review` after `teach`.
 
     A row is usually learnt just after it is predicted, so the `latest` forecast is kept.
     `n_forecasts` goes up whenever any part of it is made again, and `n_stream_forecasts` when
@@ -165,7 +165,7 @@ class Model:
     def _forecast_stream(self, epoch: float, forecast: Forecast) -> cython.void:
         design = self.design
         self.centre.forecast(design, epoch, forecast.centre)
-        self.present.forecast(design, forecast.centre, None, self.family, epoch, forecast.present)
+        self.present.forecast(design, forecast.centre, None, epoch, forecast.present)
 
     def _forecast_for(self, task: Task, epoch: float, forecast: Forecast) -> cython.void:
         design, rows, standing = self.design, self.rows.data, forecast.standing
@@ -177,7 +177,6 @@ class Model:
             standing.base,
             standing.situation,
             forecast.present.margins,
-            self.family,
             epoch,
             forecast.pooled,
         )

@@ -1,7 +1,7 @@
 cimport cython
 
 from driftcl.adaptive._aged cimport Aged
-from driftcl.adaptive.families._family cimport Family, Truth
+from driftcl.adaptive.families._family cimport Truth
 from driftcl.adaptive.inputs._design cimport Design, Direction
 from driftcl.adaptive.mixing._balance cimport Balance
 from driftcl.adaptive.mixing._mixture cimport Mixture
@@ -29,7 +29,7 @@ cdef class Present:
     cdef Aged _centre
     cdef Indices _soloists
     cdef Py_ssize_t _n_slots
-    cdef status forecast(self, Design design, Table base, Table offset, Family family, double epoch,
+    cdef status forecast(self, Design design, Table base, Table offset, double epoch,
                          PresentForecast forecast) except -1
     cdef status weigh(self, PresentForecast issued, Truth truth, double lag) except -1
     cdef status track(self, Design design, PresentForecast latest, Truth truth,

@@ -6,7 +6,7 @@ import cython
 from cython import Py_ssize_t
 
 from driftcl.adaptive._aged import Aged
-from driftcl.adaptive.families._family import Family, Truth
+from driftcl.adaptive.families._family import Truth
 from driftcl.adaptive.inputs._design import Design, Direction
 from driftcl.adaptive.inputs._moments import Moments
 from driftcl.adaptive.mixing._balance import Balance
@@ -43,8 +43,7 @@ SOLOISTS = ("after a break", "of the moment", "trend", "last target")
 # A tracker's weight is likely within ±1, and may wander by 0.1 in 10,000 rows.
 STACK_PRIOR, STACK_DRIFT = 0.2, 1e-6
 STACKS_SHARE = 0.5  # of the mixture's switches: between breaks the stack is the best expert
-# The mixture's experts.
-STACK = cython.declare(Py_ssize_t, 0)
+# The mixture's experts. The first is the stack.
 POOL = cython.declare(Py_ssize_t, 1)
 BASE = cython.declare(Py_ssize_t, 2)
 FIRST_SOLOIST = cython.declare(Py_ssize_t, 3)
@@ -90,7 +89,6 @@ class Present:
         design: Design,
         base: Table,
         offset: Table | None,
-        family: Family,
         epoch: float,
         forecast: PresentForecast,
     ) -> status:

@@ -20,6 +20,8 @@ from driftcl.core._html import html_table
 from driftcl.core._labels import Labels
 from driftcl.core._learner import Classifier, Learner, Regressor, Row
 
+HELD_AT_ZERO = "\nNo target has been negative, so the prediction is held at 0"
+
 Delay = int | Literal["auto"]
 
 

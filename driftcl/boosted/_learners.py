@@ -8,8 +8,15 @@ from typing import Any
 import numpy as np
 
 from driftcl.adaptive._engine import AdaptiveEngine
-from driftcl.adaptive._staged import Delay, StagedClassifier, StagedLearner, StagedRegressor
-from driftcl.boosted._explanations import Explanation, explained, importances
+from driftcl.adaptive._staged import (
+    HELD_AT_ZERO,
+    Delay,
+    StagedClassifier,
+    StagedLearner,
+    StagedRegressor,
+)
+from driftcl.boosted._explanations import Explanation, explained
+from driftcl.boosted._importances import importances
 from driftcl.boosted._model import BoostedModel
 from driftcl.core._checks import check_count, check_seed, shown
 from driftcl.core._labels import Labels
@@ -130,7 +137,7 @@ class BoostedRegressor(BoostedLearner, StagedRegressor):
             explanation = self._explain(x, task)
             table = _table(x, explanation)
             if self._engine.has_floor() and explanation.total < 0:
-                table += "\nNo target has been negative, so the prediction is held at 0"
+                table += HELD_AT_ZERO
             return table
 
     def importances(self) -> dict[Hashable, float]:

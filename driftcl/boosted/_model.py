@@ -154,7 +154,7 @@ class BoostedModel(Model):
         self.lasting.tails.correct(self.design, self.centre.weights, trees)
         for o in range(self.family.n_outputs):
             shared.data[o] = linear.centre.data[o] + trees.data[o]
-        self.upper_present.forecast(self.design, shared, trees, self.family, epoch, outlook.present)
+        self.upper_present.forecast(self.design, shared, trees, epoch, outlook.present)
 
     def _answer(
         self, task: Task | None, linear: Forecast, epoch: float, outlook: Outlook
@@ -186,7 +186,6 @@ class BoostedModel(Model):
                 outlook.base,
                 revised.situation,
                 upper,
-                self.family,
                 epoch,
                 outlook.pooled,
             )

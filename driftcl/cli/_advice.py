@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import shlex
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -11,15 +10,12 @@ from river.datasets.base import REG
 
 from driftcl.cli._contenders import ADAPTIVE, BOOSTED, LEARNERS, MAJORITY, MEAN
 from driftcl.cli._contest import Contest
-from driftcl.cli._options import reading_options
-from driftcl.cli._table import IDS, Table
+from driftcl.cli._options import MODELS
+from driftcl.cli._snippets import command, has_bare_time, python
+from driftcl.cli._table import Table
 from driftcl.cli._verdict import Verdict
 from driftcl.evaluation import Comparison
 from driftcl.evaluation._report import format_score
-from driftcl.streams._cells import sort_of
-from driftcl.streams._column import DATES, NUMBERS
-from driftcl.streams._options import PERIODS
-from driftcl.streams._records import Parquet
 
 TIE = 0.01  # of the error
 WORTH_TREES = 0.02  # the adaptive learner is simpler, and some ten times quicker
@@ -66,13 +62,13 @@ class Standings:
 def advise(table: Table, contest: Contest, delay: int | None, verdict: Verdict) -> Advice:
     now = Standings(contest.ranked, "prequential")
     choice = BOOSTED if now.lead(BOOSTED, ADAPTIVE) > WORTH_TREES else ADAPTIVE
-    learner = LEARNERS[choice][table.kind == REG].__name__
+    learner = MODELS[LEARNERS[choice]][table.kind != REG].__name__
     parts = [_standings(contest, now, verdict)] if now.best else []
     # With no drift, late labels only slow the start.
     parts += [_lateness(contest, now)] * verdict.drifts
     parts.append(_what_to_do(table, now, choice, learner, verdict))
     paragraphs = [text for sentences in parts if (text := " ".join(sentences))]
-    code = _command(table, choice, delay), _python(table, learner, delay)
+    code = command(table, LEARNERS[choice], delay), python(table, learner, delay)
     return Advice(now.best, paragraphs, *code)
 
 
@@ -83,7 +79,7 @@ def _what_to_do(
         yield "With no drift, a model that is fitted once should serve as well as an online one."
     if table.was_sorted:
         yield f"Rows must be learnt in order of {table.time!r}, so sort the file for driftcl run."
-    if _has_bare_time(table):
+    if has_bare_time(table):
         yield f"driftcl run will not take {table.time!r} for time; the Python keeps its calendar."
     if now.lead(now.rival, now.ours) > TIE and verdict.has_enough_rows:
         is_river = now.rival.startswith("River")
@@ -94,12 +90,6 @@ def _what_to_do(
         yield f"Use {learner}, which is nearly as good, quicker, and linear:"
     else:
         yield f"Use {learner}{', which needs no scaler or encoder' * (now.ours not in LEARNERS)}:"
-
-
-def _has_bare_time(table: Table) -> bool:
-    """Such as Unix time, which is known for a time only by --time."""
-    column = table.source.features.get(table.source.time_key) if table.options.time else None
-    return bool(column and not any(sort_of(str(cell)) in DATES for cell in column.values))
 
 
 def _standings(contest: Contest, now: Standings, verdict: Verdict) -> Iterator[str]:
@@ -145,64 +135,3 @@ def _lateness(contest: Contest, now: Standings) -> Iterator[str]:
             f"{now.metric} of {best} goes from {before} to {after}, and {then}. If yours are "
             "late, use --delay."
         )
-
-
-def _reading(table: Table) -> dict[str, Any]:
-    """The options that were given, and the columns that were left out."""
-    given = reading_options(table.options)
-    del given["target"]
-    return given | {"drop": [*given["drop"], *table.columns[IDS]]}
-
-
-def _command(table: Table, choice: str, delay: int | None) -> str | None:
-    source, flags = table.source, _reading(table)
-    if isinstance(source.records, Parquet) or table.columns["Text"]:
-        return None  # `run` reads text files, and does not split words
-    # `run` cannot look ahead, so it is told what the whole file has shown.
-    columns = [source.target, *source.features.values()]
-    categories = [column for column in columns[1:] if column.kind in ("category", "code")]
-    mixed = [column.name for column in categories if column.count(*NUMBERS, *DATES)]
-    declared = dict.fromkeys([*flags["categorical"], *mixed])
-    flags["categorical"] = [name for name in declared if name not in flags["drop"]]
-    for column in columns:
-        if column.kind == "number" and column.count(",", "either ,", "either ."):
-            if column.decimal == "," or source.records.delimiter not in (",", None):
-                flags["decimal"] = column.decimal
-        elif column.kind == "time" and column.count("date either"):
-            flags["dates"] = column.order
-    flags |= {"model": choice.split()[1].lower(), "delay": delay, "checkpoint": "model.driftcl"}
-    path = str(source.path)
-    words = ["driftcl", "run", "./" * path.startswith("-") + path]
-    for name, given in ({"target": table.options.target} | flags).items():
-        for value in map(str, given if isinstance(given, list) else [given] * bool(given)):
-            value = "tab" if value == "\t" else value
-            words += [f"--{name}={value}"] if value.startswith("-") else [f"--{name}", value]
-    return shlex.join(words + ["--classify"] * (table.kind != REG))
-
-
-def _python(table: Table, learner: str, delay: int | None) -> str:
-    options = table.options
-    keywords = _reading(table) | {"kind": options.kind, "skip_bad_rows": options.skip_bad_rows}
-    keywords |= {"time": options.time, "every": None if options.time else options.every}
-    arguments = [repr(str(table.source.path)), repr(options.target)]
-    arguments += [f"{name}={value!r}" for name, value in keywords.items() if value]
-    has_tasks = options.task or keywords["every"]
-    rows = "rows.with_tasks()" if has_tasks else "rows"
-    if table.was_sorted:
-        rows = f"sorted({rows}, key=lambda row: row[0][{table.time!r}].timestamp())"
-    task, loop = "", [f"for x, y in {rows}:"]
-    if has_tasks:
-        task, loop = ", **task", [f"for x, y, task in {rows}:"]
-    elif options.every:  # `from_file` would make these tasks, but take the calendar away
-        task = ", task=task"
-        loop.append(f"    task = x[{table.time!r}].strftime({PERIODS[str(options.every)]!r})")
-    lines = [
-        "import driftcl",
-        f"model = driftcl.{learner}({f'delay={delay}' if delay else ''})",
-        f"rows = driftcl.streams.from_file({', '.join(arguments)})",
-        *loop,
-        *(f"    x[{n!r}] = (x.get({n!r}) or '').lower().split()" for n in table.columns["Text"]),
-        f"    prediction = model.predict_one(x{task})",
-        f"    model.learn_one(x, y{task})",
-    ]
-    return "\n".join(lines)

@@ -16,7 +16,7 @@ from scipy import stats
 import driftcl
 from driftcl.cli._metrics import LEAST_CHANCE
 from driftcl.cli._table import Table, seconds
-from driftcl.core._text import with_progress
+from driftcl.core._progress import with_progress
 from driftcl.streams._base import TaskRow
 
 DAY = 86_400

@@ -12,21 +12,19 @@ from river.datasets.base import BINARY_CLF, REG
 
 import driftcl
 from driftcl import SHARED
+from driftcl.cli._options import MODELS
+from driftcl.core._checks import LARGEST
 from driftcl.core._protocol import flush, takes_task
 
 ADAPTIVE, BOOSTED, PROX = "driftcl Adaptive", "driftcl Boosted", "driftcl Prox"
-LEARNERS = {
-    ADAPTIVE: (driftcl.AdaptiveClassifier, driftcl.AdaptiveRegressor),
-    BOOSTED: (driftcl.BoostedClassifier, driftcl.BoostedRegressor),
-}
+LEARNERS = {ADAPTIVE: "adaptive", BOOSTED: "boosted"}  # their names for --model
 MEAN, MAJORITY, LAST_VALUE, LAST_LABEL = "Mean", "Majority class", "Last value", "Last label"
 TASK = ("task",)  # no column has this name
-LARGEST = 1e50
 DOUBT = 0.02  # the weight of the classes' shares in a forest's chances, which can be zero
 
 
 def own_learners(kind: str, delay: int) -> dict[str, Any]:
-    return {name: pair[kind == REG](delay=delay) for name, pair in LEARNERS.items()}
+    return {name: MODELS[flag][kind != REG](delay=delay) for name, flag in LEARNERS.items()}
 
 
 def contenders(kind: str, delay: int, categories: list[str]) -> dict[str, Any]:

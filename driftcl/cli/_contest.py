@@ -12,8 +12,8 @@ from river.datasets.base import REG
 from driftcl.cli._contenders import contenders, own_learners
 from driftcl.cli._table import Sample, Table
 from driftcl.evaluation import Comparison
+from driftcl.evaluation._evaluation import Evaluation, finish
 from driftcl.evaluation._judge import Judge, Tally
-from driftcl.evaluation._run import Evaluation, finish
 from driftcl.streams._base import TaskRow, TaskStream
 
 HELD_OUT_ROWS = 5000  # in all tasks together

@@ -10,7 +10,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-from driftcl.cli import _findings
+from driftcl.cli import _findings, _results
 from driftcl.cli._advice import Advice, advise
 from driftcl.cli._contest import Contest, hold_contest, row_limit
 from driftcl.cli._metrics import chosen_metrics
@@ -120,10 +120,10 @@ def run(options: argparse.Namespace) -> None:
     contest = hold_contest(table, compared, metric, ranking, options.delay, bool(options.report))
     advice = advise(table, contest, options.delay, story.verdict)
     if options.json:
-        print(json.dumps(_findings.as_json(story, contest, advice), allow_nan=False))
+        print(json.dumps(_results.as_json(story, contest, advice), allow_nan=False))
     else:
         print(_scores_text(contest))
-    notes = [_findings.GLOSSARY] * (not options.json) + contest.ranked.notes
+    notes = [_results.GLOSSARY] * (not options.json) + contest.ranked.notes
     print(_wrapped(" ".join(notes)), _advice_text(advice), sep="\n\n", file=prose)
     if options.report:
         from driftcl.cli._page import render
@@ -162,8 +162,8 @@ def _verdict_text(story: _findings.Story) -> str:
 
 
 def _scores_text(contest: Contest) -> str:
-    title, header, scores, _ = _findings.score_table(contest)
-    return f"{_wrapped(title)}\n{text_table(header, _findings.formatted(scores))}"
+    title, header, scores, _ = _results.score_table(contest)
+    return f"{_wrapped(title)}\n{text_table(header, _results.formatted(scores))}"
 
 
 def _advice_text(advice: Advice) -> str:

@@ -8,23 +8,18 @@ from typing import Any
 
 import orjson
 
-import driftcl
 from driftcl import checkpoint
 from driftcl.cli import _bookmarks
 from driftcl.cli._forecaster import DEFAULT, Forecaster
+from driftcl.cli._options import MODELS, READING
 from driftcl.core._checks import shown
 from driftcl.serving._join import Join
 from driftcl.serving._scorecard import Scorecard
 from driftcl.streams._cells import folded, number, tidied
 
-MODELS: dict[str, tuple[type, type]] = {
-    "adaptive": (driftcl.AdaptiveRegressor, driftcl.AdaptiveClassifier),
-    "boosted": (driftcl.BoostedRegressor, driftcl.BoostedClassifier),
-}
 MAX_WAITING = 100_000
 # Waiting rows depend on these, so they stay as they were unless they are given again.
 KEPT = ("id", "max_waiting", "default_label")
-READING = ("drop", "categorical", "numeric", "missing", "delimiter", "decimal", "dates", "encoding")
 FLAGS = ("target", "task", "classify", "model", *KEPT, *READING)
 ANEW = "for a new model, give another --checkpoint"
 

@@ -4,6 +4,15 @@ from __future__ import annotations
 
 from typing import Any
 
+import driftcl
+
+# By --model, and then by --classify.
+MODELS: dict[str, tuple[type, type]] = {
+    "adaptive": (driftcl.AdaptiveRegressor, driftcl.AdaptiveClassifier),
+    "boosted": (driftcl.BoostedRegressor, driftcl.BoostedClassifier),
+}
+READING = ("drop", "categorical", "numeric", "missing", "delimiter", "decimal", "dates", "encoding")
+
 
 def add_reading_options(parser: Any) -> Any:
     group = parser.add_argument_group(
@@ -50,5 +59,4 @@ def add_reading_options(parser: Any) -> Any:
 
 
 def reading_options(options: Any) -> dict[str, Any]:
-    names = ("target", "task", "drop", "categorical", "missing", "delimiter", "decimal", "encoding")
-    return {name: getattr(options, name) for name in (*names, "dates", "numeric")}
+    return {name: getattr(options, name) for name in ("target", "task", *READING)}

@@ -2,12 +2,8 @@
 
 from __future__ import annotations
 
-import base64
 import html
-import importlib.resources
-import io
 import math
-import warnings
 from collections.abc import Callable, Hashable
 from typing import Any
 
@@ -18,27 +14,22 @@ from driftcl import plot
 from driftcl.cli._advice import Advice, Standings
 from driftcl.cli._contenders import ADAPTIVE, LEARNERS
 from driftcl.cli._contest import Contest
-from driftcl.cli._findings import GLOSSARY, Story, score_table
+from driftcl.cli._document import chart, document
+from driftcl.cli._findings import Story
 from driftcl.cli._gradients import Cause
+from driftcl.cli._results import GLOSSARY, score_table
 from driftcl.core._text import printable
 from driftcl.evaluation import Comparison
 from driftcl.evaluation._report import format_score
 
-POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 OFF_THE_CHART = 20  # a model with this many times the best error would flatten the others' lines
 MOST_TRACES, TRACE_POINTS = 4, 40
 NARROW, WIDE = 5.6, 11.4  # inches, for half of the page and for all of it
 
 
 def render(facts: list[str], story: Story, contest: Contest, advice: Advice) -> str:
-    title = _text(f"Drift report: {story.table.source.path.name}")
-    style = importlib.resources.files("driftcl.cli").joinpath("report.css").read_text("utf-8")
     changes = "".join(f"<li>{_text(change)}" for change in story.changes())
     parts = [
-        '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">',
-        f'<meta http-equiv="Content-Security-Policy" content="{POLICY}">',
-        '<meta name="viewport" content="width=device-width, initial-scale=1">',
-        f"<title>{title}</title><style>{style}</style></head><body><h1>{title}</h1>",
         _note(" ".join(facts[:2])),
         f'<div class="verdict"><p>{_text(story.headline())}</p>',
         f"<ul>{changes}</ul></div>" if changes else "</div>",
@@ -54,9 +45,8 @@ def render(facts: list[str], story: Story, contest: Contest, advice: Advice) -> 
         *_coefficients(story, contest),
         "<h2>The input</h2>",
         *map(_note, facts),
-        "</body></html>\n",
     ]
-    return "\n".join(parts)
+    return document(f"Drift report: {story.table.source.path.name}", parts)
 
 
 def _text(value: Any) -> str:
@@ -84,17 +74,7 @@ def _scores(contest: Contest) -> str:
 
 
 def _chart(description: str, draw: Callable[[Any], Any], width: float = NARROW) -> str:
-    from matplotlib import rc_context
-    from matplotlib.figure import Figure
-
-    figure, picture = Figure(figsize=(width, 3.7), layout="constrained"), io.BytesIO()
-    # The browser draws the text, with fonts for any script. In an <img>, an SVG can run nothing.
-    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "driftcl"}), warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        draw(figure.subplots())
-        figure.savefig(picture, format="svg", metadata={"Date": None})
-    source = "data:image/svg+xml;base64," + base64.b64encode(picture.getvalue()).decode()
-    return f'<img alt="{_text(description)}" src="{source}">'
+    return chart(printable(description), draw, (width, 3.7))
 
 
 def _grid(*charts: str) -> str:

@@ -15,7 +15,7 @@ import numpy as np
 from river.datasets.base import BINARY_CLF, REG
 
 from driftcl.core._checks import LARGEST
-from driftcl.core._text import with_progress
+from driftcl.core._progress import with_progress
 from driftcl.streams._base import TaskRow
 from driftcl.streams._column import DATES, MAX_DISTINCT, Column
 from driftcl.streams._file import FileStream

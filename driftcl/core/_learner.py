@@ -8,9 +8,9 @@ from typing import Any, Self
 from river import base
 
 from driftcl.core._batch import Batch
-from driftcl.core._settings import describe_as_built, overruled, rebuilt, recording
+from driftcl.core._settings import describe_as_built, overruled, recording
 from driftcl.core._sizes import array_bytes
-from driftcl.core._state import FORMAT, Part, restore
+from driftcl.core._state import FORMAT, Part, rebuilt, restore
 
 Row = Mapping[Any, Any]
 

@@ -26,9 +26,12 @@ def takes(model: Any, keyword: str) -> bool:
     return False
 
 
+def last_step(model: Any) -> Any:
+    return model[-1] if isinstance(model, compose.Pipeline) else model
+
+
 def takes_task(model: Any) -> bool:
-    last = model[-1] if isinstance(model, compose.Pipeline) else model
-    return takes(model, "task") and _accepts(last.predict_one, "task")
+    return takes(model, "task") and _accepts(last_step(model).predict_one, "task")
 
 
 def flush(model: Any) -> None:

@@ -274,7 +274,7 @@ class Reader:
         return self.names[slot]
 
     def get_state(self) -> dict:
-        return {"names": self.names[1:], "levels": [None] * (self.n_slots - 1)}
+        return {"names": self.names[1:]}
 
     def set_state(self, state: dict) -> None:
         for key in state["names"]:

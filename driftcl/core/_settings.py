@@ -12,7 +12,7 @@ from typing import Any
 from river import base
 
 from driftcl.core._checks import shown
-from driftcl.core._state import build, describe
+from driftcl.core._state import build, describe, rebuilt
 
 
 def recording(init: Callable[..., None]) -> Callable[..., None]:
@@ -68,12 +68,6 @@ def describe_as_built(model: Any) -> dict[str, Any]:
             stacklevel=2,
         )
     return description
-
-
-def rebuilt(setting: Any) -> Any:
-    """A described setting as a constructor takes it."""
-    is_part = type(setting) is dict and set(setting) == {"class", "params"}
-    return build(setting) if is_part else setting
 
 
 def _is_shared(model: Any, name: str) -> bool:

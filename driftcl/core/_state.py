@@ -48,11 +48,13 @@ def build(description: dict[str, Any]) -> Any:
         if kind not in _CLASSES:
             raise ValueError(f"the saved model names the unknown class {kind!r}")
         kind = _CLASSES[kind]
-    params = {
-        name: build(value) if type(value) is dict and set(value) == {"class", "params"} else value
-        for name, value in description["params"].items()
-    }
-    return kind(**params)
+    return kind(**{name: rebuilt(value) for name, value in description["params"].items()})
+
+
+def rebuilt(setting: Any) -> Any:
+    """A described setting as a constructor takes it."""
+    is_part = type(setting) is dict and set(setting) == {"class", "params"}
+    return build(setting) if is_part else setting
 
 
 def restore(snapshot: dict[str, Any]) -> Any:

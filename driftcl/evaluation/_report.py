@@ -187,8 +187,7 @@ class Report(Scores):
         scores = {"final": self.final, "diagonal": self.diagonal}
         if self.task_aware is not None:
             scores["task_aware"] = self.task_aware.final
-        n_tasks = len(self.tasks)
-        columns = {k: _floats([*row, *[None] * n_tasks][:n_tasks]) for k, row in scores.items()}
+        columns = {k: _floats(row) for k, row in scores.items()}
         return _frame(columns, self.tasks, "task")
 
     def _repr_html_(self) -> str:

@@ -1,1 +1,1 @@
-"""What `driftcl run` and the keyed models share: late labels joined by id. Nothing is public."""
+"""For `driftcl run` and keyed models: the join of late labels, running losses and Spark's types."""

@@ -14,7 +14,7 @@ from river.datasets import base
 
 from driftcl.core._batch import _STORED_INDEX
 from driftcl.core._checks import is_missing, shown
-from driftcl.core._text import with_progress
+from driftcl.core._progress import with_progress
 from driftcl.streams._base import TaskRow, TaskStream
 from driftcl.streams._cells import folded, tidied
 from driftcl.streams._column import MAX_DISTINCT, Column

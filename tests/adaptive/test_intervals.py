@@ -231,14 +231,3 @@ def test_no_quantile_of_a_count_lies_between_zero_and_one(make):
     for task in (None, SHARED):
         assert not model.predict_quantile_many(X[:100], 0.5, task).any()
         assert np.median(model.predict_quantile_many(X[:100], 0.99, task)) >= 1
-
-
-@pytest.mark.parametrize("n_rows", [10, 20, 31, 32, 33])
-def test_an_interval_is_held_at_zero_no_sooner_than_its_prediction(n_rows):
-    model = driftcl.AdaptiveRegressor()
-    for i in range(n_rows):
-        model.learn_one({"x": float(i)}, float(n_rows - i))
-    x = {"x": 1.5 * n_rows}
-    prediction, interval = model.predict_one(x), model.predict_interval_one(x)
-    assert (prediction < 0) == (interval.lower < 0) == (n_rows < 32)
-    assert interval.lower <= prediction + 1

@@ -1,1 +1,1 @@
-"""Losses and links: all that differs between regression and classification."""
+"""Losses and links, for a quantity and for classes."""

@@ -72,7 +72,7 @@ class Family:
         """Write the prediction, or each class's probability."""
 
     def observed(self, target: float, output: Py_ssize_t) -> float:
-        """The target as one output sees it: itself, or whether it is that output's class."""
+        """Whether the target is this output's class."""
         return 1.0 if target == output + 1 else 0.0
 
     def link(self, means: p_double, margins: p_double) -> cython.void:

@@ -40,16 +40,6 @@ class Squared(Family):
 
     @cython.cfunc
     @cython.exceptval(check=False)
-    def observed(self, target: float, output: Py_ssize_t) -> float:
-        return target
-
-    @cython.cfunc
-    @cython.exceptval(check=False)
-    def link(self, means: p_double, margins: p_double) -> cython.void:
-        margins[0] = means[0]
-
-    @cython.cfunc
-    @cython.exceptval(check=False)
     def judge(self, margins: p_double, target: float, verdict: Verdict) -> cython.void:
         verdict.residuals.data[0] = target - margins[0]
         verdict.curvature = verdict.information = 1.0

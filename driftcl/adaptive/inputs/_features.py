@@ -33,7 +33,7 @@ PROBATION = cython.declare(constant, 13)  # until this count, its first change m
 GRADED = cython.declare(constant, 14)  # 1 once a value has fallen strictly inside its range
 FIELDS = cython.declare(constant, 15)
 
-# What `observe` returns, apart from a factor between 0 and 1 by which the range has widened.
+# What `observe` and `observe_outlier` return, apart from the old range over a widened one.
 OUTSIDE = cython.declare(cython.double, -1.0)  # beyond the fence, and not recorded
 FREAK = cython.declare(cython.double, 0.0)  # beyond the fence, and not believed
 RESCALED = cython.declare(cython.double, 2.0)  # its weight must be learnt afresh, more finely

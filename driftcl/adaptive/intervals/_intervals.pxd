@@ -22,5 +22,5 @@ cdef class Intervals:
                          double shared, double chance) except? -1.0
     cdef double shared_quantile(self, Design design, double present, double shared,
                                 double chance) except? -1.0
-    cdef double _possible(self, double quantile, double answer) noexcept
-    cdef inline double _floored(self, double answer) noexcept
+    cdef double _possible(self, double value) noexcept
+    cdef inline double _floored(self, double value) noexcept

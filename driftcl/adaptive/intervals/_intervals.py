@@ -11,7 +11,6 @@ from cython import Py_ssize_t
 
 from driftcl.adaptive._aged import Aged
 from driftcl.adaptive._standard import StandardRow
-from driftcl.adaptive._warm_up import WARM_UP_ROWS
 from driftcl.adaptive.inputs._design import Design
 from driftcl.adaptive.intervals._ladder import CHANCES
 from driftcl.adaptive.intervals._spread import Spread
@@ -26,7 +25,6 @@ if not cython.compiled:
 SAMPLE = cython.declare(Py_ssize_t, 1024)
 FEW_ROWS = cython.declare(Py_ssize_t, 16)
 SIGN_ROWS = cython.declare(Py_ssize_t, 5)  # fewer targets are often all positive by chance
-FLOOR_ROWS = cython.declare(Py_ssize_t, WARM_UP_ROWS - 1)  # the first row gives no error
 POSITIVE_ROWS = cython.declare(cython.double, 10.0)  # before their least says where they begin
 NEWCOMER_FADING = cython.declare(cython.double, 1.0 - 1.0 / 1000.0)
 # Where rows have tasks, the present is seldom asked about. It hears of one row in this many.
@@ -57,18 +55,13 @@ class Intervals:
         self._of_present.prime(size)
         self._least = least
 
-    def _floored(self, answer: float) -> float:
-        """As the engine gives it."""
-        return 0.0 if answer < 0 and self._least >= 0 and self._rows >= FLOOR_ROWS else answer
+    def _floored(self, value: float) -> float:
+        return 0.0 if value < 0 and self._least >= 0 and self._rows >= SIGN_ROWS else value
 
-    def _possible(self, quantile: float, answer: float) -> float:
+    def _possible(self, quantile: float) -> float:
         """No count lies between 0 and 1, nor any claim under the least. A quantile there is 0."""
-        if answer < 0:  # it has no floor, and its interval must not leave it behind
-            return quantile
-        if quantile < 0 and self._least >= 0 and self._rows >= SIGN_ROWS:
-            return 0.0
         has_gap: cython.bint = self._least == 0 and self._n_positive >= POSITIVE_ROWS
-        return 0.0 if has_gap and quantile < self._least_positive else quantile
+        return 0.0 if has_gap and quantile < self._least_positive else self._floored(quantile)
 
     def learn(
         self,
@@ -116,7 +109,7 @@ class Intervals:
             spread, own = self._of_present, None
         elif is_unknown:
             own = self._blank
-        value = self._possible(answer + spread.offset(design, own, answer, chance), answer)
+        value = self._possible(answer + spread.offset(design, own, answer, chance))
         if not is_unknown or self._newcomers > FEW_ROWS:
             return value
         # Too few new tasks have come of late to go by, so this one may be like any of the old ones.
@@ -127,16 +120,18 @@ class Intervals:
     def shared_quantile(
         self, design: Design, present: float, shared: float, chance: float
     ) -> float:
-        n_kept, answer = min(self._rows, SAMPLE), self._floored(shared)
+        n_kept = min(self._rows, SAMPLE)
         if n_kept < FEW_ROWS:  # the present's errors stand in, with its distance from the shared
             offset = self._of_present.offset(design, None, self._floored(present), chance)
             reach = (4.0 * chance - 2.0) * abs(present - shared)
-            return self._possible(answer + offset + reach, answer)
+            return self._possible(self._floored(shared) + offset + reach)
         if self._sample_rungs is None:
             self._sample_rungs = Table(len(CHANCES), 1)
             rungs = np.quantile(self._sample.array[:n_kept], CHANCES, method="weibull")
             self._sample_rungs.array[:, 0] = rungs
-        return self._possible(answer + between(self._sample_rungs.data, chance, n_kept), answer)
+        return self._possible(
+            self._floored(shared) + between(self._sample_rungs.data, chance, n_kept)
+        )
 
     def get_state(self) -> dict:
         return {

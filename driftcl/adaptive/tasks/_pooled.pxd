@@ -1,6 +1,6 @@
 cimport cython
 
-from driftcl.adaptive.families._family cimport Contrast, Family, Truth
+from driftcl.adaptive.families._family cimport Contrast, Truth
 from driftcl.adaptive.inputs._design cimport Design, Direction
 from driftcl.adaptive.mixing._noise cimport Noise
 from driftcl.adaptive.mixing._stack cimport Candidates, Stack
@@ -22,7 +22,7 @@ cdef class Pooled:
     cdef Candidates _without_present
     cdef double _rows
     cdef status forecast(self, Memory memory, Design design, Py_ssize_t* rows, Table base,
-                         Py_ssize_t situation, Table present, Family family, double epoch,
+                         Py_ssize_t situation, Table present, double epoch,
                          PooledForecast forecast) except -1
     cdef Contrast weigh(self, PooledForecast issued, Truth truth, double lag)
     cdef status track(self, Memory memory, Design design, Py_ssize_t* rows, PooledForecast latest,

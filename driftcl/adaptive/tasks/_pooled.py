@@ -5,7 +5,7 @@ from __future__ import annotations
 import cython
 from cython import Py_ssize_t
 
-from driftcl.adaptive.families._family import Contrast, Family, Truth
+from driftcl.adaptive.families._family import Contrast, Truth
 from driftcl.adaptive.inputs._design import Design, Direction
 from driftcl.adaptive.inputs._moments import Moments
 from driftcl.adaptive.mixing._noise import Noise
@@ -61,7 +61,6 @@ class Pooled:
         base: Table,
         situation: Py_ssize_t,
         present: Table,
-        family: Family,
         epoch: float,
         forecast: PooledForecast,
     ) -> status:

@@ -10,6 +10,7 @@ from typing import Any
 import cython
 from cython import Py_ssize_t
 
+from driftcl.adaptive._warm_up import WARM_UP_ROWS
 from driftcl.adaptive.families._family import Family
 from driftcl.boosted.trees._grower import Grower
 from driftcl.boosted.trees._habit import Habit
@@ -23,7 +24,7 @@ from driftcl.core._checks import check_count
 from driftcl.core._vectors import Random
 
 SAMPLE_ROWS = cython.declare(Py_ssize_t, 4096)  # that splits are chosen on
-FEWEST_ROWS = cython.declare(Py_ssize_t, 33)  # the first 32 are learnt twice, and in one call
+FEWEST_ROWS = cython.declare(Py_ssize_t, WARM_UP_ROWS + 1)  # those are learnt twice, in one call
 SHORTEST_PERIOD = cython.declare(cython.double, 4.0)
 # The rows times the classes that leaf values are found from, which bounds the time of a turn.
 MOST_CELLS = cython.declare(Py_ssize_t, 2**17)

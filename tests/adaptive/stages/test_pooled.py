@@ -19,9 +19,7 @@ class Run:
     def forecast(self, task, situation, x=0.0, present=0.0):
         src, design = self.src, self.src.row([x])
         forecast, base, now = src.PooledForecast(self.pooled, 1), src.Table(1), src.table([present])
-        self.pooled.forecast(
-            self.memory(task), design, [0, 1], base, situation, now, self.family, 0.0, forecast
-        )
+        self.pooled.forecast(self.memory(task), design, [0, 1], base, situation, now, 0.0, forecast)
         return forecast
 
     def answer(self, *arguments, **keywords):

@@ -22,7 +22,7 @@ class Run:
         forecast = self.src.PresentForecast(self.present, self.family.n_outputs)
         base = self.src.table(np.broadcast_to(base, self.family.n_outputs))
         offset = None if offset is None else self.src.table([offset])
-        self.present.forecast(self.src.row(x), base, offset, self.family, epoch, forecast)
+        self.present.forecast(self.src.row(x), base, offset, epoch, forecast)
         return forecast
 
     def learn(self, target, x=(), base=0.0, epoch=0.0, lag=0.0):
