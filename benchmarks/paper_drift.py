@@ -20,7 +20,7 @@ import driftcl
 from driftcl import streams
 
 GRID = list(itertools.product((0, 0.1, 0.2), (0, 0.5, 1)))
-# The rates are the paper's, halved for River's squared loss. The decays and the boost are ours.
+# Example 5.1's rate is the paper's for SGD, halved for River's squared loss. The rest is ours.
 EXAMPLE_5_1 = baselines.Steps(0.0005, decay_rows=2500)
 TABLE_1 = baselines.Steps(0.001, boost=4, decay_rows=2000)
 TABLE_2_LAMBDAS = (0.05, 0.1, 0.15, 0.2, 1, 1e5)
@@ -169,7 +169,8 @@ def table_2(options: argparse.Namespace) -> None:
     for name, frame in real_streams.load(options.data, 600 if options.quick else None).items():
         if "task" not in frame or real_streams.kind_of(frame) == "classes":
             continue
-        table = pd.get_dummies(real_streams.features(frame), dtype=float).assign(y=frame.y)
+        X = real_streams.features(frame).drop(columns="time", errors="ignore")
+        table = pd.get_dummies(X, dtype=float).assign(y=frame.y)
         values = ((table - table.mean()) / table.std().replace(0, 1)).to_numpy()
         results = collections.defaultdict(dict)
         for seed in range(options.replications):
