@@ -16,7 +16,6 @@ KERNELS = sorted(
 )
 DIRECTIVES = {
     "language_level": 3,
-    "boundscheck": False,
     "wraparound": False,
     "cdivision": True,
     "infer_types": True,
@@ -25,6 +24,7 @@ DIRECTIVES = {
 }
 # These let the compiler vectorise sums. None of them assumes that numbers are finite.
 FLAGS = ["-O3", "-g0", "-fassociative-math", "-fno-signed-zeros", "-fno-trapping-math"]
+SANITIZER = ["-fsanitize=address", "-O1", "-g1"] if os.environ.get("DRIFTCL_SANITIZE") else []
 # The compiler should not vectorise these. Most loop over one output, where setting up a vector
 # costs more than it saves, and `_gather` writes its vectors out by hand.
 LEFT_AS_WRITTEN = re.compile(
@@ -46,6 +46,8 @@ class BuildAllOrNone(build_ext):
                     extension.libraries = ["m"]  # or else exp and log are their slow, old versions
                 if LEFT_AS_WRITTEN.match(extension.name):
                     extension.extra_compile_args.append("-fno-tree-vectorize")
+                extension.extra_compile_args += SANITIZER
+                extension.extra_link_args = SANITIZER
         super().build_extensions()
 
     def run(self) -> None:

@@ -1,7 +1,6 @@
 import datetime
 import decimal
 import errno
-import hashlib
 import json
 import os
 import pickle
@@ -17,9 +16,9 @@ from river.optim import losses
 
 import driftcl
 from driftcl import CheckpointError, load, save
-from driftcl.core._codec import Encoder
 from driftcl.core._state import FORMAT, restore
 from tests.fixtures.write import probe, rows_for
+from tests.fuzz import places, write_as_documented
 from tests.helpers import LEARNERS, drifting_rows, state, train
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -135,22 +134,6 @@ def test_newer_and_oversized_files_say_so(model, path):
         load(path)
     with pytest.raises(ValueError, match=r"format 99.*upgrade"):
         restore(model._snapshot() | {"format": 99})
-
-
-def write_as_documented(path, snapshot):
-    encoder = Encoder(allow_pickle=False)
-    header = json.dumps({"model": {"learner": encoder.encode(snapshot)}, "extra": None}).encode()
-    data = b"".join(encoder.blocks)
-    body = b"\x89DRIFTCL" + struct.pack("<IQQ", 2, len(header), len(data)) + header + data
-    path.write_bytes(body + hashlib.sha256(body).digest())
-
-
-def places(tree):
-    """Every (container, key) in a tree of lists and dicts."""
-    for key, value in tree.items() if isinstance(tree, dict) else enumerate(tree):
-        yield tree, key
-        if isinstance(value, dict | list):
-            yield from places(value)
 
 
 @pytest.mark.parametrize(
