@@ -10,7 +10,7 @@ from driftcl.core._tasks import SHARED
 from driftcl.lda import StreamingLDA
 from driftcl.prox import ProxClassifier, ProxRegressor
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "SHARED",
     "AdaptiveClassifier",
