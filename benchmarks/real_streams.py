@@ -125,7 +125,9 @@ def beside_river(name: str, frame: pd.DataFrame, quick: bool) -> Iterator[list[s
     else:
         numbers = compose.SelectType(int, float) | preprocessing.StandardScaler()
         words = compose.SelectType(str) | preprocessing.OneHotEncoder(drop_zeros=True)
-        cases = {name: (raw, through(numbers + words, xs, ys))}
+        # A NaN would spoil River's scaler for good. Left out, it is read as the mean.
+        given = [{key: value for key, value in x.items() if value == value} for x in xs]
+        cases = {name: (raw, through(numbers + words, given, ys))}
     ours = driftcl.AdaptiveRegressor if kind == "regression" else driftcl.AdaptiveClassifier
     for case, (our_rows, river_rows) in cases.items():
         score = functools.partial(test_then_train, kind=kind)
