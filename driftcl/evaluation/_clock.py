@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from driftcl.core._checks import is_missing, shown
+from driftcl.core._durations import DURATIONS, seconds
 
 # The common types come first, because a check against `numbers.Real` is slow.
 NUMBERS = (int, float, decimal.Decimal, numbers.Real)
-DURATIONS = (datetime.timedelta, np.timedelta64)
 DATES = (datetime.date, np.datetime64)
 
 
@@ -86,7 +86,7 @@ class Clock:
                 f"{_name('delay', position)} must be a number or a timedelta, "
                 f"not {_described(delay)}"
             )
-        if delay < delay - delay:  # a zero of its own kind and unit
+        if (seconds(delay) if isinstance(delay, DURATIONS) else delay) < 0:
             raise ValueError(f"{_name('delay', position)} must not be negative, but is {delay}")
         if self._moment is None and isinstance(delay, DURATIONS):
             raise TypeError(

@@ -286,6 +286,7 @@ def test_only_waiting_rows_are_kept():
     ("options", "error", "cause"),
     [
         ({"delay": -1}, ValueError, "delay must not be negative, but is -1"),
+        ({"delay": -np.inf}, ValueError, "delay must not be negative, but is -inf"),
         ({"delay": -MINUTE, "moment": "t"}, ValueError, "delay must not be negative"),
         ({"delay": np.timedelta64(-1, "s"), "moment": "t"}, ValueError, "must not be negative"),
         ({"delay": math.nan}, ValueError, "delay is missing: nan"),
