@@ -1,8 +1,8 @@
-"""Compile the kernels: all of them or none, because a half-compiled package crashes."""
+"""Compile the extensions in driftcl/_native."""
 
 import os
-import re
 import sys
+import tempfile
 from pathlib import Path
 
 from Cython.Build import cythonize
@@ -10,10 +10,7 @@ from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 from setuptools.errors import BaseError, CCompilerError
 
-# A kernel is a module that imports Cython's shadow module.
-KERNELS = sorted(
-    path for path in Path("driftcl").rglob("*.py") if "\nimport cython\n" in path.read_text("utf-8")
-)
+NATIVE = Path("driftcl/_native")
 DIRECTIVES = {
     "language_level": 3,
     "wraparound": False,
@@ -23,52 +20,50 @@ DIRECTIVES = {
     "auto_pickle": False,
 }
 # These let the compiler vectorise sums. None of them assumes that numbers are finite.
-FLAGS = ["-O3", "-g0", "-fassociative-math", "-fno-signed-zeros", "-fno-trapping-math"]
+FLAGS = ["-O2", "-g0", "-fassociative-math", "-fno-signed-zeros", "-fno-trapping-math"]
+FLAGS += ["-fno-math-errno", "-fno-wrapv"]
 SANITIZER = ["-fsanitize=address", "-O1", "-g1"] if os.environ.get("DRIFTCL_SANITIZE") else []
-# The compiler should not vectorise these. Most loop over one output, where setting up a vector
-# costs more than it saves, and `_gather` writes its vectors out by hand.
-LEFT_AS_WRITTEN = re.compile(
-    r"driftcl\.(core\._gather|adaptive\.(?!centre|inputs|mixing\._stack|trackers\._focus))"
-)
+
+NO_COMPILER = """
+driftcl needs a C compiler and Python's headers, and could not compile a test file.
+Install them, and try again:
+  Debian, Ubuntu   apt install build-essential python3-dev
+  Fedora, RHEL     dnf install gcc python3-devel
+  macOS            xcode-select --install
+  Windows          Microsoft C++ Build Tools, with "Desktop development with C++"
+"""
 
 
-class BuildAllOrNone(build_ext):
-    def finalize_options(self) -> None:
-        super().finalize_options()
-        self.parallel = self.parallel or os.cpu_count()
-
+class Build(build_ext):
     def build_extensions(self) -> None:
-        if self.compiler.compiler_type != "msvc":
-            for extension in self.extensions:
-                extension.extra_compile_args = [*FLAGS, "-fno-math-errno", "-fno-wrapv"]
-                if sys.platform == "linux":
-                    extension.extra_compile_args.append("-fno-plt")  # call libraries directly
-                    extension.libraries = ["m"]  # or else exp and log are their slow, old versions
-                if LEFT_AS_WRITTEN.match(extension.name):
-                    extension.extra_compile_args.append("-fno-tree-vectorize")
-                extension.extra_compile_args += SANITIZER
+        self.check_compiler()
+        self.parallel = self.parallel or os.cpu_count()
+        # Cython runs only now, so that a missing compiler is reported at once.
+        translated = cythonize(self.extensions, compiler_directives=DIRECTIVES, build_dir="build/c")
+        for extension, in_c in zip(self.extensions, translated, strict=True):
+            extension.sources = in_c.sources
+            if self.compiler.compiler_type != "msvc":
+                extension.extra_compile_args = FLAGS + SANITIZER
                 extension.extra_link_args = SANITIZER
+            if sys.platform == "linux":
+                extension.extra_compile_args.append("-fno-plt")  # call libraries directly
+                extension.libraries = ["m"]  # or else exp and log are their slow, old versions
         super().build_extensions()
 
-    def run(self) -> None:
-        inplace = self.inplace
-        try:
-            super().run()
-        except (BaseError, CCompilerError, OSError) as error:
-            if os.environ.get("DRIFTCL_REQUIRE_COMPILED"):
-                raise
-            for self.inplace in (False, inplace):
-                for extension in self.extensions:
-                    Path(self.get_ext_fullpath(extension.name)).unlink(missing_ok=True)
-            self.extensions = []
-            print(f"driftcl: the kernels will run uncompiled ({error})", file=sys.stderr)
+    def check_compiler(self) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            source = Path(folder, "check.c")
+            source.write_text("#include <Python.h>\n")
+            try:
+                self.compiler.compile([str(source)], output_dir=folder)
+            except (BaseError, CCompilerError, OSError) as error:
+                sys.exit(f"{NO_COMPILER}({error})")
 
 
 setup(
-    ext_modules=cythonize(
-        [Extension(".".join(path.with_suffix("").parts), [str(path)]) for path in KERNELS],
-        compiler_directives=DIRECTIVES,
-        build_dir="build/cython",
-    ),
-    cmdclass={"build_ext": BuildAllOrNone},
+    ext_modules=[
+        Extension(f"driftcl._native.{path.stem}", [path.as_posix()])
+        for path in sorted(NATIVE.glob("*.pyx"))
+    ],
+    cmdclass={"build_ext": Build},
 )

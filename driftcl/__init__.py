@@ -1,14 +1,15 @@
 """River-compatible learners that keep up with concept drift without forgetting."""
 
-from driftcl import evaluation, memory, replay, streams
-from driftcl.adaptive import AdaptiveClassifier, AdaptiveRegressor
-from driftcl.boosted import BoostedClassifier, BoostedRegressor
+import importlib
+from types import ModuleType
+from typing import TYPE_CHECKING
+
 from driftcl.checkpoint import CheckpointError, load, save
-from driftcl.core import _compiled
 from driftcl.core._drop import DropNonFinite
 from driftcl.core._tasks import SHARED
-from driftcl.lda import StreamingLDA
-from driftcl.prox import ProxClassifier, ProxRegressor
+
+if TYPE_CHECKING:
+    from driftcl import evaluation, memory, replay, streams
 
 __version__ = "0.2.0"
 __all__ = [
@@ -30,4 +31,13 @@ __all__ = [
     "streams",
 ]
 
-_compiled.warn_if_uncompiled()
+
+def __getattr__(name: str) -> ModuleType:
+    """The subpackages in `__all__` load on first use, since they import much of River and SciPy."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return importlib.import_module(f"{__name__}.{name}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -13,7 +13,7 @@ import uuid
 from pathlib import Path
 from typing import Any
 
-from driftcl.core._codec import Decoder, Encoder
+from driftcl.state._codec import Decoder, Encoder
 from driftcl.core._state import FORMAT
 
 __all__ = ["CheckpointError", "load", "save"]

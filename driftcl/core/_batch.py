@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
-import scipy.sparse
 
-from driftcl.core._checks import LARGEST, shown
+from driftcl.core._checks import LARGEST, as_target, as_weight, shown
+from driftcl.core._labels import Labels
+from driftcl.core._tasks import check_task
 
 # What pandas calls an unnamed index when it hands a frame to Arrow or Parquet.
 _STORED_INDEX = re.compile(r"__index_level_\d+__")
@@ -30,8 +32,8 @@ class Batch:
         self._frame: Any = None
         if isinstance(X, np.ndarray):
             self._read_array(_unmasked(X))
-        elif scipy.sparse.issparse(X):
-            self._read_sparse(scipy.sparse.csr_array(X, copy=True))
+        elif (sparse := sys.modules.get("scipy.sparse")) and sparse.issparse(X):
+            self._read_sparse(sparse.csr_array(X, copy=True))
         elif isinstance(X, list) and all(isinstance(row, Mapping) for row in X):
             self._rows = X
         else:
@@ -154,6 +156,58 @@ class Batch:
         if (index := nw.maybe_get_index(self._frame)) is not None:
             result.index = index
         return result
+
+
+def check_examples(
+    batch: Batch, y: Any, w: Any, task: Any, labels: Labels | None, numbers: Any
+) -> tuple[list[Any], list[Any]]:
+    """Check all but the features of a batch to be learnt. Return its labels and its task ids.
+
+    The first column of `numbers` gets the targets of a regression, and the second the weights.
+    """
+    ys, numbers = batch.column("y", y), numbers[: batch.size]
+    if labels is None:
+        numbers[:, 0] = _checked_numbers(ys, as_target, -LARGEST)
+    else:
+        _check_each(ys := as_list(ys), labels.check, {})
+    weights = batch.each_or_one("w", w)
+    numbers[:, 1] = as_weight(w) if weights is None else _checked_numbers(weights, as_weight, 0.0)
+    return [] if labels is None else ys, check_tasks(batch, task, learning=True)
+
+
+def check_tasks(batch: Batch, task: Any, learning: bool) -> list[Any]:
+    """The task id of each row."""
+    each = batch.each_or_one("task", task)
+    if each is None:
+        check_task(task, learning)
+        return [task] * batch.size
+    tasks = as_list(each)
+    is_plain = isinstance(each, np.ndarray) and each.dtype.kind in "iuU"
+    if not (is_plain or set(map(type, tasks)) <= {int, str}):
+        _check_each(tasks, check_task, learning)
+    return tasks
+
+
+def in_row(row: int, error: Exception) -> Exception:
+    return type(error)(f"row {row} of the batch: {error}")
+
+
+def _check_each(values: list[Any], check: Callable[..., Any], *arguments: Any) -> list[Any]:
+    results: list[Any] = []
+    try:
+        for value in values:
+            results.append(check(value, *arguments))
+    except (TypeError, ValueError) as error:
+        raise in_row(len(results), error) from None
+    return results
+
+
+def _checked_numbers(values: Any, read: Callable[[Any], float], least: float) -> Any:
+    if isinstance(values, np.ndarray) and values.dtype.kind in "biuf":
+        numbers = values.astype(np.float64)
+        if ((numbers >= least) & (numbers <= LARGEST)).all():
+            return numbers
+    return _check_each(as_list(values), read)
 
 
 def _cells(X: Any) -> list[list[Any]]:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import datetime
 import decimal
 import math
 import numbers
 import reprlib
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -52,6 +54,37 @@ def as_number(value: Any, role: str) -> float:
         return max(-LARGEST, min(LARGEST, float(value)))
     except OverflowError:
         return LARGEST if value > 0 else -LARGEST  # type: ignore[operator]
+
+
+def as_feature(name: Any, value: Any, takes_strings: bool) -> float:
+    """Read the value of a feature that must be a number."""
+    if isinstance(value, str):
+        advice = (
+            "it has held numbers so far (None marks a missing one)"
+            if takes_strings
+            else "encode it first, for example with river.preprocessing.OneHotEncoder"
+        )
+        raise TypeError(f"feature {shown(name)} is the string {shown(value)}, but {advice}")
+    if isinstance(value, DURATIONS):
+        return seconds(value)
+    return as_number(value, f"feature {shown(name)}")
+
+
+def as_dict(x: Any) -> dict[Any, Any]:
+    if not isinstance(x, Mapping):
+        raise TypeError(
+            f"a row must map feature names to values, like {{'age': 31}}; got "
+            f"{type(x).__name__}: {shown(x)}"
+        )
+    return dict(x.items())
+
+
+def check_same_type(name: Any, first: Any, later: Any) -> None:
+    if isinstance(first, str | datetime.date) != isinstance(later, str | datetime.date):
+        raise TypeError(
+            f"feature {shown(name)} mixes numbers and strings or dates: {shown(first)}, "
+            f"then {shown(later)}"
+        )
 
 
 def as_target(value: Any) -> float:

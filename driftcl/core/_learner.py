@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, Self
 
 from river import base
@@ -11,6 +11,7 @@ from driftcl.core._batch import Batch
 from driftcl.core._settings import describe_as_built, overruled, recording
 from driftcl.core._sizes import array_bytes
 from driftcl.core._state import FORMAT, Part, rebuilt, restore
+from driftcl.state import _fields
 
 Row = Mapping[Any, Any]
 
@@ -18,6 +19,8 @@ Row = Mapping[Any, Any]
 class Learner(Part):
     """What every driftcl learner does alike."""
 
+    _schema: Sequence[_fields.Entry]  # the keys of its engine's saved state
+    _family: str  # the module in `state.migrations` that opens its earlier formats
     _built_with: Mapping[str, Any] = {}
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
@@ -43,7 +46,7 @@ class Learner(Part):
         task
             The id of the task that the row belongs to, if it is known.
         """
-        self._engine.learn(x, y, w, task)
+        self._engine.learn_one(x, y, w, task)
 
     def learn_many(self, X: Any, y: Any, w: Any = 1.0, task: Any = None) -> None:
         """Do as a loop over `learn_one`, except that one bad row refuses the whole batch.
@@ -60,9 +63,7 @@ class Learner(Part):
         task
             One id, or a list, array or series with one for each row. A tuple is one id.
         """
-        batch = Batch(X)
-        with self._lock:
-            self._engine.learn_batch(batch, y, w, task)
+        self._engine.learn_many(Batch(X), y, w, task)
 
     @property
     def _raw_memory_usage(self) -> int:
@@ -72,7 +73,8 @@ class Learner(Part):
     def _snapshot(self) -> dict[str, Any]:
         description = describe_as_built(self)
         with self._lock:
-            return {"format": FORMAT, **description, "state": self._engine.get_state()}
+            state = _fields.dump(self._schema, self._engine)
+        return {"format": FORMAT, **description, "state": state}
 
     def __reduce__(self) -> tuple[Any, ...]:
         snapshot = self._snapshot()
@@ -89,20 +91,19 @@ class Learner(Part):
             return super().clone(new_params)
         as_built = {name: rebuilt(first) for name, first in overruled(self).items()}
         clone = super().clone(as_built | (new_params or {}))
-        clone._engine.set_state(self._snapshot()["state"])
+        _fields.load(clone._schema, clone._engine, self._snapshot()["state"])
         return clone
 
 
 class Regressor(Learner, base.MiniBatchRegressor):
     def predict_one(self, x: Row, task: Hashable = None) -> float:
         """Predict for the present (`task=None`), for one task, or across all (`task=SHARED`)."""
-        return self._engine.predict(x, task)
+        return self._engine.predict_one(x, task)
 
     def predict_many(self, X: Any, task: Any = None) -> Any:
         """Predict each row: a series for a frame, and an array otherwise."""
         batch = Batch(X)
-        with self._lock:
-            scores = self._engine.score_batch(batch, task)
+        scores, _ = self._engine.predict_many(batch, task)
         return batch.series_like(scores[:, 0])
 
 
@@ -115,22 +116,20 @@ class Classifier(Learner, base.MiniBatchClassifier):
 
     def predict_proba_one(self, x: Row, task: Hashable = None) -> dict[Any, float]:  # type: ignore[override]
         """Each label's probability: now (`task=None`), in one task, or across all (`SHARED`)."""
-        return self._engine.probabilities(x, task)
+        return self._engine.predict_proba_one(x, task)
 
     def predict_one(self, x: Row, task: Hashable = None) -> Any:  # type: ignore[override]
         """The likeliest label, or `None` while the model has no labels."""
-        return self._engine.predict(x, task)
+        return self._engine.predict_one(x, task)
 
     def predict_proba_many(self, X: Any, task: Any = None) -> Any:
         """A column for each of `classes`: a frame for a frame, and an array otherwise."""
         batch = Batch(X)
-        with self._lock:
-            return batch.frame_like(self._engine.score_batch(batch, task), self.classes)
+        return batch.frame_like(*self._engine.predict_many(batch, task))
 
     def predict_many(self, X: Any, task: Any = None) -> Any:
         """The likeliest label of each row: a series for a frame, and an array otherwise."""
         batch = Batch(X)
-        with self._lock:
-            scores, classes = self._engine.score_batch(batch, task), self.classes
+        scores, classes = self._engine.predict_many(batch, task)
         labels = [classes[i] for i in scores.argmax(axis=1)] if classes else [None] * batch.size
         return batch.series_like(labels)

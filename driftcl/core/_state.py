@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
+import importlib
 import inspect
 from typing import Any
 
 from river import base
-from river.optim import losses
 
-FORMAT = 2
+from driftcl.state import _fields
+
+FORMAT = 3
 
 # All that a snapshot can ask to have built. Classes go by name, so their files are free to move.
-_CLASSES: dict[str, type] = {
-    f"river.{name}": getattr(losses, name)
-    for name in ("Squared", "Huber", "Absolute", "Quantile", "Log", "Hinge", "CrossEntropy")
-}
+_RIVER_LOSSES = ("Squared", "Huber", "Absolute", "Quantile", "Log", "Hinge", "CrossEntropy")
+_CLASSES: dict[str, type] = {}
 
 
 class Part(base.Base):
@@ -27,8 +27,20 @@ class Part(base.Base):
 
 
 def _name_of(kind: type) -> str | None:
-    names = (kind.__name__, f"river.{kind.__name__}")
-    return next((name for name in names if _CLASSES.get(name) is kind), None)
+    if kind.__module__ == "river.optim.losses" and kind.__name__ in _RIVER_LOSSES:
+        return f"river.{kind.__name__}"
+    return kind.__name__ if _CLASSES.get(kind.__name__) is kind else None
+
+
+def _class_named(name: str) -> type:
+    if name in [f"river.{loss}" for loss in _RIVER_LOSSES]:
+        return getattr(importlib.import_module("river.optim.losses"), name.removeprefix("river."))
+    if name not in _CLASSES:  # `import driftcl` leaves these until they are used
+        importlib.import_module("driftcl.memory")
+        importlib.import_module("driftcl.replay")
+    if name not in _CLASSES:
+        raise ValueError(f"the saved model names the unknown class {name!r}")
+    return _CLASSES[name]
 
 
 def describe(part: Any) -> dict[str, Any]:
@@ -45,9 +57,7 @@ def describe(part: Any) -> dict[str, Any]:
 def build(description: dict[str, Any]) -> Any:
     kind = description["class"]
     if not isinstance(kind, type):
-        if kind not in _CLASSES:
-            raise ValueError(f"the saved model names the unknown class {kind!r}")
-        kind = _CLASSES[kind]
+        kind = _class_named(kind)
     return kind(**{name: rebuilt(value) for name, value in description["params"].items()})
 
 
@@ -65,5 +75,9 @@ def restore(snapshot: dict[str, Any]) -> Any:
             f"up to {FORMAT}; upgrade driftcl"
         )
     model = build(snapshot)
-    model._engine.set_state(snapshot["state"])
+    state = snapshot["state"]
+    if snapshot["format"] < FORMAT:
+        migration = importlib.import_module(f"driftcl.state.migrations.{model._family}")
+        state = migration.to_format_3(state, snapshot["format"], snapshot["params"])
+    _fields.load(model._schema, model._engine, state)
     return model

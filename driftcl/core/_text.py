@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from tabulate import tabulate
-
 
 def printable(value: Any) -> str:
     """Users' text with its control characters spelt out, so that it cannot drive a terminal."""
@@ -15,6 +13,8 @@ def printable(value: Any) -> str:
 
 def text_table(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> str:
     """Align the first column left and the others right."""
+    from tabulate import tabulate  # slow to import, and seldom needed
+
     cells = [[printable(cell) for cell in row] for row in (header, *rows)]
     aligned = ["left", *["right"] * (len(header) - 1)]
     return tabulate(cells[1:], cells[0], colalign=aligned if rows else None, disable_numparse=True)

@@ -1,0 +1,37 @@
+"""What every learner does with a row: read it, check it, and pass it to the model under a lock."""
+
+cimport cython
+from cpython.buffer cimport PyBuffer_Release, PyBUF_SIMPLE, PyObject_GetBuffer
+from cpython.dict cimport PyDict_Next
+from cpython.float cimport PyFloat_AS_DOUBLE, PyFloat_CheckExact
+from cpython.list cimport PyList_GET_ITEM
+from cpython.mem cimport PyMem_Free, PyMem_Realloc
+from cpython.object cimport PyObject
+from cpython.pythread cimport PyThread_get_thread_ident
+from libc.math cimport NAN, fabs
+from libc.stdint cimport uint32_t, uint64_t
+
+from driftcl._native.vectors cimport restrict_double, simd_void
+
+import datetime
+import threading
+from collections.abc import Mapping
+
+import numpy as np
+
+from driftcl.core import _batch, _checks, _durations
+from driftcl.core._checks import is_missing, plain, shown
+from driftcl.core._tasks import check_task
+from driftcl.inputs import _calendar, _features, _levels
+
+include "rows/tables.pxi"  # growable arrays, and random numbers
+include "rows/delayed.pxi"  # weights as they were when a late label's row was predicted
+include "rows/records.pxi"  # what the models' stages pass to each other
+include "rows/lock.pxi"  # many readers or one writer
+include "rows/name_index.pxi"  # look up many names at once
+include "rows/reader.pxi"  # a row of numbers, as indices and values
+include "rows/calendar.pxi"  # a date, as levels of four categories
+include "rows/level_filter.pxi"  # levels that have been seen only once
+include "rows/feature_index.pxi"  # the index of each level, calendar level and nested number
+include "rows/raw_reader.pxi"  # a row of any kinds of value, as indices and values
+include "rows/engine.pxi"  # learn_one, predict_one and their batch forms

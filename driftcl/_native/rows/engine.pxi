@@ -1,0 +1,222 @@
+cdef const Py_ssize_t MATRIX_BLOCK = 256  # rows converted at a time; all at once would be slower
+cdef const Py_ssize_t ROWS_BETWEEN_READERS = 64  # in a batch that is being learnt
+
+
+cdef class Workspace:
+    """What one call writes while it predicts: the `row` as read, and its `scores`.
+
+    The scores are the prediction, or each class's probability.
+    """
+
+    def __init__(self):
+        self.row, self.scores = Row(), Table(2)
+
+
+@cython.final
+cdef class BatchReader:
+    """Checks the features of a whole `Batch`, and then reads its rows into one `Row`."""
+
+    def __init__(self, batch, Reader reader, Row row):
+        self._batch, self._reader, self._row, self.size = batch, reader, row, batch.size
+        self._block, self._block_start = Buffer(1, 1, float), -MATRIX_BLOCK
+        self._is_matrix = batch.numbers is not None and reader.bind(batch.columns, row)
+        if self._is_matrix:
+            return
+        if reader.takes_strings:  # a column of numbers may hold the levels of a category
+            batch.keep_exact()
+        row.categorical, first_values = batch.categories, {}
+        for i in range(self.size):
+            try:
+                reader.read(batch.row(i), row)
+                if row.unknown:
+                    reader.check_types(row, first_values)
+            except (TypeError, ValueError) as error:
+                raise _batch.in_row(i, error) from None
+
+    cdef int read(self, Py_ssize_t i, bint is_learning) except -1:
+        """Read row i. When learning, also give indices to its new features."""
+        if self._is_matrix:
+            if i >= self._block_start + MATRIX_BLOCK:
+                self._block._adopt(self._batch.block(i, MATRIX_BLOCK))
+                self._block_start = i
+            values = <double*>self._block.cells + (i - self._block_start) * self._block.width
+            if self._reader.read_bound(values, self._row) or not is_learning:
+                return 0
+        self._reader.read(self._batch.row(i), self._row)
+        if is_learning:
+            self._reader.add_unknown(self._row)
+            if self._is_matrix:
+                self._reader.bind(self._batch.columns, self._row)
+        return 0
+
+
+cdef class Engine:
+    """A learner's state. Subclasses supply `update` and `score`.
+
+    The engine checks the whole row or batch before it changes anything, which is why a refused row
+    leaves the model as it was. `labels` is None for regression.
+
+    Each call borrows a workspace. If `score` writes to nothing else, the engine
+    `predicts_in_parallel`: predictions then share the lock, and else they take turns.
+    """
+
+    def __init__(self, Reader reader, labels, bint predicts_in_parallel=False):
+        self.lock, self._workspaces = ReadWriteLock(), []
+        self.reader, self.labels, self.notices = reader, labels, reader.notices
+        self.predicts_in_parallel = predicts_in_parallel
+        self.label_index = {} if labels is None else labels.index
+        self.label_names = [] if labels is None else labels.names
+        self._warnings = self.notices.waiting
+
+    cpdef Workspace new_workspace(self):
+        return Workspace()
+
+    cpdef int update(self, Workspace workspace, double target, double weight, task) except -1:
+        """Learn the workspace's row, and return 0. A classifier's target is its label's number."""
+        raise NotImplementedError
+
+    cpdef int score(self, Workspace workspace, task) except -1:
+        """Fill the workspace's scores for its row, and return 0."""
+        raise NotImplementedError
+
+    cdef Workspace begin(self, bint is_writing):
+        """Take the lock and borrow a workspace: the one used last, which may have this row."""
+        cdef Workspace workspace = (
+            self._workspaces.pop() if self._workspaces else self.new_workspace()
+        )
+        if is_writing or not self.predicts_in_parallel:
+            self.lock.acquire_write()
+        else:
+            self.lock.acquire_read()
+        return workspace
+
+    cdef int end(self, Workspace workspace, bint is_writing) except -1:
+        if is_writing or not self.predicts_in_parallel:
+            self.lock.release_write()
+        else:
+            self.lock.release_read()
+        if workspace.row.categorical is not NO_PATHS:
+            workspace.row.categorical = NO_PATHS
+        self._workspaces.append(workspace)
+        return 0
+
+    def learn_one(self, x, y, w, task, /):
+        cdef Workspace workspace = self.begin(True)
+        try:
+            self._learn_one(workspace, x, y, w, task)
+        finally:
+            self.end(workspace, True)
+
+    cdef int _learn_one(self, Workspace workspace, x, y, w, task) except -1:
+        cdef double target = NAN, weight = NAN
+        if self.labels is None:
+            if isinstance(y, float) or (type(y) is int and -(2**29) < y < 2**29):
+                target = y
+            if not fabs(target) <= LARGEST:
+                target = _checks.as_target(y)
+        elif (type(y) is bool or type(y) is int or type(y) is str) and y in self.label_index:
+            target = self.label_index[y]
+        else:
+            self.labels.check(y, {})
+        if type(w) is float:
+            weight = w
+        if not 0.0 <= weight <= LARGEST:
+            weight = _checks.as_weight(w)
+        if task is not None and type(task) is not int and type(task) is not str:
+            check_task(task, True)
+        self.reader.read(x, workspace.row)
+        if weight == 0:
+            return 0
+
+        # Nothing is refused from here on.
+        if target != target:
+            target = self.labels.add(y)
+        if workspace.row.unknown:
+            self.reader.add_unknown(workspace.row)
+        self.update(workspace, target, weight, task)
+        if self._warnings:
+            self.notices.emit()
+        return 0
+
+    cdef int score_one(self, Workspace workspace, x, task) except -1:
+        if task is not None and type(task) is not int and type(task) is not str:
+            check_task(task, False)
+        self.reader.read(x, workspace.row)
+        if len(self.label_names) > workspace.scores.capacity:
+            workspace.scores.reserve(len(self.label_names))
+        return self.score(workspace, task)
+
+    def predict_one(self, x, task, /):
+        """A regressor's prediction, or a classifier's likeliest label."""
+        cdef Workspace workspace = self.begin(False)
+        cdef Py_ssize_t best = 0
+        try:
+            self.score_one(workspace, x, task)
+            scores = workspace.scores.data
+            if self.labels is None:
+                return scores[0]
+            for i in range(len(self.label_names)):
+                if scores[i] > scores[best]:
+                    best = i
+            return self.label_names[best] if self.label_names else None
+        finally:
+            self.end(workspace, False)
+
+    def predict_proba_one(self, x, task, /):
+        cdef Workspace workspace = self.begin(False)
+        try:
+            self.score_one(workspace, x, task)
+            probabilities = {}
+            for i in range(len(self.label_names)):
+                probabilities[self.label_names[i]] = workspace.scores.data[i]
+            return probabilities
+        finally:
+            self.end(workspace, False)
+
+    def learn_many(self, batch, y, w, task):
+        cdef Workspace workspace = self.begin(True)
+        cdef Table numbers = Table(batch.size, 2)
+        cdef BatchReader rows
+        cdef list labels, tasks
+        try:
+            labels, tasks = _batch.check_examples(batch, y, w, task, self.labels, numbers.array)
+            rows = BatchReader(batch, self.reader, workspace.row)
+            for i in range(rows.size):
+                target, weight = numbers.data[2 * i], numbers.data[2 * i + 1]
+                if weight != 0:
+                    rows.read(i, True)
+                    if self.labels is not None:
+                        target = self.labels.add(labels[i])
+                    self.update(workspace, target, weight, tasks[i])
+                if i % ROWS_BETWEEN_READERS == 0:
+                    self.lock.let_readers_in()
+            self.notices.emit()
+        finally:
+            self.end(workspace, True)
+
+    def predict_many(self, batch, task):
+        """An array with the scores of each row, and the labels of its columns."""
+        cdef Workspace workspace = self.begin(False)
+        try:
+            width = 1 if self.labels is None else len(self.label_names)
+            return self.score_many(workspace, batch, task, width), list(self.label_names)
+        finally:
+            self.end(workspace, False)
+
+    cdef object score_many(self, Workspace workspace, batch, task, Py_ssize_t width):
+        cdef list tasks = _batch.check_tasks(batch, task, False)
+        cdef BatchReader rows = BatchReader(batch, self.reader, workspace.row)
+        cdef Table scores = Table(rows.size, width)
+        workspace.scores.reserve(width)
+        self.score_rows(workspace, rows, tasks, scores)
+        return scores.array[: rows.size]
+
+    cdef int score_rows(
+        self, Workspace workspace, BatchReader rows, list tasks, Table scores
+    ) except -1:
+        for i in range(rows.size):
+            rows.read(i, False)
+            self.score(workspace, tasks[i])
+            for j in range(scores.width):
+                scores.row(i)[j] = workspace.scores.data[j]
+        return 0

@@ -1,0 +1,115 @@
+@cython.final
+cdef class ReadWriteLock:
+    """A re-entrant lock for any number of readers or for one writer. `with lock:` is for writing.
+
+    The GIL guards its counters, so a thread that need not wait pays a few nanoseconds. A writer
+    that waits holds back new readers. A writer with a long job calls `let_readers_in` now and then.
+    """
+
+    def __init__(self):
+        self._sleepers = []
+
+    def __dealloc__(self):
+        PyMem_Free(self._readers)
+
+    def __enter__(self):
+        self.acquire_write()
+
+    def __exit__(self, kind, error, traceback):
+        self.release_write()
+
+    cdef int acquire_read(self) except -1:
+        cdef unsigned long thread = PyThread_get_thread_ident()
+        if self._depth or self._n_waiting_writers:
+            if not (self._depth and self._writer == thread) and not self._reads_of(thread):
+                self._wait_to_read()
+        if self._n_readers == self._max_readers:  # not a Buffer, which lets threads run as it grows
+            grown = PyMem_Realloc(self._readers, (self._max_readers + 8) * sizeof(unsigned long))
+            if grown == NULL:
+                raise MemoryError
+            self._readers, self._max_readers = <unsigned long*>grown, self._max_readers + 8
+        self._readers[self._n_readers] = thread
+        self._n_readers += 1
+        return 0
+
+    cdef int release_read(self) except -1:
+        cdef unsigned long thread = PyThread_get_thread_ident()
+        cdef Py_ssize_t place = 0
+        while self._readers[place] != thread:
+            place += 1
+        self._n_readers -= 1
+        self._readers[place] = self._readers[self._n_readers]
+        return self._wake()
+
+    cdef int acquire_write(self) except -1:
+        cdef unsigned long thread = PyThread_get_thread_ident()
+        if not self._may_write(thread):
+            self._wait_to_write(thread)
+        self._writer = thread
+        self._depth += 1
+        return 0
+
+    cdef int release_write(self) except -1:
+        self._depth -= 1
+        return self._wake()
+
+    cdef int let_readers_in(self) except -1:
+        """As the writer, let the readers that now wait have their turn. Other writers stay out."""
+        if self._n_waiting_readers:
+            self._n_invited = self._n_waiting_readers
+            self._invitation += 1
+            self._wake()
+            self._wait_to_write(self._writer)
+        return 0
+
+    cdef Py_ssize_t _reads_of(self, unsigned long thread) noexcept:
+        cdef Py_ssize_t count = 0
+        for place in range(self._n_readers):
+            count += self._readers[place] == thread
+        return count
+
+    cdef bint _may_write(self, unsigned long thread) noexcept:
+        # Its own reads do not count: a signal handler may save a model in the middle of one.
+        if self._n_invited or self._n_readers != self._reads_of(thread):
+            return False
+        return self._depth == 0 or self._writer == thread
+
+    cdef int _wait_to_read(self) except -1:
+        cdef Py_ssize_t invitation = self._invitation
+        self._n_waiting_readers += 1
+        try:
+            while True:
+                gate = closed_gate()
+                if invitation != self._invitation or not (self._depth or self._n_waiting_writers):
+                    return 0
+                self._sleepers.append(gate)
+                gate.acquire()
+        finally:
+            self._n_waiting_readers -= 1
+            self._n_invited -= invitation != self._invitation
+            self._wake()
+
+    cdef int _wait_to_write(self, unsigned long thread) except -1:
+        self._n_waiting_writers += 1
+        try:
+            while True:
+                gate = closed_gate()
+                if self._may_write(thread):
+                    return 0
+                self._sleepers.append(gate)
+                gate.acquire()
+        finally:
+            self._n_waiting_writers -= 1
+            self._wake()
+
+    cdef int _wake(self) except -1:
+        while self._sleepers:
+            self._sleepers.pop().release()
+        return 0
+
+
+cdef object closed_gate():
+    """A lock to sleep on. Making one may let other threads run, so it precedes a waiter's test."""
+    gate = threading.Lock()
+    gate.acquire()
+    return gate

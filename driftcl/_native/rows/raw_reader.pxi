@@ -1,0 +1,161 @@
+cdef Py_ssize_t MAX_LEVEL_LENGTH = _levels.MAX_LENGTH
+cdef Py_ssize_t MAX_DEPTH = _features.MAX_DEPTH
+cdef tuple COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
+cdef tuple DATES = (datetime.date, datetime.time, np.datetime64)
+cdef tuple DATES_AND_MAPPINGS = (*DATES, Mapping)
+
+
+@cython.final
+cdef class RawReader(FeatureIndex):
+    """Reads numbers, categories, tags, dates and nested mappings.
+
+    Known numbers at the top of the row are left to `Reader`. A row's `unknown` holds
+    `UnknownValue`s.
+    """
+
+    cdef int _read_other(self, key, value, Row row) except -1:
+        cdef Column column = self._top_columns.get(key)
+        if column is None:
+            return self._read_new((key,), value, row)
+        return self._read_known(column, value, row)
+
+    cdef int _read_new(self, tuple path, value, Row row) except -1:
+        cdef double number
+        key, value = path[len(path) - 1], plain(value)
+        if value is None:
+            return 0
+        if isinstance(value, (str, COLLECTIONS)) or (row.categorical and path in row.categorical):
+            if not isinstance(value, str):
+                if is_missing(value):
+                    return 0
+                row.unknown.append(UnknownValue(path, str, None, value))  # a list may be empty
+            self._read_category(None, path, value, row)
+        elif type(value) is float or type(value) is int or not isinstance(value, DATES_AND_MAPPINGS):
+            try:
+                number = self._number(key if len(path) == 1 else dotted(path), value)
+            except TypeError:
+                raise TypeError(
+                    f"feature {shown(dotted(path))} must be a number, a string, a date, a list of "
+                    f"strings or a mapping, not {type(value).__name__}: {shown(value)}"
+                ) from None
+            if number != number:
+                return 0
+            row.unknown.append(UnknownValue(path, float, number, value))
+        elif isinstance(value, Mapping):
+            row.unknown.append(UnknownValue(path, dict, None, value))
+            self._read_mapping(None, path, value, row)
+        elif not self._read_date(None, path, value, row):
+            return 0
+        if type(key) is not str and type(key) is not int:
+            _checks.check_key(key, "a feature's name")
+        return 0
+
+    cdef int _read_known(self, Column column, value, Row row) except -1:
+        held = column.type
+        if held is float:
+            row.append(column.index, self._number(column.name, value))
+        elif held is str and (isinstance(value, str) or isinstance(value, COLLECTIONS)):
+            self._read_category(column, column.path, value, row)
+        elif held is DATETIME and (type(value) is DATETIME or isinstance(value, DATES)):
+            if not self._read_date(column, column.path, value, row):
+                read_missing(column, row)
+        elif held is dict and (type(value) is dict or isinstance(value, Mapping)):
+            self._read_mapping(column, column.path, value, row)
+        elif value is None or (type(value) is not int and is_missing(value)):
+            read_missing(column, row)
+        elif held is str and (column.is_declared or column.path in row.categorical):
+            if not column.is_declared:
+                row.unknown.append(UnknownValue(column.path, str, None, value, True))
+            self._read_category(column, column.path, value, row)
+        elif plain(value) is not value:
+            self._read_known(column, plain(value), row)
+        else:
+            raise TypeError(
+                f"feature {shown(column.name)} is {shown(value)}, but it has held "
+                f"{_features.TYPE_NAMES[held]} so far"
+            )
+        return 0
+
+    cdef int _read_category(self, Column column, tuple path, value, Row row) except -1:
+        if type(value) is str and len(<str>value) <= MAX_LEVEL_LENGTH:
+            read_level(column, path, value, value, False, row)
+        elif isinstance(value, str):
+            read_level(column, path, _levels.shortened(value), value, False, row)
+        elif type(value) is int and value.bit_length() < 64:
+            read_level(column, path, str(value), value, True, row)
+        elif isinstance(value, COLLECTIONS):
+            for tag in sorted_tags(path, value):
+                read_level(column, path, tag, value, False, row)
+        else:
+            read_level(column, path, _levels.level_of(dotted(path), value), value, True, row)
+        return 0
+
+    cdef bint _read_date(self, Column column, tuple path, value, Row row) except -1:
+        """False if the date is NaT."""
+        cdef Py_ssize_t[4] levels
+        if not find_calendar_levels(value, levels):
+            return False
+        for level in levels:
+            if level < 0:
+                continue
+            if column is not None and column.calendar.data[level]:
+                row.append(column.calendar.data[level], 1.0)
+            else:
+                row.unknown.append(UnknownValue(path, DATETIME, level, value))
+        return True
+
+    cdef int _read_mapping(self, Column column, tuple path, value, Row row) except -1:
+        cdef Column member
+        if len(path) >= MAX_DEPTH:
+            raise ValueError(
+                f"feature {shown(path[0])} is nested more than {MAX_DEPTH} deep, or holds itself: "
+                f"{shown(dotted(path))} is {shown(value)}"
+            )
+        cdef dict leaves = value if type(value) is dict else dict(value.items())
+        for key, leaf in leaves.items():
+            member = None if column is None else column.members.get(key)
+            if member is None:
+                self._read_new((*path, key), leaf, row)
+            else:
+                self._read_known(member, leaf, row)
+        return 0
+
+    def check_types(self, Row row, dict first_values):
+        cdef UnknownValue first, new
+        for new in row.unknown:
+            first = first_values.setdefault(new.path, new)
+            if first.type is not new.type:
+                raise _features.mixed_types_error(first, new)
+
+
+cdef int read_level(Column column, tuple path, str level, value, bint is_declared, Row row) except -1:
+    index = None if column is None else column.members.get(level)
+    if index is not None:
+        return row.append(index, 1.0)
+    # Polars has only strings for levels, so there the level 2 is "2".
+    if not is_declared and row.categorical and path in row.categorical:
+        is_declared = _levels.reads_as_number(level)
+    row.unknown.append(UnknownValue(path, str, level, value, is_declared))
+    return 0
+
+
+cdef int read_missing(Column column, Row row) except -1:
+    for index in column.when_missing:
+        row.append(index, NAN)
+    return 0
+
+
+cdef list sorted_tags(tuple path, values):
+    """The distinct strings in a collection, sorted so that its order cannot matter."""
+    items, tags = values, set()
+    if type(values) is not list and isinstance(values, np.ndarray):
+        items = values.tolist() if values.ndim == 1 else [None]
+    for item in items:
+        if not isinstance(item, str):
+            raise TypeError(
+                f"feature {shown(dotted(path))} is {shown(values)}, but a list must hold only "
+                "strings; give numbers a feature each, or put them in a dict"
+            )
+        is_plain = type(item) is str and len(<str>item) <= MAX_LEVEL_LENGTH
+        tags.add(item if is_plain else _levels.shortened(item))
+    return sorted(tags)

@@ -1,0 +1,208 @@
+cdef double LARGEST = _checks.LARGEST
+cdef const Py_ssize_t MANY_NAMES = 4096  # a dict of fewer stays in the processor's cache
+cdef const Py_ssize_t MAX_COMMON_NAMES = 64  # that sparse rows may all begin with
+cdef frozenset NO_PATHS = frozenset()
+cdef frozenset NUMPY_SCALARS = frozenset(
+    [np.dtype(code).type for code in np.typecodes["AllInteger"] + "?efd"]
+)
+
+
+@cython.final
+cdef class Row:
+    """A row as it was read: the `indices` and `values` of its known features, NaN if missing.
+
+    `unknown` lists the values that have no index yet. `categorical` has the paths of the features
+    that the row's frame declares to be categories.
+    """
+
+    def __init__(self):
+        self.indices, self.values = Indices(16), Table(16)
+        self.unknown, self.categorical = [], NO_PATHS
+        # Rows mostly repeat their keys in order, and an identity test beats a look-up.
+        self._last_keys, self._last_indices = [], Indices(16)
+        self._lookups, self._column_indices = Indices(), Indices()
+
+    cpdef int reserve(self, Py_ssize_t size) except -1:
+        self.indices.reserve(size)
+        return self.values.reserve(size)
+
+    cdef int append(self, Py_ssize_t index, double value) except -1:
+        # `Reader.read` writes one entry for each item unchecked, so those must still fit.
+        cdef Py_ssize_t needed = self.size + self._n_items + 1
+        if needed > self.values.capacity:
+            self.reserve(needed)
+        self.indices.data[self.size], self.values.data[self.size] = index, value
+        self.size += 1
+        return 0
+
+
+cdef class Reader:
+    """Gives each numeric feature an index. Index 0 is the intercept's, and counts in `n_features`.
+
+    `read` checks a row and changes only the `Row` that it is given. `add_unknown` then gives
+    indices to the new features. A zero is enough for that if the reader `keeps_zeros`.
+    """
+
+    def __init__(self, Py_ssize_t max_features, notices, bint keeps_zeros):
+        self.max_features, self.notices, self.keeps_zeros = max_features, notices, keeps_zeros
+        self._index_of, self.names, self.n_features = {}, [None], 1
+        self._name_index = NameIndex(self.names, self._index_of)
+
+    cpdef int read(self, x, Row row) except -1:
+        cdef dict items = x if type(x) is dict else _checks.as_dict(x)
+        cdef list last_keys = row._last_keys
+        cdef Py_ssize_t cursor = 0, size, n_items = len(items)
+        cdef PyObject* key
+        cdef PyObject* value
+        cdef double number
+        row.size, row._n_items = 0, n_items
+        if row.unknown:
+            row.unknown = []
+        if n_items > len(last_keys):
+            row.reserve(n_items)
+            row._last_indices.reserve(n_items)
+            last_keys.extend([last_keys] * (n_items - len(last_keys)))  # a list is never a key
+        if len(self._index_of) > MANY_NAMES:
+            self._find_names(items, row)
+        for position in range(n_items):
+            if not PyDict_Next(items, &cursor, &key, &value):
+                break
+            # The usual item is a float under the expected key, and needs no reference held.
+            if key == PyList_GET_ITEM(last_keys, position) and PyFloat_CheckExact(<object>value):
+                number, size = PyFloat_AS_DOUBLE(<object>value), row.size
+                if not fabs(number) > LARGEST:
+                    row.indices.data[size] = row._last_indices.data[position]
+                    row.values.data[size], row.size = number, size + 1
+                    continue
+            held_key, held_value = <object>key, <object>value
+            self._read_item(position, held_key, held_value, row)
+        if len(items) != n_items:
+            raise RuntimeError("the row changed size while it was being read")
+        return 0
+
+    cdef int _find_names(self, dict x, Row row) except -1:
+        """Look up a sparse row's names together, unless they begin as the last row's did."""
+        cdef PyObject* key
+        cdef Py_ssize_t cursor = 0
+        for position in range(min(row._n_items, MAX_COMMON_NAMES)):
+            PyDict_Next(x, &cursor, &key, NULL)
+            if key != PyList_GET_ITEM(row._last_keys, position):
+                return self._name_index.find(list(x), row)
+        return 0
+
+    cdef int _read_item(self, Py_ssize_t position, key, value, Row row) except -1:
+        if key is not row._last_keys[position]:
+            index = self._index_of.get(key)
+            if index is None:
+                return self._read_other(key, value, row)
+            row._last_indices.data[position] = index
+            row._last_keys[position] = key
+        cdef double number = self._number(key, value)
+        row.indices.data[row.size] = row._last_indices.data[position]
+        row.values.data[row.size] = number
+        row.size += 1
+        return 0
+
+    cdef double _number(self, key, value) except? -1.0:
+        cdef double number
+        # The common types come first, which spares them the wording of an error.
+        if isinstance(value, float) or type(value) is bool:
+            number = value
+        elif type(value) is int and -(2**29) < value < 2**29:
+            return <long>value
+        elif value is None:
+            return NAN
+        elif type(value) in NUMPY_SCALARS or (type(value) is int and value.bit_length() < 64):
+            number = float(value)
+        else:
+            return _checks.as_feature(key, value, self.takes_strings)
+        if fabs(number) > LARGEST:
+            return _checks.as_feature(key, value, self.takes_strings)
+        return number
+
+    cdef int _read_other(self, key, value, Row row) except -1:
+        """Read a feature that is not known as a number."""
+        cdef double number = self._number(key, value)
+        if number == number and (number != 0 or self.keeps_zeros):
+            if type(key) is not str and type(key) is not int:
+                _checks.check_key(key, "a feature's name")
+            row.unknown.append((key, number))
+        return 0
+
+    def check_types(self, Row row, dict first_values):
+        """Refuse a row whose unknown features had another type earlier in the same batch."""
+        for key, value in row.unknown:
+            _checks.check_same_type(key, first_values.setdefault(key, value), value)
+
+    cpdef int add_unknown(self, Row row) except -1:
+        # Sorted, so that the order of a row's keys cannot change the model.
+        if len(row.unknown) > 1:
+            row.unknown.sort(key=_features.item_order)
+        for key, value in row.unknown:
+            if self.n_features > self.max_features:
+                self._warn_of_limit(key)
+                break
+            row.append(self.add_number(key), value)
+        row.unknown = []
+        return 0
+
+    cpdef Py_ssize_t add_number(self, key) except -1:
+        """Give an index to a number at the top of the row."""
+        self._index_of[key] = self.n_features
+        cdef Py_ssize_t index = self._new_index(key)
+        if len(self._index_of) > MANY_NAMES:
+            self._name_index.update()
+        return index
+
+    cdef Py_ssize_t _new_index(self, name) except -1:
+        self.names.append(name)
+        self.n_features += 1
+        return self.n_features - 1
+
+    cdef int _warn_of_limit(self, name) except -1:
+        if "features" not in self.notices.given:  # a full model gets here on every row
+            self.notices.add(
+                "features",
+                f"max_features={self.max_features:,} is reached: from now on new features and new "
+                f"categories are ignored, starting with {shown(name)}.",
+            )
+        return 0
+
+    cpdef bint bind(self, list columns, Row row) except -1:
+        """Prepare `read_bound` for a matrix with these columns. False if it must be read by row."""
+        row._n_columns = len(columns)
+        row._column_indices.reserve(row._n_columns)
+        row.reserve(row._n_columns)
+        for position in range(row._n_columns):
+            row._column_indices.data[position] = self._index_of.get(columns[position], 0)
+        return True
+
+    cdef bint read_bound(self, const double* values, Row row) noexcept nogil:
+        """Do as `read` for a row of the bound matrix. False if it has an unknown feature."""
+        cdef const Py_ssize_t* column_indices = row._column_indices.data
+        cdef Py_ssize_t* indices = row.indices.data
+        cdef double* numbers = row.values.data
+        cdef Py_ssize_t size = 0
+        cdef bint is_complete = True
+        for position in range(row._n_columns):
+            value = values[position]
+            if column_indices[position]:
+                indices[size], numbers[size] = column_indices[position], value
+                size += 1
+            elif value == value and (value != 0 or self.keeps_zeros):
+                is_complete = False
+        row.size = size
+        return is_complete
+
+    def dense(self, Row row, double bound, bint single=False):
+        """The row as an array with a place for each feature. Missing values are zero."""
+        cdef Table dense = Table(self.n_features)
+        for i in range(row.size):
+            value = row.values.data[i]
+            if value == value:
+                dense.data[row.indices.data[i]] = min(max(value, -bound), bound)
+        return dense.array[1:, 0].astype(np.float32 if single else np.float64)
+
+    def type_of(self, key):
+        """`float` for a known feature, and else None."""
+        return float if key in self._index_of else None

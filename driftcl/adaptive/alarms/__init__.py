@@ -1,1 +1,0 @@
-"""Say when the world has changed, and how."""

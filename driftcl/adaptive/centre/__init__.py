@@ -1,1 +1,0 @@
-"""What holds across all rows: the weights θ and their covariance."""

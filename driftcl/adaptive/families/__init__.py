@@ -1,1 +1,0 @@
-"""Losses and links, for a quantity and for classes."""

@@ -1,1 +1,0 @@
-"""From a raw row to the numbers that the adaptive learners weigh."""

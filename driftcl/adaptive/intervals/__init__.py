@@ -1,1 +1,0 @@
-"""Say how far a target may fall from its forecast."""

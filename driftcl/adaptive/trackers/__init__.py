@@ -1,1 +1,0 @@
-"""Corrections to a base forecast, each with a memory of its own length."""

@@ -1,1 +1,0 @@
-"""Gradient-boosted trees that are regrown, one at a time, from a bounded store of rows."""

@@ -1,0 +1,1 @@
+"""How raw values are named and described as features. Nothing here is public."""
