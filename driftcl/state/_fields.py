@@ -124,6 +124,16 @@ class Value(Keyed):
             self.put(scope.owner, value)
 
 
+class Copied(Value):
+    """A list or dict that the model changes in place, so it is copied in both directions."""
+
+    def __init__(self, key: str, attribute: str | None = None, kind: type = list) -> None:
+        super().__init__(key, attribute, kind)
+        get, put = self.get, self.put
+        self.get = lambda owner: kind(get(owner))
+        self.put = lambda owner, value: put(owner, kind(value))
+
+
 class Number(Keyed):
     """A float. If it has bounds, it is within them and not NaN."""
 
@@ -263,6 +273,12 @@ class Array(Keyed):
             saved = np.array(arrays[0], self.dtype).reshape(shape)
         walk.state[walk.prefix + self.key] = saved
 
+    def load(self, walk: Walk) -> None:
+        # Without its key a buffer must still fit the sizes that were loaded, and has zeros.
+        for scope in walk.scopes if walk.prefix + self.key not in walk.state else ():
+            _fit(self.get(scope.owner), [scope.axis(size).current for size in self.shape])
+        super().load(walk)
+
     def store(self, saved: Any, walk: Walk) -> None:
         all_axes = [list(map(scope.axis, self.shape)) for scope in walk.scopes]
         shapes = [tuple([axis.saved for axis in axes]) for axes in all_axes]
@@ -284,10 +300,7 @@ class Array(Keyed):
 
     def _store_one(self, values: Any, axes: list[Axis], owner: Any) -> None:
         held, shape = self.get(owner), [axis.current for axis in axes]
-        is_buffer = hasattr(held, "widen")
-        if is_buffer:
-            held.widen(math.prod(shape[1:]))
-            held.reserve(shape[0])
+        is_buffer = _fit(held, shape)
         if any(axis.positions is not None for axis in axes):
             places = [np.arange(a.saved) if a.positions is None else a.positions for a in axes]
             merged = np.array(_cells(held, shape)).reshape(shape)
@@ -463,6 +476,14 @@ def _access(path: str) -> Access:
     get_parent = operator.attrgetter(parent) if parent else lambda owner: owner
     get = operator.attrgetter(path) if path else get_parent
     return Access(get, lambda owner, value: setattr(get_parent(owner), name, value))
+
+
+def _fit(held: Any, shape: list[int]) -> bool:
+    """Grow a `Buffer` to this shape. False for anything else."""
+    if is_buffer := hasattr(held, "widen"):
+        held.widen(math.prod(shape[1:]))
+        held.reserve(shape[0])
+    return is_buffer
 
 
 def _cells(held: Any, shape: list[int]) -> Any:

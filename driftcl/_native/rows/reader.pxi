@@ -196,12 +196,18 @@ cdef class Reader:
 
     def dense(self, Row row, double bound, bint single=False):
         """The row as an array with a place for each feature. Missing values are zero."""
-        cdef Table dense = Table(self.n_features)
+        cdef Py_buffer view
+        dense = zeros(self.n_features - 1, "f" if single else "d")
+        PyObject_GetBuffer(dense, &view, PyBUF_SIMPLE)
         for i in range(row.size):
-            value = row.values.data[i]
-            if value == value:
-                dense.data[row.indices.data[i]] = min(max(value, -bound), bound)
-        return dense.array[1:, 0].astype(np.float32 if single else np.float64)
+            place, value = row.indices.data[i] - 1, row.values.data[i]
+            if value == value and 0 <= place < self.n_features - 1:
+                if single:
+                    (<float*>view.buf)[place] = min(max(value, -bound), bound)
+                else:
+                    (<double*>view.buf)[place] = min(max(value, -bound), bound)
+        PyBuffer_Release(&view)
+        return dense
 
     def type_of(self, key):
         """`float` for a known feature, and else None."""
