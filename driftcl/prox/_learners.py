@@ -8,19 +8,20 @@ from typing import Any
 
 from river import base
 
+from driftcl._native import rows
+from driftcl._native.prox import ChangeDetector, Loss, ProxEngine
 from driftcl.core import _checks as checks
-from driftcl.core._labels import BinaryLabels
-from driftcl.core._learner import Classifier, Learner, Regressor, Row
+from driftcl.core._labels import BinaryLabels, Labels
+from driftcl.core._learner import Classifier, Learner, Limit, Regressor, Row
 from driftcl.core._losses import binary_loss, regression_loss
-from driftcl.core._state import describe
+from driftcl.core._notices import Notices
 from driftcl.core._tasks import SHARED, check_task
 from driftcl.core._text import explanation
-from driftcl.prox._engine import ProxEngine
-
-MAX_LAMBDAS = 16
+from driftcl.state.schema.prox import MAX_LAMBDAS, PROX
 
 
 class ProxLearner(Learner):
+    _schema, _family = PROX, "prox"
     # The default η and γ, times the mean of ‖x‖², and the default `decay_rows` for each feature.
     _default_steps: tuple[float, float, float]
 
@@ -63,14 +64,7 @@ class ProxLearner(Learner):
         self.max_features = checks.check_count("max_features", max_features)
         self.max_tasks = checks.check_count("max_tasks", max_tasks)
         self._check_settings()
-        steps = (
-            lr or self._default_steps[0],
-            shared_lr or self._default_steps[1],
-            decay_rows or self._default_steps[2],
-        )
-        settings = types.SimpleNamespace(**describe(self)["params"], steps=steps)
-        settings.drift_detector = drift_detector
-        self._start(self._build_engine(settings))
+        self._start(self._build_engine())
 
     def _check_settings(self) -> None:
         for name in ("lr", "shared_lr", "decay_rows", "task_size"):
@@ -88,8 +82,31 @@ class ProxLearner(Learner):
                 f"not {checks.shown(self.drift_detector)}"
             )
 
-    def _build_engine(self, settings: Any) -> ProxEngine:
+    def _build_engine(self) -> ProxEngine:
+        settings = types.SimpleNamespace(**vars(self))
+        given = (self.lr, self.shared_lr, self.decay_rows)
+        settings.steps = [a or b for a, b in zip(given, self._default_steps, strict=True)]
+        settings.first_constants = (sorted(self.lambdas)[(len(self.lambdas) - 1) // 2],) * 2
+        custom = None if self.drift_detector is None else self.drift_detector.clone()
+        detector = ChangeDetector(custom, isinstance(custom, base.BinaryDriftDetector))
+        reader = rows.Reader(self.max_features, Notices(), keeps_zeros=False)
+        loss, labels = self._loss_and_labels()
+        return ProxEngine(settings, reader, labels, loss, detector)
+
+    def _loss_and_labels(self) -> tuple[Loss, Labels | None]:
         raise NotImplementedError
+
+    def _task_limits(self) -> list[Limit]:
+        return [Limit("tasks", len(self.tasks), self.max_tasks, "the stalest are dropped")]
+
+    def _weights(self, task: Hashable) -> Any:
+        """The weights that a prediction for `task` uses, the intercept first."""
+        engine = self._engine
+        is_current = task is None or engine.is_current(task)
+        weights = engine.weights.to_table(is_current).flat
+        if not is_current and (past := engine.past_tasks.entries.get(task)):
+            weights[: past.size] = past.weights.flat[: past.size]
+        return weights
 
     @property
     def tasks(self) -> list[Hashable]:
@@ -111,14 +128,14 @@ class ProxLearner(Learner):
         """The weights that `predict_one(x, task)` uses: θ for `SHARED`, and else θ + ν."""
         check_task(task, learning=False)
         with self._lock:
-            weights = self._engine.weights(task).tolist()
+            weights = self._weights(task).tolist()
             return dict(zip(self._engine.reader.names[1:], weights[1:], strict=True))
 
     def intercept(self, task: Hashable = None) -> float:
         """The intercept that goes with `coefficients(task)`."""
         check_task(task, learning=False)
         with self._lock:
-            return float(self._engine.weights(task)[0])
+            return float(self._weights(task)[0])
 
     def chosen_lambdas(self, task: Hashable = None) -> tuple[float, float] | None:
         """The constants that the tuner chose for (λ, λ_past) in a task, by default the current one.
@@ -126,7 +143,7 @@ class ProxLearner(Learner):
         `None` if it has chosen none: in the first task, or while the window is still open.
         """
         with self._lock:
-            if task is None or task in {self._engine.task}:
+            if task is None or self._engine.is_current(task):
                 return self._engine.constants
             return self._engine.past_tasks.known(task).constants
 
@@ -134,11 +151,12 @@ class ProxLearner(Learner):
         """A table of what each feature adds to the prediction (for a classifier, to the margin)."""
         check_task(task, learning=False)
         with self._lock:
-            names = ["Intercept", *self._engine.reader.names[1:]]
-            shared, own = self._engine.weights(SHARED), self._engine.weights(task)
-            return explanation(
-                [(names[i], value, shared[i], own[i]) for i, value in self._engine.terms(x)]
-            )
+            reader, row = self._engine.reader, rows.Row()
+            reader.read(x, row)
+            names = ["Intercept", *reader.names[1:]]
+            values = [float(self.fit_intercept), *reader.dense(row, checks.LARGEST).tolist()]
+            terms = zip(names, values, self._weights(SHARED), self._weights(task), strict=True)
+            return explanation([term for term in terms if term[1]])
 
 
 class ProxRegressor(ProxLearner, Regressor):
@@ -173,7 +191,7 @@ class ProxRegressor(ProxLearner, Regressor):
         Whether to learn an intercept.
     drift_detector
         A River detector that opens a new task on rows without an id. It is fed the loss, or, if
-        it is binary, whether the loss is above its mean. By default, a built-in cumulative sum.
+        it is binary, whether the loss is above its mean. By default, a built-in CUSUM test.
     seed
         Seeds the buffer and the replay.
     tuning_balance
@@ -211,8 +229,8 @@ class ProxRegressor(ProxLearner, Regressor):
 
     _default_steps = (0.125, 0.25, 40.0)
 
-    def _build_engine(self, settings: Any) -> ProxEngine:
-        return ProxEngine(settings, regression_loss(self.loss), None)
+    def _loss_and_labels(self) -> tuple[Loss, Labels | None]:
+        return regression_loss(self.loss), None
 
 
 class ProxClassifier(ProxLearner, Classifier):
@@ -244,5 +262,5 @@ class ProxClassifier(ProxLearner, Classifier):
 
     _default_steps = (1.0, 4.0, 12.0)
 
-    def _build_engine(self, settings: Any) -> ProxEngine:
-        return ProxEngine(settings, binary_loss(self.loss), BinaryLabels())
+    def _loss_and_labels(self) -> tuple[Loss, Labels | None]:
+        return binary_loss(self.loss), BinaryLabels()

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 from river.optim import losses
 
-from driftcl.core._vectors import Random
+from driftcl._native.rows import Random
 
 
 def prox(v, c):

@@ -1,5 +1,6 @@
 import copy
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -7,8 +8,8 @@ from river.optim import losses
 
 import driftcl
 from driftcl import SHARED
+from driftcl._native.rows import Random
 from driftcl.core._state import restore
-from driftcl.core._vectors import Random
 from tests.prox.reference import NaiveProx
 
 FORMAT_1 = Path(__file__).parents[1] / "fixtures" / "format-1"
@@ -86,12 +87,12 @@ def test_l2_stays_exact_on_a_long_sparse_stream(l2, constant):
             model = copy.deepcopy(model)
 
 
-def test_l2_leaves_the_slots_of_absent_features_alone():
+def test_l2_leaves_the_weights_of_absent_features_alone():
     model, n_changed = driftcl.ProxRegressor(l2=0.01, tuning_window=0, lambdas=[1.0]), []
     for x, y, task in sparse_rows(300, 800):
-        before = model._snapshot()["state"]["tuner"]["tracks"][0]["centre"]
+        before = model._snapshot()["state"]["candidates/centre"]
         model.learn_one({int(j): x[j] for j in x.nonzero()[0]}, y, task=task)
-        after = model._snapshot()["state"]["tuner"]["tracks"][0]["centre"]
+        after = model._snapshot()["state"]["candidates/centre"]
         n_changed.append((before != after).sum())
     assert np.median(n_changed[100:]) <= 7  # the row, the replayed row and the intercept
 
@@ -130,7 +131,7 @@ def test_every_row_is_equally_likely_to_be_in_the_buffer():
     for seed in range(200):
         model = driftcl.ProxRegressor(buffer_size=100, tuning_window=0, seed=seed)
         model.learn_many(np.ones((1010, 1)), np.arange(1010), task=[0] * 10 + [1] * 1000)
-        rows = {int(row[3]) for row in model._snapshot()["state"]["buffer"]}
+        rows = set(model._snapshot()["state"]["buffer/target"].astype(int).tolist())
         assert len(rows) == 100
         held[list(rows)] += 1 / 200
     for part in (held[:10], held[10:100], held[100:500], held[-100:]):
@@ -140,7 +141,10 @@ def test_every_row_is_equally_likely_to_be_in_the_buffer():
 
 def test_a_format_1_state_with_l2_holds_the_weights_themselves():
     plain = driftcl.load(FORMAT_1 / "prox-regressor.driftcl")
-    snapshot = plain._snapshot() | {"format": 1}
+    with mock.patch("driftcl.state._codec.restore", wraps=restore) as spy:
+        driftcl.load(FORMAT_1 / "prox-regressor.driftcl")
+    (snapshot,) = spy.call_args.args
+    assert snapshot["format"] == 1
     snapshot["params"]["l2"] = 1e-300  # format 1 had one layout, whatever the penalty
     penalised = restore(snapshot)
     x = dict.fromkeys(plain.coefficients(), 0.5)
