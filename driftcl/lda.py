@@ -6,15 +6,14 @@ import math
 from typing import Any
 
 import numpy as np
-import scipy.linalg
 
+from driftcl._native.rows import Engine, Reader, Workspace
 from driftcl.core._arrays import log_softmax, padded, stacked
-from driftcl.core._checks import LARGEST, check_count, check_range, check_seed, checked_array
-from driftcl.core._engine import Engine
+from driftcl.core._checks import LARGEST, check_count, check_range, check_seed
 from driftcl.core._labels import Labels
 from driftcl.core._learner import Classifier
 from driftcl.core._notices import Notices
-from driftcl.core._rows import Reader
+from driftcl.state.schema.lda import LDA
 
 __all__ = ["StreamingLDA"]
 
@@ -65,6 +64,8 @@ class StreamingLDA(Classifier):
     Algorithms for MMSE Covariance Estimation.
     """
 
+    _schema, _family = LDA, "lda"
+
     def __init__(
         self,
         random_features: int | None = None,
@@ -99,12 +100,11 @@ class StreamingLDA(Classifier):
 
 
 class _Engine(Engine):
-    """Its arrays are replaced and never changed, so a snapshot may share them."""
+    """Its arrays are replaced and never changed, so a saved state may share them."""
 
     def __init__(self, settings: StreamingLDA) -> None:
-        notices = Notices()
-        reader = Reader(settings.max_features, notices, True, False)
-        super().__init__(reader, Labels(settings.max_classes), notices)
+        reader = Reader(settings.max_features, Notices(), keeps_zeros=True)
+        super().__init__(reader, Labels(settings.max_classes), predicts_in_parallel=True)
         self.size = settings.random_features or 0
         self.shrinkage, self.refresh_every = settings.shrinkage, settings.refresh_every
         self.random = np.random.default_rng(settings.seed)
@@ -113,28 +113,38 @@ class _Engine(Engine):
         self.bandwidth = 0.0
         # Each class's total weight and mean, and the scatter within classes.
         self.totals, self.means, self.scatter = np.zeros(0), np.zeros((0, 0)), np.zeros((0, 0))
-        self.pending: list[tuple[Any, int, float]] = []
+        self.pending_rows: list[Any] = []
+        self.pending_labels: list[int] = []
+        self.pending_weights: list[float] = []
         self.counts: list[int] = []
         self.unsolved_rows = 0
         self.weights, self.offsets = np.zeros((0, 0)), np.zeros(0)
 
-    def step(self, target: float, weight: float, task: Any) -> None:
-        x, label = self.reader.dense(LARGEST), int(target)
+    @property
+    def rows(self) -> int:
+        return sum(self.counts)
+
+    def update(self, workspace: Workspace, target: float, weight: float, task: Any) -> int:
+        x, label = self.reader.dense(workspace.row, LARGEST), int(target)
         if self.size and len(x) > len(self.directions):
             fresh = self.random.standard_normal((len(x) - len(self.directions), self.size))
             self.directions = np.concatenate([self.directions, fresh])
-        self.pending.append((x, label, min(float(weight), 1e12)))
+        self.pending_rows.append(x)
+        self.pending_labels.append(label)
+        self.pending_weights.append(min(weight, 1e12))
         self.counts += [0] * (label + 1 - len(self.counts))
         self.counts[label] += 1
         self.unsolved_rows += 1
-        completes_first_block = len(self.pending) == _BLOCK and not len(self.totals)
-        if len(self.pending) == _BLOCK:
+        completes_first_block = False
+        if len(self.pending_rows) >= _BLOCK:
+            completes_first_block = not len(self.totals)
             self.totals, self.means, self.scatter = self._with_pending()
-            self.pending = []
+            self.pending_rows, self.pending_labels, self.pending_weights = [], [], []
         interval, count = self.refresh_every or max(self.size or len(x), 32), self.counts[label]
-        is_young = count < interval and count.bit_count() == 1 and count.bit_length() % 2 == 1
-        if is_young or completes_first_block or self.unsolved_rows >= interval:
+        is_new_class = count < interval and count.bit_count() == 1 and count.bit_length() % 2 == 1
+        if is_new_class or completes_first_block or self.unsolved_rows >= interval:
             self.refresh()
+        return 0
 
     def _embed(self, X: Any) -> Any:
         if not self.size:
@@ -145,10 +155,10 @@ class _Engine(Engine):
 
     def _with_pending(self) -> tuple[Any, Any, Any]:
         """The statistics with the pending rows merged in."""
-        if not self.pending:
+        if not self.pending_rows:
             return self.totals, self.means, self.scatter
-        rows, labels, weights = zip(*self.pending, strict=True)
-        X, y, w = stacked(rows, len(rows[-1])), np.array(labels), np.array(weights)
+        X = stacked(self.pending_rows, len(self.pending_rows[-1]))
+        y, w = np.array(self.pending_labels), np.array(self.pending_weights)
         if not len(self.totals):  # √(2γ), with γ = 1 / (features × the variance of all entries)
             spread = X.var() * X.shape[1] if X.size else 0.0
             self.bandwidth = math.sqrt(2 / spread) if spread > 1e-100 else 1.0
@@ -167,6 +177,8 @@ class _Engine(Engine):
         return totals, old_means + (new_totals / totals)[:, None] * shift, scatter
 
     def refresh(self) -> None:
+        import scipy.linalg  # too slow to import with the package
+
         if not self.unsolved_rows:
             return
         totals, means, scatter = self._with_pending()
@@ -175,7 +187,7 @@ class _Engine(Engine):
         if self.shrinkage is not None:
             share, towards = self.shrinkage, 1.0
         elif scale > 1e-200:
-            mean_square, n = np.mean((covariance / scale) ** 2), sum(self.counts)
+            mean_square, n = np.mean((covariance / scale) ** 2), self.rows
             excess = (n + 1) * (mean_square - 1 / size)
             share, towards = (mean_square + 1) / max(excess, mean_square + 1), scale
         else:
@@ -187,35 +199,9 @@ class _Engine(Engine):
         self.offsets = -0.5 * np.sum(self.weights.T * means, axis=1)
         self.unsolved_rows = 0
 
-    def score(self, task: Any) -> None:
+    def score(self, workspace: Workspace, task: Any) -> int:
         if len(self.offsets):  # a class's first row always brings a refresh
-            features = padded(self._embed(self.reader.dense(LARGEST)), self.weights.shape[:1])
-            scores = np.nan_to_num(features @ self.weights + self.offsets)
-            self.scores.array[: len(scores), 0] = np.exp(log_softmax(scores))
-
-    def get_state(self) -> dict[str, Any]:
-        return {
-            **super().get_state(),
-            "random": self.random.bit_generator.state,
-            "embedding": [self.directions, self.phases, self.bandwidth],
-            "statistics": [self.totals, self.means, self.scatter],
-            "pending": list(self.pending),
-            "counts": [list(self.counts), self.unsolved_rows],
-            "solution": [self.weights, self.offsets],
-        }
-
-    def set_state(self, state: dict[str, Any]) -> None:
-        super().set_state(state)
-        self.random.bit_generator.state = state["random"]
-        self.directions, self.phases, self.bandwidth = state["embedding"]
-        self.totals, self.means, self.scatter = state["statistics"]
-        self.pending = list(state["pending"])
-        self.counts, self.unsolved_rows = list(state["counts"][0]), state["counts"][1]
-        self.weights, self.offsets = state["solution"]
-        n_classes = len(self.labels.names)
-        checked_array(self.directions, (self.reader.n_slots - 1 if self.size else 0, self.size))
-        checked_array(self.phases, (self.size,))
-        checked_array(self.means, (len(self.totals), len(self.scatter)))
-        checked_array(self.scatter, (len(self.scatter), len(self.scatter)))
-        checked_array(self.weights, (None, n_classes))
-        checked_array(self.offsets, (n_classes,))
+            x = self._embed(self.reader.dense(workspace.row, LARGEST))
+            scores = np.nan_to_num(padded(x, self.weights.shape[:1]) @ self.weights + self.offsets)
+            workspace.scores.array[: len(scores), 0] = np.exp(log_softmax(scores))
+        return 0

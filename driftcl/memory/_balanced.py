@@ -6,7 +6,7 @@ import collections
 from collections.abc import Sequence
 from typing import Any
 
-from driftcl.memory._policy import Item, Judge, Policy
+from driftcl.memory._policy import Item, Model, Policy
 
 
 class Balanced(Policy):
@@ -17,7 +17,7 @@ class Balanced(Policy):
     def _group(self, item: Item) -> Any:
         raise NotImplementedError
 
-    def _offer(self, kept: list[Item], capacity: int, new: Sequence[Item], judge: Judge) -> None:
+    def _offer(self, kept: list[Item], capacity: int, new: Sequence[Item], model: Model) -> None:
         for item in new:
             group = self._group(item)
             self._offered[group] = self._offered.get(group, 0) + 1
@@ -27,30 +27,24 @@ class Balanced(Policy):
             sizes, largest = self._sizes(kept)
             self._full.update(largest)
             if group not in self._full or not sizes[group]:
-                kept[self._place_among(largest, kept, judge)] = item
-            elif judge.random.random() < sizes[group] / self._offered[group]:
-                kept[self._place_among({group: None}, kept, judge)] = item
+                kept[self._place_among(largest, kept, model)] = item
+            elif model.random.random() < sizes[group] / self._offered[group]:
+                kept[self._place_among({group: None}, kept, model)] = item
             if len(self._offered) > 2 * capacity:  # forget groups that have lost all their rows
                 self._offered = {g: n for g, n in self._offered.items() if sizes[g] or g == group}
                 self._full = {g: None for g in self._full if sizes[g]}
 
-    def _evict(self, kept: list[Item], judge: Judge) -> None:
-        del kept[self._place_among(self._sizes(kept)[1], kept, judge)]
+    def _evict(self, kept: list[Item], model: Model) -> None:
+        del kept[self._place_among(self._sizes(kept)[1], kept, model)]
 
     def _sizes(self, kept: list[Item]) -> tuple[collections.Counter[Any], dict[Any, None]]:
         sizes = collections.Counter(map(self._group, kept))
         most = max(sizes.values())
         return sizes, {group: None for group, size in sizes.items() if size == most}
 
-    def _place_among(self, groups: dict[Any, None], kept: list[Item], judge: Judge) -> int:
+    def _place_among(self, groups: dict[Any, None], kept: list[Item], model: Model) -> int:
         places = [i for i, item in enumerate(kept) if self._group(item) in groups]
-        return places[int(judge.random.integers(len(places)))]
-
-    def _get_state(self) -> Any:
-        return [list(self._offered.items()), list(self._full)]
-
-    def _set_state(self, state: Any) -> None:
-        self._offered, self._full = dict(state[0]), dict.fromkeys(state[1])
+        return places[int(model.random.integers(len(places)))]
 
 
 class ClassBalanced(Balanced):

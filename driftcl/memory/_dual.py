@@ -6,7 +6,7 @@ from typing import Any
 
 from driftcl.core._checks import check_count, check_positive, shown
 from driftcl.core._state import Part
-from driftcl.memory._policy import Item, Judge, Policy, Reservoir
+from driftcl.memory._policy import Item, Model, Policy, Reservoir
 
 
 class DualMemory(Part):
@@ -89,32 +89,16 @@ class Stores:
         """Whether the short-term store must be learnt before a row of this task is added."""
         return self.holds_a_task and bool(self.short) and task not in {self.short[-1].task}
 
-    def add(self, item: Item, judge: Judge) -> bool:
+    def add(self, item: Item, model: Model) -> bool:
         """Add a row to the short-term store, and say whether that is now full."""
         if self.holds_a_task:
             self.long_capacity = min(self.long_capacity, self.budget - len(self.short) - 1)
             if len(self.long) > self.long_capacity:
-                self.policy._evict(self.long, judge)
+                self.policy._evict(self.long, model)
         self.short.append(item)
         return len(self.short) >= self.short_capacity
 
-    def consolidate(self, judge: Judge) -> None:
+    def consolidate(self, model: Model) -> None:
         rows, self.short = self.short, []
         if self.long_capacity:
-            self.policy._offer(self.long, self.long_capacity, rows, judge)
-
-    def get_state(self) -> dict[str, Any]:
-        return {
-            "short": [item.get_state() for item in self.short],
-            "long": [item.get_state() for item in self.long],
-            "long_capacity": self.long_capacity,
-            "policy": self.policy._get_state(),
-        }
-
-    def set_state(self, state: dict[str, Any]) -> None:
-        self.short, self.long = ([Item(*row) for row in state[key]] for key in ("short", "long"))
-        most = min(self.long_capacity, self.budget - len(self.short))
-        self.long_capacity = check_count(
-            "the long-term size", state["long_capacity"], len(self.long), most
-        )
-        self.policy._set_state(state["policy"])
+            self.policy._offer(self.long, self.long_capacity, rows, model)

@@ -9,7 +9,7 @@ import numpy as np
 
 from driftcl.core._arrays import inner
 from driftcl.core._checks import check_count
-from driftcl.memory._policy import Item, Judge, Policy, sample
+from driftcl.memory._policy import Item, Model, Policy, sample
 
 
 class GSS(Policy):
@@ -36,19 +36,19 @@ class GSS(Policy):
         self.n_references = check_count("n_references", n_references)
         self.batch_size = check_count("batch_size", batch_size)
 
-    def _offer(self, kept: list[Item], capacity: int, new: Sequence[Item], judge: Judge) -> None:
+    def _offer(self, kept: list[Item], capacity: int, new: Sequence[Item], model: Model) -> None:
         for start in range(0, len(new), self.batch_size):
-            self._offer_batch(kept, capacity, new[start : start + self.batch_size], judge)
+            self._offer_batch(kept, capacity, new[start : start + self.batch_size], model)
 
     def _offer_batch(
-        self, kept: list[Item], capacity: int, new: Sequence[Item], judge: Judge
+        self, kept: list[Item], capacity: int, new: Sequence[Item], model: Model
     ) -> None:
-        drawn = sample(kept, self.n_references * self.batch_size, judge.random)
+        drawn = sample(kept, self.n_references * self.batch_size, model.random)
         batches = [drawn[i : i + self.batch_size] for i in range(0, len(drawn), self.batch_size)]
-        references = [_direction(judge.loss_gradient(batch)) for batch in batches]
+        references = [_direction(model.loss_gradient(batch)) for batch in batches]
 
         def similarity(items: Sequence[Item]) -> float:
-            direction = _direction(judge.loss_gradient(items))
+            direction = _direction(model.loss_gradient(items))
             return max((inner(direction, other) for other in references), default=0.1)
 
         free = capacity - len(kept)
@@ -61,10 +61,10 @@ class GSS(Policy):
         # A high score means redundant. The constant keeps the odds defined when scores tie.
         odds = np.array([item.score for item in kept])
         odds = odds - odds.min() + 1e-9
-        places = judge.random.choice(len(kept), len(rest), replace=False, p=odds / odds.sum())
+        places = model.random.choice(len(kept), len(rest), replace=False, p=odds / odds.sum())
         for item, place in zip(rest, places.tolist(), strict=True):
             item.score, old = similarity([item]), kept[place].score
-            if judge.random.random() * (old + item.score + 2) < old + 1:
+            if model.random.random() * (old + item.score + 2) < old + 1:
                 kept[place] = item
 
 

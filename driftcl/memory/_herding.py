@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from driftcl.core._arrays import unit
-from driftcl.memory._policy import Item, Judge, Policy, grouped
+from driftcl.memory._policy import Item, Model, Policy, grouped
 
 
 def herd(features: Any, mean: Any, size: int) -> list[int]:
@@ -41,13 +41,13 @@ class Herding(Policy):
     def __init__(self) -> None:
         self._offered: dict[int, int] = {}
 
-    def _offer(self, kept: list[Item], capacity: int, new: Sequence[Item], judge: Judge) -> None:
+    def _offer(self, kept: list[Item], capacity: int, new: Sequence[Item], model: Model) -> None:
         exemplars, arrivals = grouped(kept), grouped(new)
         quota = max(capacity // len(exemplars | arrivals), 1)
         for label, rows in arrivals.items():
             old, before = exemplars.get(label, []), self._offered.get(label, 0)
             pool = old + rows
-            features = unit(judge.features(pool))
+            features = unit(model.features(pool))
             # The old exemplars stand for all the class's earlier rows.
             weights = [before / max(len(old), 1)] * len(old) + [1.0] * len(rows)
             picks = herd(features, np.average(features, axis=0, weights=weights), quota)
@@ -55,11 +55,5 @@ class Herding(Policy):
             self._offered[label] = before + len(rows)
         kept[:] = [item for rows in exemplars.values() for item in rows[:quota]][:capacity]
 
-    def _evict(self, kept: list[Item], judge: Judge) -> None:
+    def _evict(self, kept: list[Item], model: Model) -> None:
         kept.remove(max(grouped(kept).values(), key=len)[-1])
-
-    def _get_state(self) -> Any:
-        return list(self._offered.items())
-
-    def _set_state(self, state: Any) -> None:
-        self._offered = dict(state)

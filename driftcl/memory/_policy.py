@@ -9,13 +9,15 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from driftcl.core._checks import check_count
 from driftcl.core._state import Part
 
 
 @dataclasses.dataclass(slots=True, eq=False)
 class Item:
-    """A stored row. For a classifier, `y` is the number of its label."""
+    """A stored row. For a classifier, `y` is the number of its label.
+
+    Its arrays are replaced and never changed, so a saved state may share them.
+    """
 
     x: Any
     y: Any
@@ -25,12 +27,8 @@ class Item:
     outputs: Any = None  # for DER++
     score: float = 0.0  # for GSS
 
-    def get_state(self) -> list[Any]:
-        # Arrays in an item are replaced and never changed, so a snapshot may share them.
-        return [getattr(self, field.name) for field in dataclasses.fields(self)]
 
-
-class Judge(Protocol):
+class Model(Protocol):
     """What a policy may ask of the learner."""
 
     random: np.random.Generator
@@ -46,19 +44,13 @@ class Policy(Part):
     _needs_classes = False
     _needs_network = False
 
-    def _offer(self, kept: list[Item], capacity: int, new: Sequence[Item], judge: Judge) -> None:
+    def _offer(self, kept: list[Item], capacity: int, new: Sequence[Item], model: Model) -> None:
         """Offer each new row once, changing `kept` in place."""
         raise NotImplementedError
 
-    def _evict(self, kept: list[Item], judge: Judge) -> None:
+    def _evict(self, kept: list[Item], model: Model) -> None:
         """Drop one row, because the short-term store needs its place."""
-        del kept[int(judge.random.integers(len(kept)))]
-
-    def _get_state(self) -> Any:
-        return None
-
-    def _set_state(self, state: Any) -> None:
-        pass
+        del kept[int(model.random.integers(len(kept)))]
 
 
 class Reservoir(Policy):
@@ -67,19 +59,13 @@ class Reservoir(Policy):
     def __init__(self) -> None:
         self._offered = 0
 
-    def _offer(self, kept: list[Item], capacity: int, new: Sequence[Item], judge: Judge) -> None:
-        for item, draw in zip(new, judge.random.random(len(new)).tolist(), strict=True):
+    def _offer(self, kept: list[Item], capacity: int, new: Sequence[Item], model: Model) -> None:
+        for item, draw in zip(new, model.random.random(len(new)).tolist(), strict=True):
             self._offered += 1
             if len(kept) < capacity:
                 kept.append(item)
             elif (place := int(draw * self._offered)) < capacity:
                 kept[place] = item
-
-    def _get_state(self) -> Any:
-        return self._offered
-
-    def _set_state(self, state: Any) -> None:
-        self._offered = check_count("the count of offered rows", state, least=0)
 
 
 def sample(items: Sequence[Item], size: int, random: np.random.Generator) -> list[Item]:

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from driftcl._native.rows import Engine
 from driftcl.core._checks import check_count
-from driftcl.core._engine import Engine
 from driftcl.core._learner import Learner
 from driftcl.memory._dual import Stores
 from driftcl.memory._policy import Item
@@ -66,20 +66,10 @@ class BufferedEngine(Engine):
     def loss_gradient(self, items: Sequence[Item]) -> list[Any]:
         raise NotImplementedError
 
-    def get_state(self) -> dict[str, Any]:
-        own = {"stores": self.stores.get_state(), "random": self.random.bit_generator.state}
-        return {**super().get_state(), **own, "rows": self.rows}
-
-    def set_state(self, state: dict[str, Any]) -> None:
-        super().set_state(state)
-        self.stores.set_state(state["stores"])
-        self.random.bit_generator.state = state["random"]
-        self.rows = check_count("the count of rows", state["rows"], least=0)
-        for item in self.stores.short + self.stores.long if self.labels else ():
-            check_count("a stored label", item.y, 0, len(self.labels.names) - 1)
-
 
 class BufferedLearner(Learner):
+    _family = "replay"
+
     def flush(self) -> None:
         """Train on a part-filled short-term store now, as at the end of a task or a stream."""
         with self._lock:

@@ -22,11 +22,13 @@ from driftcl.replay._strategies.base import Strategy
 from driftcl.replay._strategies.er import ER
 from driftcl.replay._strategies.scr import SCR
 from driftcl.replay._trainer import Trainer
+from driftcl.state.schema.replay import REPLAY
 
 DEFAULT_LONG_TERM = 500
 
 
 class ReplayLearner(BufferedLearner):
+    _schema = REPLAY
     _default_lr: float
 
     def __init__(
@@ -111,7 +113,7 @@ def _check_combination(parts: Any, batch_size: int, has_classes: bool, is_softma
         f"the policy {policy} works class by class, and a regressor has no classes": (
             policy is not None and policy._needs_classes and not has_classes
         ),
-        "MIR and GSS judge rows by the output layer's loss, and SCR never trains that layer": (
+        "MIR and GSS score rows by the output layer's loss, and SCR never trains that layer": (
             isinstance(strategy, SCR) and (isinstance(retrieval, MIR) or isinstance(policy, GSS))
         ),
         f"MIR needs more candidates than the {replayed} rows that are replayed, or it is Uniform": (
@@ -159,7 +161,7 @@ class ReplayClassifier(ReplayLearner, Classifier):
         A function `(batch, generator) -> batch` that is applied to new and replayed rows before
         each step, such as `Noise()`. The batch is an array, or a list of texts.
     max_step
-        A step is cut to this length, so that a freak row cannot overflow the weights. `None` lifts
+        A step is cut to this length, so that an outlier cannot overflow the weights. `None` lifts
         the limit.
     max_features
         Features that arrive after this many are ignored, with one warning.

@@ -11,9 +11,9 @@ from typing import Any, Self
 
 import numpy as np
 
+from driftcl._native.rows import Reader, Row
 from driftcl.core._arrays import extended, inner, padded, stacked
-from driftcl.core._checks import check_choice, check_count, checked_array
-from driftcl.core._rows import Reader
+from driftcl.core._checks import check_choice, check_count
 from driftcl.core._state import Part
 
 # Inputs and targets are cut to this size, which keeps single precision from overflowing.
@@ -37,17 +37,19 @@ class Pass:
 
 @dataclasses.dataclass(frozen=True)
 class StepSize:
-    """A learning rate, with limits that stop one bad batch from wrecking the weights."""
+    """A learning rate, with limits that stop one bad batch from making the weights diverge."""
 
     lr: float
     l2: float
-    longest: float  # the most that lr × ‖gradient‖ may be
-    room: float = math.inf  # the most that lr × ‖gradient‖², the fall in the loss, may be
+    max_step: float  # the most that lr × ‖gradient‖ may be
+    max_decrease: float = math.inf  # of the loss, to first order: lr × ‖gradient‖²
 
     def rate(self, squared_norm: float) -> float:
         if not squared_norm:
             return self.lr
-        return min(self.lr, self.longest / math.sqrt(squared_norm), self.room / squared_norm)
+        return min(
+            self.lr, self.max_step / math.sqrt(squared_norm), self.max_decrease / squared_norm
+        )
 
 
 class Layers:
@@ -61,11 +63,11 @@ class Layers:
         self.biases = [np.zeros(size, dtype) for size in sizes[1:]]
 
     def reader(self, max_features: int, notices: Any) -> Reader:
-        return Reader(max_features, notices, True, False)
+        return Reader(max_features, notices, keeps_zeros=True)
 
-    def input_of(self, reader: Reader) -> Any:
+    def input_of(self, reader: Reader, row: Row) -> Any:
         """The row just read, in the form in which it is stored."""
-        return reader.dense(LARGEST_INPUT, self.dtype.itemsize == 4)
+        return reader.dense(row, LARGEST_INPUT, self.dtype.itemsize == 4)
 
     def batch(self, rows: Sequence[Any]) -> Any:
         return stacked(rows, len(self.weights[0]))
@@ -94,7 +96,7 @@ class Layers:
             spare = self.n_outputs - 1
             self.weights[-1] = extended(self.weights[-1], n_outputs)
             self.biases[-1] = extended(self.biases[-1], n_outputs)
-            # Exact copies would pull the hidden layer the same way, and be slow to part.
+            # Exact copies would pull the hidden layer the same way, and be slow to separate.
             fresh = [(self.weights[-1][:, spare:-1], 2.0)]
         else:
             return
@@ -182,21 +184,10 @@ class Layers:
         return size.rate(max(exact, 0.0))
 
     def copy(self) -> Self:
-        twin = copy.copy(self)
-        twin.weights = [weights.copy() for weights in self.weights]
-        twin.biases = [biases.copy() for biases in self.biases]
-        return twin
-
-    def get_state(self) -> dict[str, Any]:
-        twin = Layers.copy(self)
-        return {"weights": twin.weights, "biases": twin.biases}
-
-    def set_state(self, state: dict[str, Any]) -> None:
-        sizes = [len(state["weights"][0]), *map(len, self.biases[:-1]), len(state["biases"][-1])]
-        shapes = zip(state["weights"], state["biases"], itertools.pairwise(sizes), strict=True)
-        for layer, (weights, biases, shape) in enumerate(shapes):
-            self.weights[layer] = checked_array(weights, shape, self.dtype).copy()
-            self.biases[layer] = checked_array(biases, shape[1:], self.dtype).copy()
+        duplicate = copy.copy(self)
+        duplicate.weights = [weights.copy() for weights in self.weights]
+        duplicate.biases = [biases.copy() for biases in self.biases]
+        return duplicate
 
 
 class Network(Part):

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from river import base, linear_model, preprocessing
 
+from driftcl._native.rows import Workspace
 from driftcl.core._batch import as_list
 from driftcl.core._checks import check_count, check_seed, shown
 from driftcl.core._labels import BinaryLabels, Labels
@@ -19,15 +20,17 @@ from driftcl.memory._dual import DualMemory, Stores
 from driftcl.memory._policy import Item, sample
 from driftcl.replay._buffered import BufferedEngine, BufferedLearner
 from driftcl.replay._objects import RawReader
+from driftcl.state.schema.replay import REHEARSAL
 
 MAX_CHECKED_FEATURES = 2**16
 MAX_CLASSES = 10_000
 
 
 class RehearsalEngine(BufferedEngine):
+    reader: RawReader
+
     def __init__(self, model: Any, n_replays: int, labels: Any) -> None:
-        notices = Notices()
-        super().__init__(RawReader(MAX_CHECKED_FEATURES, notices), labels, notices)
+        super().__init__(RawReader(MAX_CHECKED_FEATURES, Notices()), labels)
         self.model, self.n_replays = model, n_replays
         self.takes_task, self.takes_weight = takes_task(model), takes(model, "w")
         self.is_binary = isinstance(labels, BinaryLabels)
@@ -36,17 +39,18 @@ class RehearsalEngine(BufferedEngine):
         if not self.takes_weight and any(w not in (0, 1) for w in weights):
             raise ValueError(f"{self.model} takes no weight w, so it cannot be {shown(weights)}")
 
-    def learn(self, x: Any, y: Any, w: Any, task: Any) -> None:
+    def learn_one(self, x: Any, y: Any, w: Any, task: Any, /) -> None:
         self._check_weights([w])
-        super().learn(x, y, w, task)
+        super().learn_one(x, y, w, task)
 
-    def learn_batch(self, batch: Any, y: Any, w: Any, task: Any) -> None:
+    def learn_many(self, batch: Any, y: Any, w: Any, task: Any) -> None:
         each = batch.each_or_one("w", w)
         self._check_weights([w] if each is None else as_list(each))
-        super().learn_batch(batch, y, w, task)
+        super().learn_many(batch, y, w, task)
 
-    def step(self, target: float, weight: float, task: Any) -> None:
+    def update(self, workspace: Workspace, target: float, weight: float, task: Any) -> int:
         self.store(self.reader.value, target, weight, task)
+        return 0
 
     def train(self, batch: list[Item], is_last_pass: bool) -> None:
         for item in batch + sample(self.stores.long, self.n_replays, self.random):
@@ -63,28 +67,23 @@ class RehearsalEngine(BufferedEngine):
         """River's binary models understand only False and True."""
         return [False, True][: len(self.labels.names)] if self.is_binary else self.labels.names
 
-    def score(self, task: Any) -> None:
+    def score(self, workspace: Workspace, task: Any) -> int:
         x, keywords = self.reader.value, self._task_keyword(task)
         if self.labels is None:
-            self.scores.array[0] = self.model.predict_one(x, **keywords) or 0.0
+            workspace.scores.array[0] = self.model.predict_one(x, **keywords) or 0.0
         elif labels := self._inner_labels():
             try:
                 answer = self.model.predict_proba_one(x, **keywords)
             except NotImplementedError:
                 answer = {self.model.predict_one(x, **keywords): 1.0}
-            chances = np.array([answer.get(label, 0.0) for label in labels])
-            chances = chances if chances.any() else np.ones(len(labels))
-            self.scores.array[: len(labels), 0] = chances / chances.sum()
-
-    def get_state(self) -> dict[str, Any]:
-        return {**super().get_state(), "model": copy.deepcopy(self.model)}
-
-    def set_state(self, state: dict[str, Any]) -> None:
-        super().set_state(state)
-        self.model = state["model"]
+            probabilities = np.array([answer.get(label, 0.0) for label in labels])
+            probabilities = probabilities if probabilities.any() else np.ones(len(labels))
+            workspace.scores.array[: len(labels), 0] = probabilities / probabilities.sum()
+        return 0
 
 
 class RehearsalLearner(BufferedLearner):
+    _schema = REHEARSAL
     _wraps: type
 
     def __init__(

@@ -73,10 +73,10 @@ class ASER(Retrieval):
     k
         The neighbours in the classifier whose Shapley values are taken.
     per_class
-        The candidates from each class, and as many judges. It is raised if that would give fewer
-        than two candidates for each row that is replayed.
+        The candidates from each class, and as many evaluation rows. It is raised if that would
+        give fewer than two candidates for each replayed row.
     use_mean
-        Average the values over judges (ASV-μ), or else take the extremes (ASV).
+        Average the values over evaluation rows (ASV-μ), or else take the extremes (ASV).
 
     References
     ----------
@@ -98,11 +98,11 @@ class ASER(Retrieval):
         per_class = max(self.per_class, -(-2 * size // len(classes)))
         drawn = [sample(rows, 2 * per_class, trainer.random) for rows in classes.values()]
         candidates = [item for rows in drawn for item in rows[::2]]
-        judges = [item for rows in drawn for item in rows[1::2]]
-        if len(candidates) <= size or not judges:
+        evaluated = [item for rows in drawn for item in rows[1::2]]
+        if len(candidates) <= size or not evaluated:
             return sample(stored, size, trainer.random)
-        values = shapley_values(candidates, [*judges, *new], self.k, trainer)
-        on_memory, on_new = values[: len(judges)], values[len(judges) :]
+        values = shapley_values(candidates, [*evaluated, *new], self.k, trainer)
+        on_memory, on_new = values[: len(evaluated)], values[len(evaluated) :]
         if self.use_mean:
             return _highest(candidates, on_memory.mean(axis=0) - on_new.mean(axis=0), size)
         return _highest(candidates, on_memory.max(axis=0) - on_new.min(axis=0), size)

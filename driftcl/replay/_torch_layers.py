@@ -10,8 +10,8 @@ from typing import Any, Self
 import numpy as np
 import torch
 
+from driftcl._native.rows import Reader, Row
 from driftcl.core._arrays import inner, padded
-from driftcl.core._rows import Reader
 from driftcl.replay._networks import LARGEST_INPUT, Layers, Pass, StepSize
 from driftcl.replay._objects import ObjectReader
 
@@ -25,7 +25,7 @@ class TorchLayers(Layers):
         super().__init__((), np.float64 if first.dtype == torch.float64 else np.float32)
         linear = (part for part in self.encoder.modules() if isinstance(part, torch.nn.Linear))
         self.n_inputs = getattr(next(linear, None), "in_features", 0)
-        self.resting = list(_resting(self.encoder))
+        self.frozen_modules = list(_frozen_modules(self.encoder))
         self.optimizer: Any = None
         self.passes = 0
 
@@ -33,16 +33,16 @@ class TorchLayers(Layers):
         return [parameter for parameter in self.encoder.parameters() if parameter.requires_grad]
 
     def reader(self, max_features: int, notices: Any) -> Reader:
-        return ObjectReader(min(max_features, self.n_inputs), notices, self._try)
+        return ObjectReader(min(max_features, self.n_inputs), notices, self._check_input)
 
-    def _try(self, row: Any) -> None:
+    def _check_input(self, row: Any) -> None:
         with _seeded(0, self.network.device):  # lazy layers draw their weights here
             self.infer_features(self.batch([row]))
 
-    def input_of(self, reader: Any) -> Any:
+    def input_of(self, reader: Any, row: Row) -> Any:
         if reader.value is not None:
             return reader.value
-        return padded(super().input_of(reader), (self.n_inputs,))
+        return padded(super().input_of(reader, row), (self.n_inputs,))
 
     def batch(self, rows: Sequence[Any]) -> Any:
         if isinstance(rows[0], str):
@@ -78,9 +78,13 @@ class TorchLayers(Layers):
             seed = (random.bit_generator.state["state"]["state"] + self.passes) % 2**63
         # Batch normalisation cannot train on a single row.
         self.encoder.train(random is not None and len(inputs) > 1)
-        for name in self.resting:
+        for name in self.frozen_modules:
             self.encoder.get_submodule(name).eval()
-        with _seeded(seed, self.network.device), torch.enable_grad(), self._guarded(inputs):
+        with (
+            _seeded(seed, self.network.device),
+            torch.enable_grad(),
+            self._protecting_statistics(inputs),
+        ):
             features = self._encode(inputs)
         with np.errstate(over="ignore", invalid="ignore"):  # `_step` skips such a batch
             done = super().forward(_numpy(features))
@@ -88,7 +92,7 @@ class TorchLayers(Layers):
         return done
 
     @contextlib.contextmanager
-    def _guarded(self, inputs: Any) -> Iterator[None]:
+    def _protecting_statistics(self, inputs: Any) -> Iterator[None]:
         """Undo what a batch does to running statistics, if it overflows or a value was cut."""
         buffers = list(self.encoder.buffers()) if self.encoder.training else []
         before = [buffer.clone() for buffer in buffers]
@@ -156,29 +160,31 @@ class TorchLayers(Layers):
         return self.optimizer
 
     def copy(self) -> Self:
-        twin = super().copy()
-        twin.encoder, twin.optimizer = copy.deepcopy(self.encoder), None
-        return twin
+        duplicate = super().copy()
+        duplicate.encoder, duplicate.optimizer = copy.deepcopy(self.encoder), None
+        return duplicate
 
-    def get_state(self) -> dict[str, Any]:
+    @property
+    def encoder_state(self) -> dict[str, Any]:
+        return _arrays(self.encoder.state_dict())
+
+    @encoder_state.setter
+    def encoder_state(self, arrays: dict[str, Any]) -> None:
+        self.encoder.load_state_dict(_tensors(arrays))
+
+    @property
+    def optimizer_state(self) -> list[Any]:
+        """The position of each parameter that has moments, and those as arrays."""
         moments = self.optimizer.state_dict()["state"] if self.optimizer else {}
-        return {
-            **super().get_state(),
-            "passes": self.passes,
-            "encoder": _arrays(self.encoder.state_dict()),
-            "optimizer": [[place, _arrays(tensors)] for place, tensors in moments.items()],
-        }
+        return [[place, _arrays(tensors)] for place, tensors in moments.items()]
 
-    def set_state(self, state: dict[str, Any]) -> None:
-        super().set_state(state)
-        self.passes = state["passes"]
-        self.encoder.load_state_dict(_tensors(state["encoder"]))
-        if state["optimizer"]:
-            moments = {place: _tensors(arrays) for place, arrays in state["optimizer"]}
+    @optimizer_state.setter
+    def optimizer_state(self, saved: list[Any]) -> None:
+        if moments := {place: _tensors(arrays) for place, arrays in saved}:
             self._optimizer().load_state_dict(self._optimizer().state_dict() | {"state": moments})
 
 
-def _resting(module: Any, name: str = "") -> Iterator[str]:
+def _frozen_modules(module: Any, name: str = "") -> Iterator[str]:
     """The parts that stay in `eval()` mode: those that were left so, and have nothing to learn.
 
     Pretrained encoders load in that mode whole. So a dropout layer in one that learns is not such
@@ -189,7 +195,7 @@ def _resting(module: Any, name: str = "") -> Iterator[str]:
         return
     for key, child in module.named_children():
         if module.training or any(True for _ in child.parameters()):
-            yield from _resting(child, f"{name}.{key}" if name else key)
+            yield from _frozen_modules(child, f"{name}.{key}" if name else key)
 
 
 @contextlib.contextmanager

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from driftcl._native.rows import Workspace
 from driftcl.core._arrays import extended, log_softmax, unit
-from driftcl.core._checks import check_count
 from driftcl.core._notices import Notices
 from driftcl.core._tasks import TaskTable
 from driftcl.memory._dual import Stores
@@ -19,7 +19,6 @@ from driftcl.memory._policy import Item, grouped
 from driftcl.replay._buffered import BufferedEngine
 from driftcl.replay._criteria import cross_entropy, of_margin, weighted
 from driftcl.replay._networks import LARGEST_INPUT, Layers, Pass, StepSize
-from driftcl.replay._objects import ObjectReader
 
 # Turns cosines with the class means into probabilities. It does not affect which is likeliest.
 MEANS_TEMPERATURE = 0.05
@@ -35,11 +34,11 @@ class Trainer(BufferedEngine):
     def __init__(self, settings: Any, parts: Any, loss: Any, labels: Any) -> None:
         notices = Notices()
         self.network: Layers = parts.network._build()
-        super().__init__(self.network.reader(settings.max_features, notices), labels, notices)
+        super().__init__(self.network.reader(settings.max_features, notices), labels)
         self.strategy, self.retrieval = parts.strategy.clone(), parts.retrieval
         stores = Stores(parts.memory, self.strategy.replays)
         self.set_up(stores, settings.batch_size, settings.epochs, settings.seed)
-        # Hidden layers would otherwise bend themselves to make up the level of y.
+        # Hidden layers would otherwise be spent on fitting the level of y.
         self.starts_at_median = labels is None and parts.network._learns_features
         self.has_one_output = loss is not None
         self.criterion = functools.partial(of_margin, loss) if loss else cross_entropy
@@ -51,9 +50,7 @@ class Trainer(BufferedEngine):
         self.is_last_pass = False
         self._class_means: Any = None  # a cache, which any training empties
 
-    def step(self, target: float, weight: float, task: Any) -> None:
-        if isinstance(self.reader, ObjectReader):
-            self.reader.kind = self.reader.row_kind
+    def update(self, workspace: Workspace, target: float, weight: float, task: Any) -> int:
         if task is not None:
             classes = self.classes_of.entries.get(task)
             if classes is None and self.rows:  # only an id not seen before ends a task
@@ -65,21 +62,8 @@ class Trainer(BufferedEngine):
             self.classes_of.put(task, classes)
         if abs(target) > LARGEST_INPUT or weight > LARGEST_INPUT:
             target, weight = np.clip([target, weight], -LARGEST_INPUT, LARGEST_INPUT)
-        self.store(self.network.input_of(self.reader), target, weight, task)
-
-    def _check_row(self, x: Any, first_values: dict[Any, Any]) -> None:
-        super()._check_row(x, first_values)
-        if isinstance(self.reader, ObjectReader):
-            kind = self.reader.row_kind
-            if first_values.setdefault(ObjectReader, kind) != kind:
-                raise ValueError(
-                    f"the row holds {kind}, not {first_values[ObjectReader]} as before"
-                )
-
-    def _prepare(self, batch: Any) -> bool:
-        if isinstance(self.reader, ObjectReader) and batch.numbers is not None and batch.size:
-            self.reader.read(batch.row(0))  # the matrix itself is read without these checks
-        return super()._prepare(batch)
+        self.store(self.network.input_of(self.reader, workspace.row), target, weight, task)
+        return 0
 
     def prepare(self, rows: Sequence[Item]) -> None:
         self._class_means = None
@@ -127,10 +111,9 @@ class Trainer(BufferedEngine):
 
     def size_for(self, loss: float) -> StepSize:
         # A squared error is least where its first-order fall would be twice its value.
-        is_regression = self.labels is None
-        return (
-            dataclasses.replace(self.step_size, room=2 * loss) if is_regression else self.step_size
-        )
+        if self.labels is None:
+            return dataclasses.replace(self.step_size, max_decrease=2 * loss)
+        return self.step_size
 
     def descend(self, done: Pass, loss: float, d_outputs: Any, d_features: Any = 0.0) -> None:
         """Take one step, given the loss's gradient with respect to the pass's results."""
@@ -152,18 +135,20 @@ class Trainer(BufferedEngine):
         parts = (items[i : i + INFERENCE_BATCH] for i in range(0, len(items), INFERENCE_BATCH))
         return np.concatenate([self.network.infer(self.inputs(part)).features for part in parts])
 
-    def score(self, task: Any) -> None:
+    def score(self, workspace: Workspace, task: Any) -> int:
         done = None
         if self.network.n_outputs:
-            done = self.network.infer(self.network.batch([self.network.input_of(self.reader)]))
+            x = self.network.input_of(self.reader, workspace.row)
+            done = self.network.infer(self.network.batch([x]))
         if self.labels is None:
-            self.scores.array[0] = 0.0 if done is None else done.outputs[0, 0]
+            workspace.scores.array[0] = 0.0 if done is None else done.outputs[0, 0]
         elif n_classes := len(self.labels.names):
             scores = np.zeros(n_classes) if done is None else self._class_scores(done, n_classes)
             if classes := self.classes_of.entries.get(task):
                 allowed = np.isin(np.arange(n_classes), list(classes))
                 scores = np.where(allowed, np.maximum(scores, -1e300), -np.inf)
-            self.scores.array[:n_classes, 0] = np.exp(log_softmax(scores))
+            workspace.scores.array[:n_classes, 0] = np.exp(log_softmax(scores))
+        return 0
 
     def _class_scores(self, done: Pass, n_classes: int) -> Any:
         if self.has_one_output:
@@ -179,21 +164,3 @@ class Trainer(BufferedEngine):
         scores = np.full(n_classes, -np.inf)
         scores[labels] = means @ unit(done.features[0]) / MEANS_TEMPERATURE
         return scores
-
-    def get_state(self) -> dict[str, Any]:
-        return {
-            **super().get_state(),
-            "network": self.network.get_state(),
-            "strategy": self.strategy.get_state(),
-            "classes_of": [
-                [task, sorted(found)] for task, found in self.classes_of.entries.items()
-            ],
-        }
-
-    def set_state(self, state: dict[str, Any]) -> None:
-        super().set_state(state)
-        self.network.set_state(state["network"])
-        self.strategy.set_state(self, state["strategy"])
-        for task, classes in state["classes_of"]:
-            last = len(self.labels.names) - 1 if self.labels else 0
-            self.classes_of.entries[task] = {check_count("a class", c, 0, last) for c in classes}

@@ -15,7 +15,7 @@ from driftcl.memory._shapley import knn_shapley
 POLICIES = [getattr(memory, name)() for name in memory.__all__ if name != "DualMemory"]
 
 
-class Judge:
+class Model:
     """A row's x serves as its features and as its gradient."""
 
     def __init__(self, seed=0):
@@ -29,10 +29,10 @@ class Judge:
 
 
 def fill(dual, rows, seed=0):
-    stores, judge = Stores(dual), Judge(seed)
+    stores, model = Stores(dual), Model(seed)
     for number, (x, y) in enumerate(rows):
-        if stores.add(Item(x, y, 1.0, y, number), judge):
-            stores.consolidate(judge)
+        if stores.add(Item(x, y, 1.0, y, number), model):
+            stores.consolidate(model)
     return stores.long
 
 
@@ -141,14 +141,14 @@ def test_shapley_values_by_hand():
 @pytest.mark.parametrize(("n", "k"), [(6, 1), (6, 3), (2, 5)])
 def test_shapley_values_equal_enumeration(n, k):
     random = np.random.default_rng(n + k)
-    points, labels, judge = random.normal(size=(n, 2)), np.arange(n) % 2, random.normal(size=2)
+    points, labels, model = random.normal(size=(n, 2)), np.arange(n) % 2, random.normal(size=2)
 
     def worth(members):
-        nearest = sorted(members, key=lambda i: np.linalg.norm(points[i] - judge))[:k]
+        nearest = sorted(members, key=lambda i: np.linalg.norm(points[i] - model))[:k]
         return sum(labels[i] == 1 for i in nearest) / k
 
     expected = np.zeros(n)
     for order in itertools.permutations(range(n)):
         for place, i in enumerate(order):
             expected[i] += (worth(order[: place + 1]) - worth(order[:place])) / math.factorial(n)
-    assert knn_shapley(points, labels, [judge], [1], k)[0] == pytest.approx(expected)
+    assert knn_shapley(points, labels, [model], [1], k)[0] == pytest.approx(expected)

@@ -145,9 +145,9 @@ def test_mir_ranks_by_the_rise_in_loss_and_throws_its_trial_step_away():
         Item(np.array(x), y, 1.0, None, 0)
         for x, y in [([1.0, 0], 1), ([1.0, 0], -1), ([0, 1.0], 9)]
     )
-    before = plain(trainer.network.get_state())
+    before = plain(trainer.network.parameters())
     assert trainer.replay([new], among=[high_loss, hurt]) == [hurt]
-    assert plain(trainer.network.get_state()) == before
+    assert plain(trainer.network.parameters()) == before
 
 
 def test_class_means_are_fresh_normalised_and_leave_out_classes_without_rows():
@@ -156,13 +156,15 @@ def test_class_means_are_fresh_normalised_and_leave_out_classes_without_rows():
     y[-1] = 99  # still in the short-term store
     for rows in (slice(50), slice(50, None)):
         model.learn_many(X[rows], y[rows])
-        chances = model.predict_proba_one(x)
+        probabilities = model.predict_proba_one(x)
     network = model._engine.network
     features = network.infer(np.vstack([X[:100], np.eye(8)[2]])).features.astype(float)
     features /= np.linalg.norm(features, axis=1, keepdims=True)
     means = np.array([features[:100][y[:100] == c].mean(axis=0) for c in range(6)])
     odds = np.exp(means @ features[100] / np.linalg.norm(means, axis=1) / 0.05)
-    assert [chances[c] for c in (*range(6), 99)] == pytest.approx([*odds / odds.sum(), 0], abs=1e-5)
+    assert [probabilities[c] for c in (*range(6), 99)] == pytest.approx(
+        [*odds / odds.sum(), 0], abs=1e-5
+    )
 
 
 def test_without_ids_a_tasks_second_class_does_not_freeze_its_first():
@@ -181,7 +183,7 @@ def test_augmented_rows_are_not_stored():
     assert not any(item.x.any() for item in model._engine.stores.long)
 
 
-def test_labels_have_even_chances_until_a_flush_trains_them():
+def test_labels_have_even_probabilities_until_a_flush_trains_them():
     model = train(ReplayClassifier(Linear()), [({"x": 1.0}, "a", None), ({"x": -1.0}, "b", None)])
     assert model.predict_proba_one({"x": 1.0}) == {"a": 0.5, "b": 0.5}
     model.flush()

@@ -81,7 +81,7 @@ def test_gradients_of_the_networks(hidden):
     by_row = [network.gradient(network.forward(X[[i]]), d_outputs[[i]]) for i in range(6)]
     for k, squares in enumerate(network.squared_gradients(X, done, d_outputs)):
         assert squares == pytest.approx(sum(row[k] ** 2 for row in by_row))
-    other, size = network.copy(), StepSize(lr=0.1, l2=0.2, longest=0.01)
+    other, size = network.copy(), StepSize(lr=0.1, l2=0.2, max_step=0.01)
     network.descend(done, d_outputs, done.features, size)
     other.apply(gradient, size)
     for first, second in zip(network.parameters(), other.parameters(), strict=True):
@@ -124,10 +124,10 @@ def test_agem_projects_over_all_layers_at_once(reference, expected):
     assert tuple(np.concatenate(agem.project(*layers))) == expected
 
 
-@pytest.mark.parametrize("stiffness", [0.0, 2.0, 1e12])
-def test_ewcs_step_is_the_implicit_one(stiffness):
+@pytest.mark.parametrize("importance", [0.0, 2.0, 1e12])
+def test_ewcs_step_is_the_implicit_one(importance):
     theta, anchor, gradient, lr = 3.0, 1.0, 0.5, 0.1
-    expected = (theta - lr * gradient + lr * stiffness * anchor) / (1 + lr * stiffness)
-    assert theta - lr * ewc.penalised(gradient, theta, anchor, stiffness, lr) == pytest.approx(
+    expected = (theta - lr * gradient + lr * importance * anchor) / (1 + lr * importance)
+    assert theta - lr * ewc.penalised(gradient, theta, anchor, importance, lr) == pytest.approx(
         expected
     )

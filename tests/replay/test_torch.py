@@ -39,7 +39,8 @@ def test_numpy_and_pytorch_agree_from_the_same_weights(parts):
     settings = {"memory": memory.DualMemory(40), "l2": 0.01} | parts
     ours = replay.ReplayClassifier(replay.MLP(12, "float64"), **settings)
     theirs = replay.ReplayClassifier(replay.TorchNetwork(encoder), **settings)
-    ours._engine.network.set_state({"weights": [weights, top], "biases": [biases, np.zeros(7)]})
+    ours._engine.network.weights = [weights.copy(), top.copy()]
+    ours._engine.network.biases = [biases.copy(), np.zeros(7)]
     theirs._engine.network.weights, theirs._engine.network.biases = [top.copy()], [np.zeros(7)]
     for model in (ours, theirs):
         model.learn_many(X, y, task=y // 2)
@@ -137,15 +138,15 @@ class Exponential(nn.Module):
 
 
 @pytest.mark.parametrize(
-    ("first", "freak"),
+    ("first", "outlier"),
     [(nn.Identity(), np.float32(1e30)), (nn.Identity(), 1e300), (Exponential(), np.float32(200))],
 )
-def test_a_batch_that_overflows_leaves_the_running_statistics(first, freak):
+def test_a_batch_that_overflows_leaves_the_running_statistics(first, outlier):
     model = fed(nn.Sequential(first, normalising()), ROWS, batch_size=10)
     norm = model._engine.network.encoder[1][1]
     before = [buffer.clone() for buffer in norm.buffers()]
     assert before[2] == 4
-    for i, row in enumerate([np.full(3, freak), *ROWS[:9]]):
+    for i, row in enumerate([np.full(3, outlier), *ROWS[:9]]):
         model.learn_one({"x": row}, i % 2)
     assert all(map(torch.equal, norm.buffers(), before))
     assert sum(model.predict_proba_one({"x": ROWS[0]}).values()) == pytest.approx(1)

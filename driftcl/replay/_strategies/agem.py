@@ -22,7 +22,7 @@ def project(gradient: list[Any], reference: list[Any]) -> list[Any]:
 
 
 class AGEM(Strategy):
-    """A-GEM: bend each step so that, to first order, it does not raise the loss on stored rows.
+    """A-GEM: project each step so that, to first order, it does not raise the stored rows' loss.
 
     It needs no task ids. With them, `memory.TaskBalanced` gives the authors' equal shares.
 

@@ -23,14 +23,14 @@ def objective(outputs: Any, y: Any, shares: Any, n_new: int, present: Any) -> tu
 
 
 class ERACE(Strategy):
-    """New rows compete only among the classes of late, so they do not push the old ones away.
+    """New rows compete only among the recent classes, so they do not suppress the old ones.
 
     It needs no task ids. The output layer is linear, where the authors' is a scaled cosine.
 
     Parameters
     ----------
     window
-        The classes of late are those of the batch, filled out to this many rows from earlier
+        The recent classes are those of the batch, filled out to this many rows from earlier
         batches. Without that, a batch of one row would teach little.
 
     References

@@ -17,9 +17,9 @@ if TYPE_CHECKING:
     from driftcl.replay._trainer import Trainer
 
 
-def penalised(gradient: Any, parameter: Any, anchor: Any, stiffness: Any, lr: float) -> Any:
-    """The gradient of loss + Σ stiffness·(θ − θ*)² / 2, damped so that any stiffness is stable."""
-    return (gradient + stiffness * (parameter - anchor)) / (1 + lr * stiffness)
+def penalised(gradient: Any, parameter: Any, anchor: Any, importance: Any, lr: float) -> Any:
+    """The gradient of loss + Σ importance·(θ − θ*)² / 2, as an implicit step, which is stable."""
+    return (gradient + importance * (parameter - anchor)) / (1 + lr * importance)
 
 
 class EWC(Strategy):
@@ -81,9 +81,11 @@ class EWC(Strategy):
             anchor, fisher = (
                 padded(old[i], parameter.shape) for old in (self._anchor, self._fisher)
             )
-            stiffness = self.strength * fisher
-            loss += 0.5 * float(np.vdot(stiffness, (parameter - anchor) ** 2))
-            gradient[i] = penalised(gradient[i], parameter, anchor, stiffness, trainer.step_size.lr)
+            importance = self.strength * fisher
+            loss += 0.5 * float(np.vdot(importance, (parameter - anchor) ** 2))
+            gradient[i] = penalised(
+                gradient[i], parameter, anchor, importance, trainer.step_size.lr
+            )
         network.apply(gradient, trainer.size_for(loss))
 
     def get_state(self) -> Any:

@@ -12,6 +12,8 @@ from driftcl.core._checks import check_count
 from driftcl.memory._policy import Item
 from driftcl.replay._criteria import weighted
 from driftcl.replay._strategies.base import Strategy
+from driftcl.state import _fields
+from driftcl.state.schema.replay import LAYERS
 
 if TYPE_CHECKING:
     from driftcl.replay._trainer import Trainer
@@ -33,7 +35,7 @@ class ICaRL(Strategy):
     Parameters
     ----------
     min_rows
-        The rows of a class that must have been learnt before the teacher speaks for it.
+        The rows of a class that must have been learnt before it is distilled from the teacher.
 
     References
     ----------
@@ -46,7 +48,7 @@ class ICaRL(Strategy):
     def __init__(self, min_rows: int = 20) -> None:
         self.min_rows = check_count("min_rows", min_rows)
         self._teacher: Any = None
-        self._taught: list[int] = []  # the classes that the teacher speaks for
+        self._taught: list[int] = []  # the classes that are distilled
         self._counts: dict[int, int] = {}
         self._rows_before = 0
 
@@ -68,7 +70,7 @@ class ICaRL(Strategy):
         done = trainer.network.forward(inputs, trainer.random)
         targets = np.eye(done.outputs.shape[1])[y]
         if self._taught:
-            # The teacher is blind to features that are newer than it.
+            # The teacher ignores features that are newer than it.
             self._teacher.grow(inputs[0], self._teacher.n_outputs, trainer.random)
             taught = expit(self._teacher.infer(inputs).outputs[:, self._taught])
             is_distilled = (np.arange(len(rows)) >= len(new)) | ~np.isin(y, self._taught)
@@ -76,7 +78,7 @@ class ICaRL(Strategy):
         trainer.descend(done, *objective(done.outputs, targets, trainer.shares(rows)))
 
     def get_state(self) -> Any:
-        teacher = self._teacher.get_state() if self._taught else None
+        teacher = _fields.dump(LAYERS, self._teacher) if self._taught else None
         return [teacher, list(self._taught), list(self._counts.items()), self._rows_before]
 
     def set_state(self, trainer: Trainer, state: Any) -> None:
@@ -84,4 +86,4 @@ class ICaRL(Strategy):
         self._counts = dict(counts)
         if self._taught:
             self._teacher = trainer.network.copy()
-            self._teacher.set_state(teacher)
+            _fields.load(LAYERS, self._teacher, teacher)

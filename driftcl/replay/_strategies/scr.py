@@ -13,6 +13,8 @@ from driftcl.replay._augment import Noise
 from driftcl.replay._criteria import weighted
 from driftcl.replay._networks import Layers
 from driftcl.replay._strategies.base import Strategy
+from driftcl.state import _fields
+from driftcl.state.schema.replay import LAYERS
 
 if TYPE_CHECKING:
     from driftcl.replay._trainer import Trainer
@@ -83,9 +85,9 @@ class SCR(Strategy):
         trainer.descend(done, loss, np.zeros_like(done.outputs), d_features)
 
     def get_state(self) -> Any:
-        return None if self._head is None else self._head.get_state()
+        return None if self._head is None else _fields.dump(LAYERS, self._head)
 
     def set_state(self, trainer: Trainer, state: Any) -> None:
         if state is not None:
             self._head = Layers([len(state["weights"][0])], trainer.network.dtype)
-            self._head.set_state(state)
+            _fields.load(LAYERS, self._head, state)
