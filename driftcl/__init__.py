@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 from driftcl.checkpoint import CheckpointError, load, save
 from driftcl.core._drop import DropNonFinite
 from driftcl.core._tasks import SHARED
+from driftcl.lda import StreamingLDA
+from driftcl.prox import ProxClassifier, ProxRegressor
 
 if TYPE_CHECKING:
     from driftcl import evaluation, memory, replay, streams
