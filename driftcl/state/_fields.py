@@ -12,10 +12,11 @@ part, and else a dotted path, or an `Access` for a value that is computed.
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import math
 import operator
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -97,10 +98,8 @@ class Keyed(Entry):
     def load(self, walk: Walk) -> None:
         key = walk.prefix + self.key
         if key in walk.state:
-            try:
+            with _naming(key):
                 self.store(walk.state.pop(key), walk)
-            except ValueError as error:
-                raise ValueError(f"the saved {key} is not valid: {error}") from error
 
     def store(self, saved: Any, walk: Walk) -> None:
         raise NotImplementedError
@@ -420,8 +419,9 @@ class Each(Keyed):
         inside = self._inside(walk, lists)
         for entry in self.entries:
             entry.load(inside)
-        for scope, items in zip(walk.scopes, lists, strict=True):
-            self.put(scope.owner, items)
+        with _naming(prefix + "count"):
+            for scope, items in zip(walk.scopes, lists, strict=True):
+                self.put(scope.owner, items)
 
 
 class Optional(Each):
@@ -469,6 +469,14 @@ def numbers(names: str, **bounds: Any) -> list[Number]:
 def random_state(key: str, attribute: str) -> Count:
     """The state of a `Random`, whose 64 bits are saved as they are, and need no bounds."""
     return Count(key, f"{attribute}.state", most=2**64 - 1)
+
+
+@contextlib.contextmanager
+def _naming(key: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"the saved {key} is not valid: {error}") from error
 
 
 def _access(path: str) -> Access:
