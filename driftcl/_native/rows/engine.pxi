@@ -79,17 +79,27 @@ cdef class Engine:
         """Fill the workspace's scores for its row, and return 0."""
         raise NotImplementedError
 
+    @cython.boundscheck(False)
     cdef Workspace begin(self, bint is_writing):
-        """Take the lock and borrow a workspace: the one used last, which may have this row."""
-        cdef Workspace workspace = (
-            self._workspaces.pop() if self._workspaces else self.new_workspace()
-        )
+        """Take the lock and borrow a workspace. A lone caller always gets the same one."""
+        # A borrowed workspace leaves None in its place, since resizing the list would be slow.
+        cdef Py_ssize_t place = 0, n = len(self._workspaces)
+        while place < n and PyList_GET_ITEM(self._workspaces, place) == <PyObject*>None:
+            place += 1
+        cdef Workspace workspace
+        if place == n:
+            workspace = self.new_workspace()
+            self._workspaces.append(None)
+        else:
+            workspace = <Workspace>self._workspaces[place]
+            self._workspaces[place] = None
         if is_writing or not self.predicts_in_parallel:
             self.lock.acquire_write()
         else:
             self.lock.acquire_read()
         return workspace
 
+    @cython.boundscheck(False)
     cdef int end(self, Workspace workspace, bint is_writing) except -1:
         if is_writing or not self.predicts_in_parallel:
             self.lock.release_write()
@@ -97,7 +107,10 @@ cdef class Engine:
             self.lock.release_read()
         if workspace.row.categorical is not NO_PATHS:
             workspace.row.categorical = NO_PATHS
-        self._workspaces.append(workspace)
+        cdef Py_ssize_t place = 0
+        while PyList_GET_ITEM(self._workspaces, place) != <PyObject*>None:
+            place += 1
+        self._workspaces[place] = workspace
         return 0
 
     def learn_one(self, x, y, w, task, /):

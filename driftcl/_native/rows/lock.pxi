@@ -33,13 +33,12 @@ cdef class ReadWriteLock:
         return 0
 
     cdef int release_read(self) except -1:
-        cdef unsigned long thread = PyThread_get_thread_ident()
         cdef Py_ssize_t place = 0
-        while self._readers[place] != thread:
-            place += 1
         self._n_readers -= 1
+        while place < self._n_readers and self._readers[place] != PyThread_get_thread_ident():
+            place += 1
         self._readers[place] = self._readers[self._n_readers]
-        return self._wake()
+        return self._wake() if self._n_waiting_writers or self._n_waiting_readers else 0
 
     cdef int acquire_write(self) except -1:
         cdef unsigned long thread = PyThread_get_thread_ident()
@@ -51,7 +50,7 @@ cdef class ReadWriteLock:
 
     cdef int release_write(self) except -1:
         self._depth -= 1
-        return self._wake()
+        return self._wake() if self._n_waiting_writers or self._n_waiting_readers else 0
 
     cdef int let_readers_in(self) except -1:
         """As the writer, let the readers that now wait have their turn. Other writers stay out."""

@@ -1,3 +1,5 @@
+from cpython.sequence cimport PySequence_Fast_ITEMS
+
 cdef double LARGEST = _checks.LARGEST
 cdef const Py_ssize_t MANY_NAMES = 4096  # a dict of fewer stays in the processor's cache
 cdef const Py_ssize_t MAX_COMMON_NAMES = 64  # that sparse rows may all begin with
@@ -36,6 +38,33 @@ cdef class Row:
         return 0
 
 
+cdef inline Py_ssize_t read_floats(
+    dict items, Py_ssize_t* cursor, Py_ssize_t position, PyObject** key, PyObject** value, Row row
+) noexcept:
+    """Read on while items are floats under the expected keys, which needs no reference held.
+
+    Return the position of the first other item, and leave it in `key` (or NULL) and `value`.
+    """
+    cdef PyObject** last_keys = PySequence_Fast_ITEMS(row._last_keys)
+    cdef const Py_ssize_t* last_indices = row._last_indices.data
+    cdef Py_ssize_t* indices = row.indices.data
+    cdef double* values = row.values.data
+    cdef Py_ssize_t size = row.size, n_items = row._n_items
+    cdef double number, largest = LARGEST
+    while position < n_items and PyDict_Next(items, cursor, key, value):
+        if key[0] != last_keys[position] or not PyFloat_CheckExact(<object>value[0]):
+            break
+        number = PyFloat_AS_DOUBLE(<object>value[0])
+        if fabs(number) > largest:
+            break
+        indices[size], values[size] = last_indices[position], number
+        size, position = size + 1, position + 1
+    else:
+        key[0] = NULL
+    row.size = size
+    return position
+
+
 cdef class Reader:
     """Gives each numeric feature an index. Index 0 is the intercept's, and counts in `n_features`.
 
@@ -51,10 +80,9 @@ cdef class Reader:
     cpdef int read(self, x, Row row) except -1:
         cdef dict items = x if type(x) is dict else _checks.as_dict(x)
         cdef list last_keys = row._last_keys
-        cdef Py_ssize_t cursor = 0, size, n_items = len(items)
+        cdef Py_ssize_t cursor = 0, position = 0, n_items = len(items)
         cdef PyObject* key
         cdef PyObject* value
-        cdef double number
         row.size, row._n_items = 0, n_items
         if row.unknown:
             row.unknown = []
@@ -64,18 +92,13 @@ cdef class Reader:
             last_keys.extend([last_keys] * (n_items - len(last_keys)))  # a list is never a key
         if len(self._index_of) > MANY_NAMES:
             self._find_names(items, row)
-        for position in range(n_items):
-            if not PyDict_Next(items, &cursor, &key, &value):
+        while True:
+            position = read_floats(items, &cursor, position, &key, &value, row)
+            if key == NULL:
                 break
-            # The usual item is a float under the expected key, and needs no reference held.
-            if key == PyList_GET_ITEM(last_keys, position) and PyFloat_CheckExact(<object>value):
-                number, size = PyFloat_AS_DOUBLE(<object>value), row.size
-                if not fabs(number) > LARGEST:
-                    row.indices.data[size] = row._last_indices.data[position]
-                    row.values.data[size], row.size = number, size + 1
-                    continue
             held_key, held_value = <object>key, <object>value
             self._read_item(position, held_key, held_value, row)
+            position += 1
         if len(items) != n_items:
             raise RuntimeError("the row changed size while it was being read")
         return 0
