@@ -12,11 +12,19 @@ import itertools
 
 from driftcl.core import _tasks
 
-include "prox/losses.pxi"  # River's losses, as functions of the margin
-include "prox/example.pxi"  # a row, dense or sparse, and its products with weights
-include "prox/weights.pxi"  # the centre θ, and the corrections ν and ν′
-include "prox/step.pxi"  # Algorithm 1: one proximal step
-include "prox/l2.pxi"  # the same step with an l2 penalty
-include "prox/tuner.pxi"  # Algorithm 2: choose the constants of λ and λ′
-include "prox/detector.pxi"  # find the end of a task that has no id
-include "prox/engine.pxi"  # step sizes, tasks, and Algorithm 3's reservoir
+# River's losses, as functions of the margin
+include "prox/losses.pxi"
+# a row, dense or sparse, and its products with weights
+include "prox/example.pxi"
+# the centre θ, and the corrections ν and ν′
+include "prox/weights.pxi"
+# Algorithm 1: one proximal step
+include "prox/step.pxi"
+# the same step with an l2 penalty
+include "prox/l2.pxi"
+# Algorithm 2: choose the constants of λ and λ′
+include "prox/tuner.pxi"
+# find the end of a task that has no id
+include "prox/detector.pxi"
+# step sizes, tasks, and Algorithm 3's reservoir
+include "prox/engine.pxi"

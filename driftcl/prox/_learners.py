@@ -15,6 +15,7 @@ from driftcl.core._labels import BinaryLabels, Labels
 from driftcl.core._learner import Classifier, Learner, Limit, Regressor, Row
 from driftcl.core._losses import binary_loss, regression_loss
 from driftcl.core._notices import Notices
+from driftcl.core._state import describe
 from driftcl.core._tasks import SHARED, check_task
 from driftcl.core._text import explanation
 from driftcl.state.schema.prox import MAX_LAMBDAS, PROX
@@ -83,7 +84,7 @@ class ProxLearner(Learner):
             )
 
     def _build_engine(self) -> ProxEngine:
-        settings = types.SimpleNamespace(**vars(self))
+        settings = types.SimpleNamespace(**describe(self)["params"])
         given = (self.lr, self.shared_lr, self.decay_rows)
         settings.steps = [a or b for a, b in zip(given, self._default_steps, strict=True)]
         settings.first_constants = (sorted(self.lambdas)[(len(self.lambdas) - 1) // 2],) * 2

@@ -31,8 +31,9 @@ class ObjectReader(Reader):
         name, value = next(iter(items.items()), ("", 0))
         is_object = len(items) == 1 and (isinstance(value, str) or np.ndim(value) > 0)
         super().read({} if is_object else items, row)
-        value, kind = _own_copy(name, value) if is_object else None, "numbers"
+        kind = "numbers"
         if is_object:
+            value = _own_copy(name, value)
             kind = "text" if isinstance(value, str) else f"arrays of shape {value.shape}"
         if self.kind not in (None, kind):
             raise ValueError(f"the row {shown(x)} holds {kind}, not {self.kind} as before")
@@ -47,7 +48,7 @@ class ObjectReader(Reader):
             except Exception as error:
                 raise ValueError(f"the encoder cannot take {kind}: {error}") from error
             row.unknown.append(kind)
-        self.value = value
+        self.value = value if is_object else None
         return 0
 
     def check_types(self, row: Row, first_values: dict[Any, Any]) -> None:

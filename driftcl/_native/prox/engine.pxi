@@ -106,7 +106,8 @@ cdef class ProxEngine(Engine):
         for i in range(x.size):
             index = i if x.is_dense else x.indices.data[i]
             if index < past.size:
-                total += (past.weights.data[index] - self.weights.centre_at(index)) * x.values.data[i]
+                correction = past.weights.data[index] - self.weights.centre_at(index)
+                total += correction * x.values.data[i]
         return total
 
     cpdef int update(self, Workspace workspace, double target, double weight, task) except -1:
@@ -138,8 +139,9 @@ cdef class ProxEngine(Engine):
         self.rows += 1
         self.task_rows += 1
         # About once in as many rows as there are features, which keeps the cost of a row constant.
-        if self.task_rows % 256 == 0 and self.task_rows // 256 % (self.weights.size // 256 + 1) == 0:
-            self.weights.rescale()
+        if self.task_rows % 256 == 0:
+            if self.task_rows // 256 % (self.weights.size // 256 + 1) == 0:
+                self.weights.rescale()
         return self._offer_to_buffer(x)
 
     cdef int _resize(self) except -1:
