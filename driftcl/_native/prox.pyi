@@ -90,6 +90,7 @@ class ProxEngine(Engine):
     def __init__(
         self,
         settings: Any,
+        steps: list[float],
         reader: Reader,
         labels: Labels | None,
         loss: Loss,

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import types
 from collections.abc import Hashable, Sequence
 from typing import Any
 
@@ -15,7 +14,6 @@ from driftcl.core._labels import BinaryLabels, Labels
 from driftcl.core._learner import Classifier, Learner, Limit, Regressor, Row
 from driftcl.core._losses import binary_loss, regression_loss
 from driftcl.core._notices import Notices
-from driftcl.core._state import describe
 from driftcl.core._tasks import SHARED, check_task
 from driftcl.core._text import explanation
 from driftcl.state.schema.prox import MAX_LAMBDAS, PROX
@@ -84,15 +82,13 @@ class ProxLearner(Learner):
             )
 
     def _build_engine(self) -> ProxEngine:
-        settings = types.SimpleNamespace(**describe(self)["params"])
-        given = (self.lr, self.shared_lr, self.decay_rows)
-        settings.steps = [a or b for a, b in zip(given, self._default_steps, strict=True)]
-        settings.first_constants = (sorted(self.lambdas)[(len(self.lambdas) - 1) // 2],) * 2
         custom = None if self.drift_detector is None else self.drift_detector.clone()
         detector = ChangeDetector(custom, isinstance(custom, base.BinaryDriftDetector))
         reader = rows.Reader(self.max_features, Notices(), keeps_zeros=False)
         loss, labels = self._loss_and_labels()
-        return ProxEngine(settings, reader, labels, loss, detector)
+        given = (self.lr, self.shared_lr, self.decay_rows)
+        steps = [a or b for a, b in zip(given, self._default_steps, strict=True)]
+        return ProxEngine(self, steps, reader, labels, loss, detector)
 
     def _loss_and_labels(self) -> tuple[Loss, Labels | None]:
         raise NotImplementedError
@@ -187,7 +183,7 @@ class ProxRegressor(ProxLearner, Regressor):
     tune_on
         What the tuner scores on a new row: `"current"` (θ + ν) or `"shared"` (θ, as published).
     l2
-        Adds `l2 * ‖w‖² / 2` to the loss. The intercept is spared.
+        Adds `l2 * ‖w‖² / 2` to the loss. The intercept is not penalised.
     fit_intercept
         Whether to learn an intercept.
     drift_detector

@@ -93,11 +93,11 @@ class Layers:
             # A single output may start at zero: there are no others for it to differ from.
             fresh = [(weights, 1.0) for weights in self.weights[: None if n_outputs > 1 else -1]]
         elif n_outputs > self.n_outputs:
-            spare = self.n_outputs - 1
+            extra = self.n_outputs - 1
             self.weights[-1] = extended(self.weights[-1], n_outputs)
             self.biases[-1] = extended(self.biases[-1], n_outputs)
             # Exact copies would pull the hidden layer the same way, and be slow to separate.
-            fresh = [(self.weights[-1][:, spare:-1], 2.0)]
+            fresh = [(self.weights[-1][:, extra:-1], 2.0)]
         else:
             return
         for weights, gain in fresh if len(self.weights) > 1 else ():  # He's initialisation

@@ -68,7 +68,7 @@ class Trainer(BufferedEngine):
     def prepare(self, rows: Sequence[Item]) -> None:
         self._class_means = None
         self.strategy.begin(self, rows)
-        # A last, spare output stands for all classes not seen yet, as if they had had outputs from
+        # A last, extra output stands for all classes not seen yet, as if they had had outputs from
         # the start. A new class starts from it.
         n_outputs = 1 if self.has_one_output else 2 + max(item.y for item in rows)
         is_first = not self.network.n_outputs

@@ -7,13 +7,14 @@ import pytest
 from driftcl import AdaptiveRegressor, ProxRegressor
 
 
-def test_a_row_that_grows_while_it_is_read_is_refused():
+@pytest.mark.parametrize("make", [AdaptiveRegressor, ProxRegressor])
+def test_a_row_that_grows_while_it_is_read_is_refused(make):
     class Meddler(fractions.Fraction):
         def __float__(self):
             row.update(dict.fromkeys(range(100), 1.0))
             return 1.0
 
-    model = AdaptiveRegressor()
+    model = make()
     model.learn_one(dict.fromkeys(["a", *range(100)], 1.0), 1.0)
     row = {"a": Meddler()}
     with pytest.raises(RuntimeError, match="changed size"):

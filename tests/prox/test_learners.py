@@ -205,3 +205,13 @@ def test_a_trained_clone_uses_its_own_lambdas_and_detector():
     for _ in range(500):
         clone.learn_one({"x": 1.0}, -1.0)
     assert len(clone.boundaries) >= n_before + 5
+
+
+def test_a_subclass_may_have_other_arguments():
+    class Penalised(ProxRegressor):
+        def __init__(self, strength=0.5):
+            super().__init__(l2=strength)
+
+    rows = drifting_rows(ProxRegressor(), 60)
+    expected = train(ProxRegressor(l2=0.5), rows).coefficients()
+    assert train(Penalised(), rows).coefficients() == expected

@@ -25,7 +25,10 @@ cdef class ProxWorkspace(Workspace):
 
 @cython.final
 cdef class ProxEngine(Engine):
-    """Algorithms 1 to 3 over a stream. `settings` has the learner's arguments, and its `steps`."""
+    """Algorithms 1 to 3 over a stream.
+
+    `settings` is the learner. `steps` has its `lr`, `shared_lr` and `decay_rows` or the defaults.
+    """
 
     cdef Loss loss
     cdef Rates rates
@@ -46,10 +49,10 @@ cdef class ProxEngine(Engine):
     cdef readonly object past_tasks, boundaries
     cdef Py_ssize_t n_stored_weights
 
-    def __init__(self, settings, Reader reader, labels, Loss loss not None, detector):
+    def __init__(self, settings, steps, Reader reader, labels, Loss loss not None, detector):
         Engine.__init__(self, reader, labels, True)
         self.loss, self.rates.l2, self.uses_l2 = loss, settings.l2, settings.l2 > 0
-        self.lr, self.shared_lr, self.decay_rows = settings.steps
+        self.lr, self.shared_lr, self.decay_rows = steps
         self.scales_lr, self.scales_shared_lr = settings.lr is None, settings.shared_lr is None
         self.scales_decay_rows = settings.decay_rows is None
         self.intercept, self.buffer_size = settings.fit_intercept, settings.buffer_size
@@ -61,7 +64,8 @@ cdef class ProxEngine(Engine):
         self.buffer, self.replay = [], []
         self.past_tasks = _tasks.TaskTable(settings.max_tasks, reader.notices)
         self.boundaries = collections.deque(maxlen=settings.max_tasks)
-        self.weights, self.last_constants = Weights(), settings.first_constants
+        median = sorted(settings.lambdas)[(len(settings.lambdas) - 1) // 2]
+        self.weights, self.last_constants = Weights(), (median, median)
         self.weights.current.constant, self.weights.past.constant = self.last_constants
         self.rebuild()
 

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 def distillation(outputs: Any, recorded: Sequence[Any], shares: Any) -> tuple[float, Any]:
     """The mean squared gap to recorded outputs.
 
-    A class that is newer than a record was then part of the spare output, the record's last.
+    A class that is newer than a record was then part of the extra output, the record's last.
     """
     width = outputs.shape[1]
     gaps = outputs - [row if len(row) == width else extended(row, width) for row in recorded]
