@@ -4,6 +4,8 @@ import importlib
 from types import ModuleType
 from typing import TYPE_CHECKING
 
+from driftcl.adaptive import AdaptiveClassifier, AdaptiveRegressor
+from driftcl.boosted import BoostedClassifier, BoostedRegressor
 from driftcl.checkpoint import CheckpointError, load, save
 from driftcl.core._drop import DropNonFinite
 from driftcl.core._tasks import SHARED

@@ -1,6 +1,7 @@
 # Arithmetic that every extension inlines, and types that only help the C compiler.
 
 from libc.math cimport exp
+from libc.string cimport memcpy
 
 
 cdef extern from *:
@@ -51,6 +52,13 @@ cdef inline void fill(double* target, double value, Py_ssize_t n) noexcept nogil
     cdef Py_ssize_t i
     for i in range(n):
         target[i] = value
+
+
+cdef inline void copy(double* target, const double* source, Py_ssize_t n) noexcept nogil:
+    """For the outputs of one prediction, of which there is usually one."""
+    target[0] = source[0]
+    if n > 1:
+        memcpy(target, source, n * sizeof(double))
 
 
 cdef inline double clip(double value, double low, double high) noexcept nogil:

@@ -8,18 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from driftcl.adaptive._staged import (
-    HELD_AT_ZERO,
-    Delay,
-    StagedClassifier,
-    StagedLearner,
-    StagedRegressor,
-)
+from driftcl._native.models import LeastSquares
+from driftcl.adaptive._base import HELD_AT_ZERO, Delay, ModelClassifier, ModelLearner, ModelRegressor
+from driftcl.adaptive._weights import terms, weights
 from driftcl.core._checks import check_count, shown
 from driftcl.core._labels import Labels
 from driftcl.core._learner import Row
 from driftcl.core._tasks import SHARED, check_task
 from driftcl.core._text import explanation
+from driftcl.inputs._features import display_names
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,16 +39,15 @@ class Drift:
     features: dict[Hashable, float]
 
 
-class AdaptiveLearner(StagedLearner):
-    """Reads the linear weights of an answer."""
+class AdaptiveLearner(ModelLearner):
+    """Reads the linear weights of a prediction."""
 
     def _weights(self, task: Hashable, label: Any) -> Any:
         check_task(task, learning=False)
-        return self._engine.weights(task) @ self._output_factors(label)
+        return weights(self._engine, task) @ self._output_factors(label)
 
     def _by_name(self, values: Any) -> dict[Hashable, float]:
-        names = map(self._engine.reader.name, range(1, len(values)))
-        return dict(zip(names, values[1:].tolist(), strict=True))
+        return dict(zip(display_names(self._engine.reader)[1:], values[1:].tolist(), strict=True))
 
     def _coefficients(self, task: Hashable, label: Any = None) -> dict[Hashable, float]:
         with self._lock:
@@ -63,38 +59,42 @@ class AdaptiveLearner(StagedLearner):
 
     def _drift(self, task: Hashable, label: Any = None) -> Drift:
         with self._lock:
-            designer, centre = self._engine.model.designer, self._engine.model.centre
+            linear = self._engine.linear
             change = self._weights(task, label) - self._weights(SHARED, label)
-            means, variances = designer.features.moments()
+            means, variances = linear.preprocessor.statistics.means_and_variances()
             effects = change * np.sqrt(variances)
-            # The block's covariance allows for correlated features. The tail has none.
-            block = designer.block.dump(designer.n_block)
-            tail = np.setdiff1d(np.arange(len(change)), block)
-            in_block = change[block]
-            in_block[0] += change[tail] @ means[tail]
-            square = centre.covariance.information(in_block) / (centre.information or 1.0)
+            # The dense features' covariance allows for their correlations. The others have none.
+            dense = linear.preprocessor.dense.flat[: linear.n_dense]
+            sparse = np.setdiff1d(np.arange(len(change)), dense)
+            in_dense = change[dense]
+            in_dense[0] += change[sparse] @ means[sparse]
+            square = _mean_square(linear.least_squares, in_dense) + effects[sparse] @ effects[sparse]
             features = sorted(self._by_name(effects).items(), key=lambda item: -abs(item[1]))
-        distance = np.sqrt(square + effects[tail] @ effects[tail])
-        return Drift(float(distance), float(change[0] + change @ means), dict(features))
+        return Drift(float(np.sqrt(square)), float(change[0] + change @ means), dict(features))
 
     def _explain(self, x: Row, task: Hashable, label: Any = None) -> str:
         with self._lock:
-            name = self._engine.reader.name
+            names = ["Intercept", *display_names(self._engine.reader)[1:]]
             shared, own = self._weights(SHARED, label), self._weights(task, label)
-            return explanation(
-                [
-                    (name(slot) if slot else "Intercept", value, shared[slot], own[slot])
-                    for slot, value in self._engine.terms(x, task)
-                ]
-            )
+            values = terms(self._engine.inspect(x, task))
+        return explanation([(names[i], value, shared[i], own[i]) for i, value in values.items()])
 
 
-class AdaptiveRegressor(AdaptiveLearner, StagedRegressor):
+def _mean_square(fit: LeastSquares, dense_weights: Any) -> float:
+    """Of the predictions that these weights make, over the rows so far: wᵀP⁻¹w / information."""
+    from scipy.linalg import solve_triangular  # slow to import
+
+    n = len(dense_weights)
+    solved = solve_triangular(fit.covariance.columns.array[:n, :n].T, dense_weights, unit_diagonal=True)
+    return np.sum(solved**2 / fit.covariance.diagonal.flat[:n]) / (fit.total_information or 1.0)
+
+
+class AdaptiveRegressor(AdaptiveLearner, ModelRegressor):
     """A linear model for drifting streams that takes raw rows and has nothing to tune.
 
     Numbers may have any scale, strings are categories, and `None` and NaN are missing values.
     Dates are read as their calendar, lists of strings as flags, and nested mappings by path.
-    It keeps a shared centre, corrections with memories from one row to thousands, corrections for
+    It keeps shared weights, corrections with memories from one row to thousands, corrections for
     each task, and a pool of past concepts, and it learns how far to trust each.
 
     If labels come late, say so with `delay`. The other parameters only bound its memory and time.
@@ -147,14 +147,7 @@ class AdaptiveRegressor(AdaptiveLearner, StagedRegressor):
         max_concepts: int = 8,
         delay: Delay = 0,
     ) -> None:
-        self._set_up(
-            None,
-            delay,
-            max_features=max_features,
-            max_tasks=max_tasks,
-            max_dense=max_dense,
-            max_concepts=max_concepts,
-        )
+        self._set_up(None, delay, max_features, max_tasks, max_dense, max_concepts)
 
     def coefficients(self, task: Hashable = None) -> dict[Hashable, float]:
         """The weights that `predict_one(x, task)` uses, in the features' own units.
@@ -174,13 +167,12 @@ class AdaptiveRegressor(AdaptiveLearner, StagedRegressor):
     def debug_one(self, x: Row, task: Hashable = None) -> str:
         """A table of what each feature adds to the prediction, with the value that was used."""
         with self._lock:
-            table = self._explain(x, task)
-            if self._engine.is_held_at_zero(x, task):
-                table += HELD_AT_ZERO
-            return table
+            table, engine = self._explain(x, task), self._engine
+            is_negative = engine.raw_prediction(engine.inspect(x, task), task)[0] < 0
+            return table + HELD_AT_ZERO * (is_negative and engine.has_floor())
 
 
-class AdaptiveClassifier(AdaptiveLearner, StagedClassifier):
+class AdaptiveClassifier(AdaptiveLearner, ModelClassifier):
     """The logistic form of `AdaptiveRegressor`, for two classes or many. New ones may arrive.
 
     With two classes, coefficients are on the log-odds of a `label`: by default `True` or 1, or
@@ -220,14 +212,7 @@ class AdaptiveClassifier(AdaptiveLearner, StagedClassifier):
         delay: Delay = 0,
     ) -> None:
         self.max_classes = check_count("max_classes", max_classes, least=2)
-        self._set_up(
-            Labels(self.max_classes),
-            delay,
-            max_features=max_features,
-            max_tasks=max_tasks,
-            max_dense=max_dense,
-            max_concepts=max_concepts,
-        )
+        self._set_up(Labels(self.max_classes), delay, max_features, max_tasks, max_dense, max_concepts)
 
     def coefficients(self, task: Hashable = None, label: Any = None) -> dict[Hashable, float]:
         """The weights that `predict_proba_one(x, task)` uses, in the features' own units."""

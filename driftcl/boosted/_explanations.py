@@ -1,7 +1,7 @@
-"""Share out an answer among the features.
+"""Share out a prediction among the features.
 
-Given the forests' votes, an answer is linear in the row and in those votes. So a feature's part is
-the answer to its own values and its own share of the votes, less the answer to nothing.
+Given the forests' totals, a prediction is linear in the row and in those totals. So a feature's part
+is the prediction for its own values and its own share of the totals, less the one for nothing.
 """
 
 from __future__ import annotations
@@ -13,11 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from driftcl.adaptive.inputs._description import SlotKind
-from driftcl.boosted.trees._attribution import attributed
-from driftcl.core._tasks import SHARED
-
-N_FORESTS = 3  # lasting, recent and quick
+from driftcl._native.trees import attribute
+from driftcl.adaptive._weights import terms
+from driftcl.inputs._features import FeatureKind, describe
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,49 +40,56 @@ class Explanation:
     total: float
 
 
-def explained(engine: Any, x: Any, name: Hashable, factors: Any) -> Explanation:
-    """Explain the combination `factors` of the outputs, for the task of this name."""
-    model, terms = engine.model, engine.terms(x, name)
-    task = None if name is None or name is SHARED else model.roster.find(name)
-    total = float(model.margins(task, name is SHARED).array[:, 0] @ factors)
-    roots, context, by_column = _shares_of_votes(model, name is SHARED)
+def explain(engine: Any, x: Any, task: Hashable, factors: Any) -> Explanation:
+    """Explain the combination `factors` of the outputs."""
+    workspace = engine.inspect(x, task)
+    values, total = terms(workspace), float(engine.raw_prediction(workspace, task) @ factors)
+    forests = _forests_used(engine.model, workspace.latest)
+    roots, context, by_column = _shares(forests, engine.model.columns.size, len(factors))
 
-    def answer(slot: int = 0, value: float = 0.0, votes: Any = 0 * roots) -> float:
-        model.probe(slot, value)
-        return float(model.margins_given(task, name is SHARED, votes).array[:, 0] @ factors)
+    def predict(totals: Any, features: Any = (0,), values: Any = (0.0,)) -> Any:
+        for (_, _, output), fixed in zip(forests, totals, strict=True):
+            output.is_fixed, output.total.flat[:] = True, fixed
+        return engine.probe(workspace, task, features, values) @ factors
 
-    nothing, baseline = answer(), answer(votes=roots)
-    features: dict[Hashable, float] = collections.defaultdict(float)
-    means, values = model.designer.features.moments()[0], dict(terms)
-    # A reading of zero is no term, but it does differ from the average.
-    for slot in sorted(
-        {*values, *model.designer.block.dump(model.designer.n_block).tolist()} - {0}
-    ):
-        about = engine.reader.describe(slot)
-        mean = means[slot] if about.kind is SlotKind.NUMBER else 0.0
-        at_mean = answer(slot, mean) if mean else nothing
-        baseline += at_mean - nothing
-        if slot in values or mean:
-            features[about.name] += answer(slot, values.get(slot, 0.0)) - at_mean
-    for feature, votes in zip(column_names(engine), by_column, strict=True):
-        if votes.any():
-            features[feature] += answer(votes=votes) - nothing
-    ranked = dict(sorted(features.items(), key=lambda item: -abs(item[1])))
-    return Explanation(baseline, ranked, answer(votes=context) - nothing, total)
+    # A dense feature that is zero is no term, but it does differ from its mean.
+    preprocessor, (nothing,) = engine.linear.preprocessor, predict(0 * roots)
+    indices = sorted({*values, *preprocessor.dense.flat[: preprocessor.n_dense].tolist()} - {0})
+    features = [describe(engine.reader, index) for index in indices]
+    means = preprocessor.statistics.means_and_variances()[0, indices]
+    means *= [feature.kind is FeatureKind.NUMBER for feature in features]
+    at_means = np.where(means != 0, predict(0 * roots, indices, means), nothing)
+    at_values = predict(0 * roots, indices, [values.get(index, 0.0) for index in indices])
+
+    parts: dict[Hashable, float] = collections.defaultdict(float)
+    for index, feature, mean, part in zip(indices, features, means, at_values - at_means, strict=True):
+        if index in values or mean:
+            parts[feature.name] += float(part)
+    for name, totals in zip(column_names(engine), by_column, strict=True):
+        if totals.any():
+            parts[name] += float(predict(totals)[0] - nothing)
+    baseline = float(predict(roots)[0] + np.sum(at_means - nothing))
+    ranked = dict(sorted(parts.items(), key=lambda item: -abs(item[1])))
+    return Explanation(baseline, ranked, float(predict(context)[0] - nothing), total)
 
 
-def _shares_of_votes(model: Any, is_shared: bool) -> tuple[Any, Any, Any]:
-    """The mean, the context's share and each column's, as arrays of [forest, output]."""
-    n_columns, n_outputs = model.columns.size, model.family.n_outputs
-    asked = [(model.lasting.forest, model.point)]
-    if not is_shared:
-        revision, point = model.revision, model.outlook.revised.point
-        if model.outlook.unit:
-            revision, point = model.own_revision, model.outlook.own.point
-        asked += [(revision.recent.forest, point), (revision.quick.forest, point)]
-    shares = np.zeros((2 + n_columns, N_FORESTS, n_outputs))
-    for k, (forest, point) in enumerate(asked):
-        (found,) = attributed(forest.ring.trees, [point], forest.store.n_columns, n_outputs)
+def _forests_used(model: Any, out: Any) -> list[tuple[Any, Any, Any]]:
+    """Each forest of a forward pass, with the row that it saw and its output."""
+    booster, boosted = model.booster, out.booster
+    if out.local_unit:
+        booster, boosted = model.local_booster, out.local_booster
+    return [
+        (model.reservoir, out.row, out.reservoir),
+        (booster.window, boosted.row, boosted.window),
+        (booster.short_window, boosted.row, boosted.short_window),
+    ]
+
+
+def _shares(forests: list[Any], n_columns: int, n_outputs: int) -> tuple[Any, Any, Any]:
+    """The mean total, the context's share and each column's, as arrays of [forest, output]."""
+    shares = np.zeros((2 + n_columns, len(forests), n_outputs))
+    for k, (forest, row, _) in enumerate(forests):
+        (found,) = attribute(forest.ensemble.latest.trees, [row], forest.store.n_columns, n_outputs)
         first = len(found) - n_columns
         shares[0, k], shares[1, k], shares[2:, k] = found[0], found[1:first].sum(0), found[first:]
     return shares[0], shares[1], shares[2:]
@@ -92,6 +97,4 @@ def _shares_of_votes(model: Any, is_shared: bool) -> tuple[Any, Any, Any]:
 
 def column_names(engine: Any) -> list[Hashable]:
     columns = engine.model.columns
-    return [
-        engine.reader.describe(slot).name for slot in columns.founders.dump(columns.size).tolist()
-    ]
+    return [engine.reader.names[index] for index in columns.features.flat[: columns.size]]

@@ -3,45 +3,61 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from driftcl.adaptive._engine import AdaptiveEngine
-from driftcl.adaptive._staged import (
-    HELD_AT_ZERO,
-    Delay,
-    StagedClassifier,
-    StagedLearner,
-    StagedRegressor,
-)
-from driftcl.boosted._explanations import Explanation, explained
+from driftcl._native.models import BoostedModel
+from driftcl.adaptive._base import HELD_AT_ZERO, Delay, ModelClassifier, ModelLearner, ModelRegressor
+from driftcl.adaptive._effects import Effects
+from driftcl.boosted._explanations import Explanation, explain
 from driftcl.boosted._importances import importances
-from driftcl.boosted._model import BoostedModel
+from driftcl.boosted._params import TreeParams
 from driftcl.core._checks import check_count, check_seed, shown
 from driftcl.core._labels import Labels
-from driftcl.core._learner import Row
+from driftcl.core._learner import Limit, Row
 from driftcl.core._tasks import check_task
 from driftcl.core._text import text_table
+from driftcl.state.schema.boosted import BOOSTED_MODEL
 
 
-class BoostedEngine(AdaptiveEngine):
-    def new_model(self) -> BoostedModel:
-        return BoostedModel(self.reader, self.notices, self.limits, self.labels is not None)
+class BoostedLearner(ModelLearner):
+    _schema = BOOSTED_MODEL
 
+    def _tree_params(self, seed: int | None, max_rows: int, max_columns: int) -> TreeParams:
+        check_seed(seed)
+        self.seed = seed
+        self.max_rows = check_count("max_rows", max_rows, 64, 2**20)
+        self.max_columns = check_count("max_columns", max_columns, 1, 4096)
+        return TreeParams(seed, self.max_rows, self.max_columns)
 
-class BoostedLearner(StagedLearner):
-    def _new_engine(self, limits: Any, labels: Labels | None) -> AdaptiveEngine:
-        check_seed(limits.seed)
-        self.seed = limits.seed
-        self.max_rows = check_count("max_rows", limits.max_rows, 64, 2**20)
-        self.max_columns = check_count("max_columns", limits.max_columns, 1, 4096)
-        return BoostedEngine(limits, labels)
+    def limits(self) -> list[Limit]:
+        """How near the model is to each of the limits on its memory."""
+        with self._lock:
+            model = cast(BoostedModel, self._engine.model)
+            columns, rows = model.columns.size, model.reservoir.store.size
+            return [
+                *super().limits(),
+                Limit("columns of the trees", columns, self.max_columns, "the best are kept"),
+                Limit("rows in the sample", rows, self.max_rows, "it stays a fair sample"),
+            ]
+
+    def effects(self) -> Effects:
+        """As for the adaptive learners, but the importances include the trees, and so no slopes."""
+        with self._lock:
+            linear, overall = super().effects(), self._importances(None)
+        return linear._replace(importances=linear.importances | overall, slopes={})
+
+    def _importances(self, label: Any) -> dict[Hashable, float]:
+        with self._lock:
+            labels = getattr(self, "classes", []) if label is None else [label]
+            factors = np.column_stack([*map(self._output_factors, labels or [None])])
+            return importances(self._engine, factors)
 
     def _explain(self, x: Row, task: Hashable, label: Any = None) -> Explanation:
         check_task(task, learning=False)
         with self._lock:
-            return explained(self._engine, x, task, self._output_factors(label))
+            return explain(self._engine, x, task, self._output_factors(label))
 
 
 def _table(x: Row, explanation: Explanation) -> str:
@@ -65,7 +81,7 @@ def _value(x: Any, name: Any) -> str:
     return text if len(text) <= 32 else f"{text[:31]}…"
 
 
-class BoostedRegressor(BoostedLearner, StagedRegressor):
+class BoostedRegressor(BoostedLearner, ModelRegressor):
     """Gradient-boosted trees for drifting streams, on raw rows and with nothing to tune.
 
     It takes all that `AdaptiveRegressor` takes, and has that model inside it. One forest learns
@@ -115,17 +131,8 @@ class BoostedRegressor(BoostedLearner, StagedRegressor):
         max_dense: int = 256,
         max_concepts: int = 8,
     ) -> None:
-        self._set_up(
-            None,
-            delay,
-            seed=seed,
-            max_rows=max_rows,
-            max_columns=max_columns,
-            max_features=max_features,
-            max_tasks=max_tasks,
-            max_dense=max_dense,
-            max_concepts=max_concepts,
-        )
+        trees = self._tree_params(seed, max_rows, max_columns)
+        self._set_up(None, delay, max_features, max_tasks, max_dense, max_concepts, trees)
 
     def explain_one(self, x: Row, task: Hashable = None) -> Explanation:
         """What each feature adds to `predict_one(x, task)`."""
@@ -145,11 +152,10 @@ class BoostedRegressor(BoostedLearner, StagedRegressor):
 
         It is the standard deviation of the feature's contribution, in the unit of y.
         """
-        with self._lock:
-            return importances(self._engine, np.ones((1, 1)))
+        return self._importances(None)
 
 
-class BoostedClassifier(BoostedLearner, StagedClassifier):
+class BoostedClassifier(BoostedLearner, ModelClassifier):
     """The form of `BoostedRegressor` for two classes or many. New ones may arrive.
 
     With two classes, explanations are in the log-odds of a `label`. With more, they are in its
@@ -192,17 +198,8 @@ class BoostedClassifier(BoostedLearner, StagedClassifier):
         max_classes: int = 256,
     ) -> None:
         self.max_classes = check_count("max_classes", max_classes, least=2)
-        self._set_up(
-            Labels(self.max_classes),
-            delay,
-            seed=seed,
-            max_rows=max_rows,
-            max_columns=max_columns,
-            max_features=max_features,
-            max_tasks=max_tasks,
-            max_dense=max_dense,
-            max_concepts=max_concepts,
-        )
+        trees = self._tree_params(seed, max_rows, max_columns)
+        self._set_up(Labels(self.max_classes), delay, max_features, max_tasks, max_dense, max_concepts, trees)
 
     def explain_one(self, x: Row, task: Hashable = None, label: Any = None) -> Explanation:
         """What each feature adds to a label's score: by default, the likeliest's."""
@@ -221,6 +218,4 @@ class BoostedClassifier(BoostedLearner, StagedClassifier):
         It is the standard deviation of the feature's contribution to a label's score. With no label
         it is the root mean square over all of them.
         """
-        with self._lock:
-            labels = (self.classes or [None]) if label is None else [label]
-            return importances(self._engine, np.column_stack([*map(self._output_factors, labels)]))
+        return self._importances(label)

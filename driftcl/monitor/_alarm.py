@@ -10,7 +10,7 @@ from driftcl.core._checks import shown
 from driftcl.core._text import printable
 
 Kind = Literal["level", "effect", "distribution", "gaps", "noise"]
-MOST_NAMED = 3  # in the sentence
+MAX_NAMED = 3  # in the sentence
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,9 +43,9 @@ class Alarm:
     label: Any = None
 
     def __str__(self) -> str:
-        names = [printable(name) for name in self.features[:MOST_NAMED]]
-        if len(self.features) > MOST_NAMED:
-            names.append(f"{len(self.features) - MOST_NAMED} more")
+        names = [printable(name) for name in self.features[:MAX_NAMED]]
+        if len(self.features) > MAX_NAMED:
+            names.append(f"{len(self.features) - MAX_NAMED} more")
         listed = " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
         target = "the target" if self.label is None else f"the chance of {shown(self.label)}"
         subject = {

@@ -1,7 +1,7 @@
-"""Tell what has changed, once the gauges are sure that something has.
+"""Tell what has changed, once the detectors are sure that something has.
 
-One change trips several gauges: a new slope also raises the noise and may move the level, and its
-feature's correlates move with it. So a cause is preferred to its symptoms, and the suspect rows are
+One change trips several tests: a new slope also raises the noise and may move the level, and its
+feature's correlates move with it. So a cause is preferred to its symptoms, and the latest rows are
 fitted to see which features are needed to explain them.
 """
 
@@ -12,19 +12,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from driftcl.adaptive.alarms._alarm import Kind
-from driftcl.adaptive.alarms._sentry import swapped
+from driftcl.monitor._alarm import Kind
 
-MOST_FITTED = 8
-FEWEST_ROWS = 16
-FEWEST_SUPPORTING = 4.0  # a slope must rest on about this many rows
-CHANCE = 0.002  # of naming a feature that has not moved
+MAX_FITTED = 8
+MIN_ROWS = 16
+MIN_SUPPORT = 4.0  # a slope must rest on about this many rows
+FALSE_NAME_RATE = 0.002  # the probability of naming a feature that has not moved
 # In units of the usual error. Where the noise stops, even the fit's own small faults would show.
-LEAST_MOVE = 0.15
+MIN_MOVE = 0.15
 
 
 class Finding(NamedTuple):
-    """`positions` are in the block, most first. `output` is the column of residuals concerned."""
+    """`positions` are those of dense features, most first. `output` is the column of residuals concerned."""
 
     kind: Kind
     positions: list[int]
@@ -32,14 +31,19 @@ class Finding(NamedTuple):
     output: int | None = None
 
 
+def class_of(output: int) -> int:
+    """The class of a column of residuals, or the column of a class. Class 1 comes first."""
+    return 1 - output if output < 2 else output
+
+
 def fit(values: Any, residuals: Any, unit: float | None) -> tuple[Any, list[int]]:
     """Forward selection: return a weight for each position, and the chosen ones, most first.
 
-    `unit` is the usual error of a quantity, and None for classes.
+    `unit` is the usual error of a regression, and None for classes.
     """
     n_rows, size = values.shape
     weights, chosen = np.zeros(size), []  # type: Any, list[int]
-    if n_rows < FEWEST_ROWS:
+    if n_rows < MIN_ROWS:
         return weights, chosen
     if unit is not None:
         middle = np.median(residuals)
@@ -47,10 +51,10 @@ def fit(values: Any, residuals: Any, unit: float | None) -> tuple[Any, list[int]
         residuals = np.clip(residuals, middle - reach, middle + reach)
     scale = np.abs(residuals).max() or 1.0
     left, free = (residuals - residuals.mean()) / scale, values - values.mean(axis=0)
-    bar, total = 2 * math.log(size / CHANCE), left @ left
-    while len(chosen) < min(MOST_FITTED, n_rows // 4) and left @ left > 1e-4 * total:
+    bar, total = 2 * math.log(size / FALSE_NAME_RATE), left @ left
+    while len(chosen) < min(MAX_FITTED, n_rows // 4) and left @ left > 1e-4 * total:
         squares = (free**2).sum(axis=0)
-        is_usable = (squares > 1) & (squares**2 > FEWEST_SUPPORTING * (free**4).sum(axis=0))
+        is_usable = (squares > 1) & (squares**2 > MIN_SUPPORT * (free**4).sum(axis=0))
         gains = is_usable * (left @ free) ** 2 / np.maximum(squares, 1)
         best = int(gains.argmax())
         # The likelihood ratio of a fit with this feature to one without.
@@ -63,14 +67,14 @@ def fit(values: Any, residuals: Any, unit: float | None) -> tuple[Any, list[int]
     columns = [0, *chosen]
     weights[columns] = scale * np.linalg.lstsq(values[:, columns], residuals / scale)[0]
     moves = {i: abs(weights[i]) * values[:, i].std() for i in chosen}
-    named = [i for i in chosen if moves[i] >= LEAST_MOVE * (unit or 0.0)]
+    named = [i for i in chosen if moves[i] >= MIN_MOVE * (unit or 0.0)]
     return weights, sorted(named, key=lambda i: -moves[i])
 
 
-def of_inputs(evidence: Any, needed: float, bar: float, values: Any) -> Finding | None:
+def of_features(evidence: Any, needed: float, bar: float, values: Any) -> Finding | None:
     """A change in the features themselves, if any has the evidence that is `needed`.
 
-    `evidence` is signed, with a row each for the centres, the spreads and the gaps.
+    `evidence` is signed, with a row each for the centres, the spreads and the missing values.
     """
     centres, spreads, gaps = evidence
     moved = np.maximum(abs(centres), abs(spreads))
@@ -89,21 +93,21 @@ def of_inputs(evidence: Any, needed: float, bar: float, values: Any) -> Finding 
     return Finding("distribution", positions, _sign(centres[first]) * bool(is_shift))
 
 
-def of_profiles(evidence: Any, rival: float, bar: float) -> Finding | None:
+def of_rare_classes(evidence: Any, rival: float, bar: float) -> Finding | None:
     """A change in a rare class's rows, if it is clearer than the `rival`. A row is a class."""
     label = int(abs(evidence).max(axis=1).argmax())
     if abs(evidence[label]).max() < max(rival, bar):
         return None
     positions = _ranked(evidence[label], bar)
-    return Finding("effect", positions, _sign(evidence[label, positions[0]]), swapped(label))
+    return Finding("effect", positions, _sign(evidence[label, positions[0]]), class_of(label))
 
 
-def of_classes(classes: Any, bar: float) -> Finding | None:
+def of_new_class(label: int) -> Finding:
     """The arrival of a class, of which any other evidence is a symptom."""
-    return Finding("level", [], 1, swapped(classes.newcomer)) if classes.evidence >= bar else None
+    return Finding("level", [], 1, class_of(label))
 
 
-def of_errors(effects: Any, noise: float, bar: float, fits: list[tuple[Any, list[int]]]) -> Finding:
+def of_residuals(effects: Any, noise: float, bar: float, fits: list[tuple[Any, list[int]]]) -> Finding:
     """A change in the target, given signed evidence and a `fit` for each output."""
     output = int(abs(effects).max(axis=1).argmax())
     evidence, (weights, chosen) = effects[output], fits[output]

@@ -1,115 +1,127 @@
-"""Turn a watch that is sure into an alarm, and set the watches to the world as it now is."""
+"""Turn a detector that is sure into an alarm, and restart the detectors on the world as it now is."""
 
 from __future__ import annotations
 
-import dataclasses
-from collections.abc import Hashable
-from typing import Any, get_args
+from collections.abc import Hashable, Mapping
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from driftcl.adaptive.alarms import _diagnosis
-from driftcl.adaptive.alarms._alarm import Alarm, Kind
-from driftcl.adaptive.alarms._sentry import swapped
-from driftcl.adaptive.inputs._description import SlotKind
-from driftcl.core._checks import check_choice, check_count
+from driftcl.inputs._features import FeatureKind, describe
+from driftcl.monitor import _diagnosis
+from driftcl.monitor._alarm import Alarm
 
-MOST_ALARMS, MOST_FEATURES = 100, 20
+if TYPE_CHECKING:
+    from driftcl._native.monitor import DriftMonitor, ResidualDetector
+    from driftcl._native.rows import FeatureIndex, Indices
+
+MAX_ALARMS, MAX_FEATURES = 100, 20
 # A change that follows the last within this many rows is how the stream behaves, so it is also
-# counted as wander. That keeps a restless stream's alarms few.
-HABIT = 600
-CLEAR = 5.0  # a gauge this near to the threshold is believed, once another has passed it
-NEARLY = 2.0  # a feature's own change overrules the errors' if it is this near
+# counted as wandering. That keeps a restless stream's alarms few.
+RECURRING_ROWS = 600
+BELIEF_MARGIN = 5.0  # a test this near to the threshold is believed, once another has passed it
+FEATURE_MARGIN = 2.0  # a feature's own change overrules the residuals' if it is this near
 OWN_SHARE = 0.8  # of the stream's evidence, that a task must have for the change to be its own
-ROWS_TO_ACQUIT = 80  # before the level or the noise is blamed, a slope gets this long to show
-CROWD = 3  # tasks that move at once are the stream
+ROWS_FOR_SLOPES = 80  # before the level or the noise is blamed, a slope gets this long to show
+MANY_TASKS = 3  # that move at once are the stream
 
 
-class Log:
-    """The latest alarms. Their `label` is a class's number, for the learner to name."""
+class AlarmLog:
+    """The latest `alarms`. Their `label` is a class's number, for the learner to name."""
 
-    def __init__(self, reader: Any, designer: Any, is_quantity: bool) -> None:
-        self._reader, self._designer, self._is_quantity = reader, designer, is_quantity
+    def __init__(
+        self,
+        monitor: DriftMonitor,
+        features: FeatureIndex,
+        dense: Indices,
+        tasks: Mapping[Hashable, Any],
+    ) -> None:
+        self._monitor, self._features, self._dense, self._tasks = monitor, features, dense, tasks
+        self._is_regression = monitor.new_classes is None
         self.alarms: list[Alarm] = []
 
-    def report(self, sentry: Any, sure: Any, watches: dict[Hashable, Any], row: int) -> None:
-        """Raise the alarm of the watch that is `sure`. `watches` has the tasks', by id."""
-        stream, bar = sentry.stream, sentry.threshold - CLEAR
-        values = stream.case.arrays()[0] if stream.case else np.zeros((0, 1))
-        rival = max(stream.evidence, sure.evidence)
-        profiles = sentry.profiles.gauges.evidence()
-        inputs = sentry.inputs.gauges.evidence()
-        finding = _diagnosis.of_classes(sentry.classes, bar) or _diagnosis.of_inputs(
-            inputs, max(rival / 2, sentry.threshold - NEARLY), bar, values
-        )
-        finding = finding or _diagnosis.of_profiles(profiles, rival, bar)
-        task = None if finding else _culprit(sentry, sure, watches, bar)
-        watch = stream if task is None else watches[task]
+    def report(self, sure: ResidualDetector, row: int) -> None:
+        """Raise the alarm of the detector that is `sure`, unless its cause needs more rows."""
+        stream, bar = self._monitor.stream, self._monitor.threshold - BELIEF_MARGIN
+        finding = self._change_in_rows(max(stream.evidence, sure.evidence), bar)
+        task = None if finding else self._task_responsible(sure, bar)
+        detector = stream if task is None else self._tasks[task].monitor.detector
         if finding is None:
             # Tasks that have moved each in its own way may leave no trace on the stream.
-            witness = watch if watch.evidence >= bar else sure
-            fits = self._fits(witness)
-            noise = witness.noise.evidence()[0, 0]
-            finding = _diagnosis.of_errors(witness.effects.evidence(), noise, bar, fits)
-            if not finding.positions and sure.case.n_rows < ROWS_TO_ACQUIT:
+            source = detector if detector.evidence >= bar else sure
+            fits, noise = self._fits(source), source.noise.evidence()[0, 0]
+            finding = _diagnosis.of_residuals(source.effects.evidence(), noise, bar, fits)
+            if not finding.positions and sure.window and sure.window.rows < ROWS_FOR_SLOPES:
                 return
-            if witness is watch:
+            if source is detector:
                 for output, (change, _) in enumerate(fits):  # or it would take long to learn
-                    watch.weights.array[output, : len(change)] += change
-        is_habit = watch.age < HABIT and watch.age < watch.rows
-        watch.restart(is_habit)
-        if task is None:
-            sentry.inputs.restart(is_habit)
-            sentry.profiles.restart(is_habit)
-            sentry.classes.restart()
-            stream.generation += 1  # each task restarts at its next row
-        else:
-            stream.excuse()
-        self.alarms = [*self.alarms[1 - MOST_ALARMS :], self._alarm(finding, row, task)]
+                    detector.weights.array[output, : len(change)] += change
+        self._restart(detector)
+        self.alarms = [*self.alarms[1 - MAX_ALARMS :], self._alarm(finding, row, task)]
 
-    def _fits(self, watch: Any) -> list[tuple[Any, list[int]]]:
-        fits: list[tuple[Any, list[int]]] = [(np.zeros(1), [])] * watch.n_outputs
-        if watch.case is not None:
-            values, residuals = watch.case.arrays()
-            unit = watch.unit if self._is_quantity else None
-            for output, column in enumerate(residuals.T):
-                fits[output] = _diagnosis.fit(values, column, unit)
+    def _change_in_rows(self, rival: float, bar: float) -> _diagnosis.Finding | None:
+        """A new class, a change in the features, or one in a rare class's rows, in that order."""
+        monitor = self._monitor
+        if monitor.new_classes and monitor.new_classes.evidence >= bar:
+            return _diagnosis.of_new_class(monitor.new_classes.newest)
+        needed = max(rival / 2, monitor.threshold - FEATURE_MARGIN)
+        evidence, (values, _) = monitor.features.tests.evidence(), _window(monitor.stream)
+        finding = _diagnosis.of_features(evidence, needed, bar, values)
+        if finding is None and monitor.rare_classes:
+            return _diagnosis.of_rare_classes(monitor.rare_classes.tests.evidence(), rival, bar)
+        return finding
+
+    def _task_responsible(self, sure: ResidualDetector, bar: float) -> Hashable:
+        """The id of the one task that accounts for the change, or None."""
+        monitor, suspects = self._monitor, {}
+        for task_id, task in self._tasks.items():
+            if task.monitor and task.monitor.detector.generation == monitor.stream.generation:
+                detector = task.monitor.detector
+                if detector.evidence > 0:
+                    detector.close(monitor.features.surges, monitor.nonlinear_size)
+                if detector.evidence >= bar or detector is sure:
+                    suspects[task_id] = detector is sure, detector.evidence
+        if not 0 < len(suspects) < MANY_TASKS:
+            return None
+        task_id = max(suspects, key=suspects.__getitem__)
+        return task_id if suspects[task_id][1] >= OWN_SHARE * monitor.stream.evidence else None
+
+    def _fits(self, detector: ResidualDetector) -> list[tuple[Any, list[int]]]:
+        fits: list[tuple[Any, list[int]]] = [(np.zeros(1), [])] * detector.n_outputs
+        values, residuals = _window(detector)
+        for output, column in enumerate(residuals.T):
+            fits[output] = _diagnosis.fit(values, column, detector.unit if self._is_regression else None)
         return fits
 
+    def _restart(self, detector: ResidualDetector) -> None:
+        monitor, is_recurring = self._monitor, detector.age < min(RECURRING_ROWS, detector.rows)
+        detector.restart(is_recurring)
+        if detector is not monitor.stream:
+            monitor.stream.drop_evidence()
+            return
+        detector.generation += 1  # each task restarts at its next row
+        # A change may have parts that are not yet seen, so all tests start from the present.
+        for others in filter(None, [monitor.features, monitor.rare_classes]):
+            others.tests.restart(0.0, is_recurring)
+            others.evidence = 0.0
+        if monitor.new_classes:
+            monitor.new_classes.absences.flat[:] = monitor.new_classes.evidence = 0.0
+
     def _alarm(self, finding: _diagnosis.Finding, row: int, task: Hashable) -> Alarm:
-        slots = self._designer.block.array[finding.positions].tolist()
-        described = [self._reader.describe(slot) for slot in slots]
-        names = tuple(dict.fromkeys(description.name for description in described))
-        is_number = not described or described[0].kind is SlotKind.NUMBER
+        indices = self._dense.flat[finding.positions].tolist()
+        features = [describe(self._features, index) for index in indices]
+        names = tuple(dict.fromkeys(feature.name for feature in features))
+        is_number = not features or features[0].kind is FeatureKind.NUMBER
         direction = finding.direction if is_number or finding.kind == "gaps" else 0
         label = None
-        if not self._is_quantity and finding.output is not None:
-            label = swapped(finding.output)
-        return Alarm(row, task, finding.kind, names[:MOST_FEATURES], direction, label)
-
-    def get_state(self) -> list[list[Any]]:
-        names = [field.name for field in dataclasses.fields(Alarm)]
-        return [[getattr(alarm, name) for name in names] for alarm in self.alarms]
-
-    def set_state(self, state: Any, n_classes: int) -> None:
-        check_count("the number of stored alarms", len(state), 0, MOST_ALARMS)
-        for row, task, kind, features, direction, label in state:
-            check_choice("an alarm's kind", kind, get_args(Kind))
-            if label is not None:
-                check_count("an alarm's class", label, 0, n_classes - 1)
-            row, direction = check_count("its row", row), check_count("its sign", direction, -1, 1)
-            self.alarms.append(Alarm(row, task, kind, tuple(features), direction, label))
+        if not self._is_regression and finding.output is not None:
+            label = _diagnosis.class_of(finding.output)
+        return Alarm(row, task, finding.kind, names[:MAX_FEATURES], direction, label)
 
 
-def _culprit(sentry: Any, sure: Any, watches: dict[Hashable, Any], bar: float) -> Hashable:
-    """The one task that accounts for the change, or None."""
-    stream = sentry.stream
-    current = {k: watch for k, watch in watches.items() if watch.generation == stream.generation}
-    for watch in current.values():
-        if watch.evidence > 0:
-            watch.close(sentry.inputs.surges, sentry.bend)
-    suspects = [task for task, watch in current.items() if watch.evidence >= bar or watch is sure]
-    if not 0 < len(suspects) < CROWD:
-        return None
-    task = max(suspects, key=lambda task: (current[task] is sure, current[task].evidence))
-    return task if current[task].evidence >= OWN_SHARE * stream.evidence else None
+def _window(detector: ResidualDetector) -> tuple[Any, Any]:
+    """z as [row, position], and the residuals as [row, output], since a change was suspected."""
+    if detector.window is None:
+        return np.zeros((0, 1)), np.zeros((0, 0))
+    rows = detector.window.rows
+    return detector.window.values.array[:rows], detector.window.residuals.array[:rows]

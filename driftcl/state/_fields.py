@@ -208,6 +208,37 @@ class Size(Entry):
     load = dump
 
 
+class Length(Size):
+    """Names a size after the length of the array that a later entry saves under `key`."""
+
+    def __init__(self, key: str, name: str, of: str | Callable[[Any], int]) -> None:
+        super().__init__(name, of)
+        self.key = key
+
+    def load(self, walk: Walk) -> None:
+        (scope,), saved = walk.scopes, walk.state.get(walk.prefix + self.key)
+        is_array = isinstance(saved, np.ndarray) and saved.ndim
+        scope.name_size(self.name, len(saved) if is_array else self.of(scope.owner))
+
+
+class Together(Entry):
+    """Keys that only make sense together. Its `Access` has a value for each, and checks them."""
+
+    def __init__(self, keys: Sequence[str], access: Access) -> None:
+        self.keys, (self.get, self.put) = keys, access
+
+    def dump(self, walk: Walk) -> None:
+        (scope,) = walk.scopes
+        for key, value in zip(self.keys, self.get(scope.owner), strict=True):
+            walk.state[walk.prefix + key] = value
+
+    def load(self, walk: Walk) -> None:
+        (scope,), keys = walk.scopes, [walk.prefix + key for key in self.keys]
+        if set(keys) <= walk.state.keys():
+            with _naming(keys[0]):
+                self.put(scope.owner, [walk.state.pop(key) for key in keys])
+
+
 class Names(Entry):
     """Names a size whose entries are matched by name, such as trackers or a struct's fields.
 

@@ -1,6 +1,7 @@
 cdef Py_ssize_t MAX_LEVEL_LENGTH = _levels.MAX_LENGTH
 cdef Py_ssize_t MAX_DEPTH = _features.MAX_DEPTH
 cdef tuple COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
+cdef tuple CATEGORIES = (str, *COLLECTIONS)
 cdef tuple DATES = (datetime.date, datetime.time, np.datetime64)
 cdef tuple DATES_AND_MAPPINGS = (*DATES, Mapping)
 
@@ -24,7 +25,7 @@ cdef class RawReader(FeatureIndex):
         key, value = path[len(path) - 1], plain(value)
         if value is None:
             return 0
-        if isinstance(value, (str, COLLECTIONS)) or (row.categorical and path in row.categorical):
+        if isinstance(value, CATEGORIES) or (row.categorical and path in row.categorical):
             if not isinstance(value, str):
                 if is_missing(value):
                     return 0
@@ -54,7 +55,7 @@ cdef class RawReader(FeatureIndex):
         held = column.type
         if held is float:
             row.append(column.index, self._number(column.name, value))
-        elif held is str and (isinstance(value, str) or isinstance(value, COLLECTIONS)):
+        elif held is str and isinstance(value, CATEGORIES):
             self._read_category(column, column.path, value, row)
         elif held is DATETIME and (type(value) is DATETIME or isinstance(value, DATES)):
             if not self._read_date(column, column.path, value, row):

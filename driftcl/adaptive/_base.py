@@ -1,24 +1,33 @@
-"""What any learner on the adaptive engine has, whether or not its answers are linear."""
+"""What the adaptive and the boosted learners have in common."""
 
 from __future__ import annotations
 
 import dataclasses
-import types
 import warnings
 from collections.abc import Hashable
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
-from river.conf import Interval
 
-from driftcl.adaptive._engine import AdaptiveEngine
-from driftcl.adaptive.alarms._alarm import Alarm
+from driftcl._native.models import MAX_TASK_CELLS, ModelEngine
+from driftcl._native.rows import RawReader
+from driftcl.adaptive._effects import Effects, linear_effects
+from driftcl.adaptive._params import ModelParams
 from driftcl.core._batch import Batch
 from driftcl.core._checks import as_number, check_count, shown
 from driftcl.core._durations import DURATIONS
 from driftcl.core._html import html_table
 from driftcl.core._labels import Labels
-from driftcl.core._learner import Classifier, Learner, Regressor, Row
+from driftcl.core._learner import Classifier, Learner, Limit, Regressor, Row
+from driftcl.core._notices import Notices
+from driftcl.inputs._features import describe
+from driftcl.monitor import Alarm
+from driftcl.state.schema.model import MODEL
+
+if TYPE_CHECKING:
+    from river.conf import Interval
+
+    from driftcl.boosted._params import TreeParams
 
 HELD_AT_ZERO = "\nNo target has been negative, so the prediction is held at 0"
 
@@ -38,32 +47,42 @@ def check_delay(delay: Any) -> float | str:
     return float(check_count("delay", delay, 0, 10**15))
 
 
-def check_chance(name: str, value: Any) -> float:
-    chance = as_number(value, name)
-    if not 0 < chance < 1:
-        advice = f"; for {chance:g}%, use {chance / 100:g}" if 1 < chance < 100 else ""
+def check_probability(name: str, value: Any) -> float:
+    probability = as_number(value, name)
+    if not 0 < probability < 1:
+        advice = f"; for {probability:g}%, use {probability / 100:g}" if 1 < probability < 100 else ""
         raise ValueError(f"{name} must be above 0 and below 1, not {shown(value)}{advice}")
-    return chance
+    return probability
 
 
 def _ends(level: Any) -> tuple[float, float]:
-    """The chances that bound a central interval."""
-    tail = max((1 - check_chance("level", level)) / 2, 2.0**-53)  # or 1 − tail would round to 1
+    """The probabilities that bound a central interval."""
+    tail = max((1 - check_probability("level", level)) / 2, 2.0**-53)  # or 1 − tail would be 1
     return tail, 1 - tail
 
 
-class StagedLearner(Learner):
-    def _set_up(self, labels: Labels | None, delay: Delay, **limits: Any) -> None:
-        self.max_features = check_count("max_features", limits["max_features"])
-        self.max_tasks = check_count("max_tasks", limits["max_tasks"])
-        self.max_dense = check_count("max_dense", limits["max_dense"], 0, 4096)
-        self.max_concepts = check_count("max_concepts", limits["max_concepts"], 1, 256)
-        self._start(self._new_engine(types.SimpleNamespace(**limits), labels))
-        self.delay = delay
+class ModelLearner(Learner):
+    _schema = MODEL
+    _family = "model"
+    _engine: ModelEngine
 
-    def _new_engine(self, limits: Any, labels: Labels | None) -> AdaptiveEngine:
-        """`limits` has an attribute for each keyword that `_set_up` was given."""
-        return AdaptiveEngine(limits, labels)
+    def _set_up(
+        self,
+        labels: Labels | None,
+        delay: Delay,
+        max_features: int,
+        max_tasks: int,
+        max_dense: int,
+        max_concepts: int,
+        trees: TreeParams | None = None,
+    ) -> None:
+        self.max_features = check_count("max_features", max_features)
+        self.max_tasks = check_count("max_tasks", max_tasks)
+        self.max_dense = check_count("max_dense", max_dense, 0, 4096)
+        self.max_concepts = check_count("max_concepts", max_concepts, 1, 256)
+        params = ModelParams(self.max_tasks, self.max_dense, self.max_concepts, trees)
+        self._start(ModelEngine(RawReader(self.max_features, Notices()), labels, params))
+        self.delay = delay
 
     @property
     def _mutable_attributes(self) -> set[str]:
@@ -89,29 +108,56 @@ class StagedLearner(Learner):
     def tasks(self) -> list[Hashable]:
         """The task ids that the model remembers, the one learnt last at the end."""
         with self._lock:
-            return list(self._engine.model.roster.table.entries)
+            return list(self._engine.linear.tasks.table.entries)
+
+    def has_task(self, task: Hashable) -> bool:
+        """Whether this id is in `tasks`, in constant time."""
+        return task in self._engine.linear.tasks.table.entries
+
+    def _task_limits(self) -> list[Limit]:
+        tasks, beyond = self._engine.linear.tasks, "the stalest are dropped"
+        return [
+            Limit("tasks", len(tasks.table.entries), self.max_tasks, beyond),
+            Limit("MB of tasks", 8 * tasks.n_cells / 2**20, 8 * MAX_TASK_CELLS // 2**20, beyond),
+        ]
+
+    @property
+    def feature_names(self) -> list[Hashable]:
+        """The keys of a row that the model has learnt from. A nested mapping counts as one."""
+        with self._lock:
+            reader = self._engine.reader
+            return list({describe(reader, i).path[0]: None for i in range(1, reader.n_features)})
+
+    def feature_type(self, name: Hashable) -> type | None:
+        """`float`, `str` (tags too), `datetime` or `dict` for a known key of a row, else `None`."""
+        with self._lock:
+            return self._engine.reader.type_of(name)
+
+    def effects(self) -> Effects:
+        """How much each feature matters, and how far it has drifted from the shared answer."""
+        with self._lock:
+            return linear_effects(self._engine, getattr(self, "classes", []), self._output_factors)
 
     @property
     def alarms(self) -> list[Alarm]:
         """The latest 100 changes that the model has noticed, oldest first."""
         with self._lock:
-            return [self._labelled(alarm) for alarm in self._engine.model.monitor.log.alarms]
+            return [self._labelled(alarm) for alarm in self._engine.monitor.log.alarms]
 
     @property
     def drift_detected(self) -> bool:
         """Whether the row learnt last raised an alarm. After a batch, compare `alarms` instead."""
         with self._lock:
-            model = self._engine.model
-            alarms = model.monitor.log.alarms
-            return bool(alarms) and alarms[-1].row == model.timeline.rows
+            alarms = self._engine.monitor.log.alarms
+            return bool(alarms) and alarms[-1].row == self._engine.rows
 
     def _repr_html_(self) -> str:
         with self._lock:
-            model, alarms = self._engine.model, self.alarms
-            counts = {"Rows learnt": model.timeline.rows, "Features and levels": model.n_slots - 1}
-            counts["Tasks"] = len(model.roster.table.entries)
-            if self._engine.labels is not None:
-                counts["Classes"] = len(self._engine.labels.names)
+            engine, alarms = self._engine, self.alarms
+            counts = {"Rows learnt": engine.rows, "Features and levels": engine.reader.n_features - 1}
+            counts["Tasks"] = len(engine.linear.tasks.table.entries)
+            if engine.labels is not None:
+                counts["Classes"] = len(engine.labels.names)
         rows = [(name, f"{count:,.0f}") for name, count in counts.items()]
         rows += [(name, repr(value)) for name, value in self._get_params().items()]
         return html_table(type(self).__name__, [], rows, notes=map(str, alarms[-5:]))
@@ -123,54 +169,45 @@ class StagedLearner(Learner):
         return dataclasses.replace(alarm, label=names[min(alarm.label, len(names) - 1)])
 
     def _output_factors(self, label: Any) -> Any:
-        """The combination of the engine's outputs that users see."""
+        """The combination of the model's outputs that users see."""
         return np.ones(1)
 
 
-class StagedRegressor(StagedLearner, Regressor):
+class ModelRegressor(ModelLearner, Regressor):
     def predict_interval_one(self, x: Row, level: float = 0.9, task: Hashable = None) -> Interval:
         """An interval that holds the target with the chance `level`, and misses equally each way.
 
         For `task=SHARED` it holds that share of all the targets so far, of whichever task.
         """
-        return Interval(*self._quantiles_one(x, _ends(level), task))
+        import river.conf  # it imports much of SciPy
+
+        return river.conf.Interval(*self._engine.quantiles(x, task, _ends(level), False))
 
     def predict_quantile_one(self, x: Row, q: float, task: Hashable = None) -> float:
         """The value that the target stays at or below with the chance `q`."""
-        return self._quantiles_one(x, (check_chance("q", q),), task)[0]
+        return self._engine.quantiles(x, task, (check_probability("q", q),), False)[0]
 
     def predict_interval_many(self, X: Any, level: float = 0.9, task: Any = None) -> Any:
         """The columns `lower` and `upper`: a frame for a frame, and an array otherwise."""
-        chances, batch = _ends(level), Batch(X)
-        return batch.frame_like(self._quantiles_many(batch, chances, task), ["lower", "upper"])
+        ends, batch = _ends(level), Batch(X)
+        return batch.frame_like(self._engine.quantiles(batch, task, ends, True), ["lower", "upper"])
 
     def predict_quantile_many(self, X: Any, q: float, task: Any = None) -> Any:
         """The quantile of each row: a series for a frame, and an array otherwise."""
-        chances, batch = (check_chance("q", q),), Batch(X)
-        return batch.series_like(self._quantiles_many(batch, chances, task)[:, 0])
-
-    def _quantiles_one(self, x: Row, chances: tuple[float, ...], task: Hashable) -> list[float]:
-        with self._lock:
-            return self._engine.quantiles(chances, self._engine.predict, x, task)
-
-    def _quantiles_many(self, batch: Batch, chances: tuple[float, ...], task: Any) -> Any:
-        with self._lock:
-            found = self._engine.quantiles(chances, self._engine.score_batch, batch, task)
-        return np.array(found, dtype=float).reshape(batch.size, len(chances))
+        probabilities, batch = (check_probability("q", q),), Batch(X)
+        return batch.series_like(self._engine.quantiles(batch, task, probabilities, True)[:, 0])
 
 
-class StagedClassifier(StagedLearner, Classifier):
+class ModelClassifier(ModelLearner, Classifier):
     @property
     def _multiclass(self) -> bool:
         return True
 
     def learn_many(self, X: Any, y: Any, w: Any = 1.0, task: Any = None) -> None:
         """As for any learner. A first batch that is sorted by class gets a warning."""
-        with self._lock:
-            was_new = not self.classes
-            super().learn_many(X, y, w, task)
-            is_sorted = was_new and task is None and self._engine.is_sorted()
-        if is_sorted:
+        was_new = not self.classes
+        super().learn_many(X, y, w, task)
+        if was_new and task is None and self._engine.linear.least_squares.replay.is_sorted():
             warnings.warn(
                 "the rows are sorted by class, which looks like drift, so the answer for the "
                 "present will favour the last class. Shuffle them, or predict with "

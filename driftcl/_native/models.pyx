@@ -1,0 +1,105 @@
+"""The linear model, the boosted model that holds it, and the engine that passes rows to either.
+
+docs/architecture.md has the equations. Each stage has a `predict`, which needs no GIL and writes
+only to the record that it is given, and an `update`, which alone changes the stage.
+"""
+
+cimport cython
+from cpython.object cimport PyObject
+from libc.math cimport INFINITY, NAN, fabs, fmod, log, log2, pow, sqrt
+from libc.stdint cimport uint64_t
+from libc.string cimport memcmp, memcpy
+
+from driftcl._native.monitor cimport FOR_PRESENT, FOR_SHARED, FOR_TASK, Monitor, Predictions
+from driftcl._native.rows cimport (
+    BatchReader,
+    Buffer,
+    DelayClock,
+    DelayedTable,
+    Engine,
+    FeatureVector,
+    Indices,
+    Moments,
+    Random,
+    Reader,
+    Row,
+    Table,
+    UpdateDirection,
+    WeightedTarget,
+    Workspace,
+)
+from driftcl._native.trees cimport MISSING_BIN, Forest, LeafOutputs, TreeRow
+from driftcl._native.vectors cimport (
+    LANES,
+    ZEROS,
+    add_scaled,
+    bounded_exp,
+    class_probabilities,
+    clip,
+    copy,
+    dot,
+    fill,
+    lanes,
+    restrict_double,
+    simd_void,
+)
+
+import numpy as np
+
+from driftcl._native.monitor import ModelMonitor
+from driftcl._native.trees import ReservoirForest, WindowForest
+from driftcl.core._checks import shown
+from driftcl.core._tasks import SHARED, TaskTable
+from driftcl.inputs import _warm_up
+from driftcl.inputs._features import FeatureKind, describe
+
+
+cdef extern from "Python.h":
+    # Borrows an item of a list that nobody is changing, and so needs no GIL.
+    PyObject* list_item "PyList_GET_ITEM"(PyObject* items, Py_ssize_t i) noexcept nogil
+
+
+include "linear/gather.pxi"  # sums and updates of chosen rows of a table
+include "linear/loss.pxi"  # squared error and log-loss
+
+# From a row to a feature vector, and from a label to a weighted target
+include "linear/feature_statistics.pxi"
+include "linear/sentinels.pxi"
+include "linear/preprocessor.pxi"
+include "linear/target_weights.pxi"
+
+# The shared weights
+include "linear/covariance.pxi"
+include "linear/class_replay.pxi"
+include "linear/least_squares.pxi"
+
+# Ways to combine predictions
+include "linear/stacking.pxi"
+include "linear/fixed_share.pxi"
+include "linear/noise.pxi"
+include "linear/combiner.pxi"
+
+# The prediction for the present
+include "linear/trackers.pxi"
+include "linear/concepts.pxi"
+include "linear/drift_ensemble.pxi"
+
+# The prediction for a task
+include "linear/task.pxi"
+include "linear/task_registry.pxi"
+include "linear/task_anchors.pxi"
+include "linear/partial_pooling.pxi"
+include "linear/local_model.pxi"
+
+# The two models
+include "models/model.pxi"
+include "linear/model.pxi"
+include "boosted/overflow_bins.pxi"
+include "boosted/columns.pxi"
+include "boosted/residual_booster.pxi"
+include "boosted/model.pxi"
+
+# The path of a row
+include "models/delay_estimator.pxi"
+include "models/workspace.pxi"
+include "models/engine.pxi"

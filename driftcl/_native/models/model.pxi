@@ -1,0 +1,54 @@
+cdef class Output:
+    """All that a forward pass computes for one row. Each model adds what its stages make.
+
+    Three raw predictions come out: `shared` holds across all tasks, `present` for no task, and
+    `answer` for the task that was asked about. `linear_shared` is the linear part of the first.
+    `task_rows` has the row of the task's tables for each entry of the vector.
+    """
+
+    cdef const double* shared
+    cdef const double* linear_shared
+    cdef const double* present
+    cdef const double* answer
+    cdef readonly Indices task_rows
+    cdef bint task_has_all_rows
+
+
+cdef class Model:
+    """What the engine asks of the linear model and of the boosted one.
+
+    A `task` of None is no task. The `latest` output of a row is made with the weights as they are
+    now. The `issued` one is made with `delayed` weights, as they were when the row was predicted.
+    With prompt labels the two are the same object.
+    """
+
+    cdef Output new_output(self):
+        raise NotImplementedError
+
+    cpdef int resize(self, Py_ssize_t n_classes) except -1:
+        """Make room for the features and the classes."""
+        raise NotImplementedError
+
+    cdef int start(self, double target, double weight) except -1:
+        """Before the first row, hear a typical target and a typical sample weight."""
+        raise NotImplementedError
+
+    cdef void predict_shared(self, FeatureVector x, bint delayed, Output out) noexcept nogil:
+        """The start of the forward pass, as far as `out.shared`."""
+
+    cdef void predict(self, FeatureVector x, Task task, bint delayed, Output out) noexcept nogil:
+        """The whole forward pass."""
+
+    cdef int rescale(self, FeatureVector x, Task task, Py_ssize_t feature, double factor) except -1:
+        """Act on one of the preprocessor's `scale_changes`."""
+        raise NotImplementedError
+
+    cdef int snapshot(self, FeatureVector x, Task task, Indices task_rows) except -1:
+        """Bring the delayed copies of all that this row uses up to the clock's epoch."""
+        raise NotImplementedError
+
+    cdef int update(
+        self, FeatureVector x, Task task, Output latest, Output issued, WeightedTarget y
+    ) except -1:
+        """Learn a row. What combines predictions learns from `issued`, and the rest from `latest`."""
+        raise NotImplementedError

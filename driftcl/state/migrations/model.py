@@ -1,0 +1,18 @@
+"""The adaptive and the boosted learners."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from driftcl.state.migrations import _boosted_2, _linear_1, _linear_2
+from driftcl.state.migrations._flat import State, under
+
+
+def to_format_3(state: State, format: int, params: dict[str, Any]) -> State:
+    has_classes = "max_classes" in params
+    if format == 1:
+        return _linear_1.flatten(state, has_classes)
+    flat = _linear_2.flatten(state, has_classes)
+    if "lasting" in state["model"]:
+        flat |= under("boosted", _boosted_2.flatten(state["model"]))
+    return flat

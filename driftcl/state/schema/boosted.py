@@ -1,0 +1,94 @@
+"""All the keys of a boosted learner: those of an adaptive one, and then its own."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from driftcl._native.models import CONTEXT_NAMES, CORRECTION_NAMES, MAX_OVERFLOW_COLUMNS
+from driftcl._native.trees import MISSING_BIN, N_BINS
+from driftcl.state._fields import (
+    Array,
+    Count,
+    Entry,
+    Group,
+    Names,
+    Number,
+    Rebuild,
+    Size,
+    random_state,
+)
+from driftcl.state.schema.forest import RESERVOIR_FOREST, WINDOW_FOREST
+from driftcl.state.schema.linear import DRIFT_ENSEMBLE, PARTIAL_POOLING, combiner
+from driftcl.state.schema.model import MODEL
+
+N_COLUMN_KINDS, N_STATUSES = 6, 3  # a feature's status may also be its column, after those
+
+_COLUMNS: list[Entry] = [
+    Size("most columns", "max_size"),
+    Count("size", most="most columns", size="columns"),
+    Size("statuses", lambda columns: N_STATUSES + columns.size),
+    Size("columns or none", lambda columns: columns.size + 1),
+    Array("status", ("features",), below="statuses"),
+    Array("codes", ("features",), below=N_BINS),
+    Array("kinds", ("columns",), below=N_COLUMN_KINDS),
+    Array("features", ("columns",), below="features"),
+    Array("n_levels", ("columns",), below="features"),
+    Array("effects", ("columns",), below="columns or none"),
+    Array("last_seen", ("columns",)),
+    Number("rows"),
+    Group(
+        "overflow",
+        "overflow",
+        [
+            Count("size", most=MAX_OVERFLOW_COLUMNS, size="overflow columns"),
+            Size("overflow bins", lambda overflow: MISSING_BIN * overflow.size),
+            Array("columns", ("overflow columns",), below="columns"),
+            Array("owners", ("overflow columns",), below="columns"),
+            Array("levels", ("overflow bins",), below="features"),
+            Array("last_seen", ("overflow bins",)),
+        ],
+    ),
+    Rebuild(lambda columns: columns.reopen()),
+]
+
+
+def _booster(situations: Sequence[str]) -> list[Entry]:
+    combiners = [
+        Group(situation, lambda it, k=k: it.combiners[k], combiner("corrections", "booster experts"))  # type: ignore[misc]
+        for k, situation in enumerate(situations)
+    ]
+    return [
+        Names("corrections", "corrections", CORRECTION_NAMES),
+        Names("experts", "booster experts", ["stacked", "base", *CORRECTION_NAMES[:-1]]),
+        *combiners,
+        Names(
+            "columns",
+            "forest columns",
+            lambda it: [*CONTEXT_NAMES, *range(it.window.store.n_columns - len(CONTEXT_NAMES))],
+        ),
+        Group("window", "window", WINDOW_FOREST),
+        Group("short_window", "short_window", WINDOW_FOREST),
+    ]
+
+
+BOOSTED_MODEL: list[Entry] = [
+    *MODEL,
+    Group(
+        "boosted",
+        "model",
+        [
+            random_state("random", "random"),
+            Group("columns", "columns", _COLUMNS),
+            Rebuild(lambda model: model.open_columns()),
+            Group("reservoir", "reservoir", RESERVOIR_FOREST),
+            Group("ensemble", "ensemble", DRIFT_ENSEMBLE),
+            Group("pooling", "pooling", PARTIAL_POOLING),
+            Names("blend_corrections", "blend corrections", ["trees"]),
+            Names("blend_experts", "blend experts", ["stacked", "base", "trees"]),
+            Group("blend", "blend", combiner("blend corrections", "blend experts")),
+            Group("task_blend", "task_blend", combiner("blend corrections", "blend experts")),
+            Group("booster", "booster", _booster(["new", "running", "returning"])),
+            Group("local_booster", "local_booster", _booster(["combiner"])),
+        ],
+    ),
+]
