@@ -3,6 +3,7 @@
 import gc
 import importlib.machinery
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -28,11 +29,12 @@ def pytest_xdist_auto_num_workers(config: pytest.Config) -> int:
 
 
 def pytest_sessionstart() -> None:
-    package, suffix = Path(__file__).parent / "driftcl", importlib.machinery.EXTENSION_SUFFIXES[0]
-    for built in package.rglob(f"*{suffix}"):
-        stem = built.name.removesuffix(suffix)
-        for source in (built.with_name(f"{stem}.py"), built.with_name(f"{stem}.pxd")):
-            if source.exists() and source.stat().st_mtime > built.stat().st_mtime:
+    native = Path(__file__).parent / "driftcl" / "_native"
+    for built in native.glob(f"*{importlib.machinery.EXTENSION_SUFFIXES[0]}"):
+        module = native / f"{built.name.partition('.')[0]}.pyx"
+        included = re.findall(r'^include "(.+)"', module.read_text("utf-8"), re.MULTILINE)
+        for source in [module, *map(native.joinpath, included)]:
+            if source.stat().st_mtime > built.stat().st_mtime:
                 pytest.exit(f"{source} is newer than its build: run `pip install -e .`", 1)
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from river import base
 
 import driftcl
-from driftcl.core._codec import Encoder
+from driftcl.state._codec import Encoder
 from driftcl.core._state import restore
 from tests.helpers import answer
 
@@ -64,7 +64,7 @@ def _trained(model, n_rows):
 
 
 def _as_saved(path):
-    with mock.patch("driftcl.core._codec.restore", wraps=restore) as spy:
+    with mock.patch("driftcl.state._codec.restore", wraps=restore) as spy:
         driftcl.load(path)
     return spy.call_args.args[0]
 
