@@ -92,6 +92,12 @@ class StreamingLDA(Classifier):
     def _multiclass(self) -> bool:
         return True
 
+    @property
+    def rows_learnt(self) -> int:
+        """The number of rows learnt so far. Those of weight zero do not count."""
+        with self._lock:
+            return sum(self._engine.counts)
+
     def flush(self) -> None:
         """Solve now, so that predictions reflect every row so far."""
         with self._lock:

@@ -11,6 +11,7 @@ from typing import Any, Literal
 import numpy as np
 from river.conf import Interval
 
+from driftcl.adaptive._effects import Effects, linear_effects
 from driftcl.adaptive._engine import AdaptiveEngine
 from driftcl.adaptive.alarms._alarm import Alarm
 from driftcl.core._batch import Batch
@@ -18,9 +19,10 @@ from driftcl.core._checks import as_number, check_count, shown
 from driftcl.core._durations import DURATIONS
 from driftcl.core._html import html_table
 from driftcl.core._labels import Labels
-from driftcl.core._learner import Classifier, Learner, Regressor, Row
+from driftcl.core._learner import Classifier, Learner, Limit, Regressor, Row
 
 HELD_AT_ZERO = "\nNo target has been negative, so the prediction is held at 0"
+MAX_TASK_MB = 256
 
 Delay = int | Literal["auto"]
 
@@ -90,6 +92,39 @@ class StagedLearner(Learner):
         """The task ids that the model remembers, the one learnt last at the end."""
         with self._lock:
             return list(self._engine.model.roster.table.entries)
+
+    def has_task(self, task: Hashable) -> bool:
+        """Whether this id is in `tasks`, in constant time."""
+        return task in self._engine.model.roster.table.entries
+
+    def _task_limits(self) -> list[Limit]:
+        roster, beyond = self._engine.model.roster, "the stalest are dropped"
+        return [
+            Limit("tasks", len(roster.table.entries), self.max_tasks, beyond),
+            Limit("MB of tasks", 8 * roster.cells / 2**20, MAX_TASK_MB, beyond),
+        ]
+
+    @property
+    def rows_learnt(self) -> int:
+        """The number of rows learnt so far. Those of weight zero do not count."""
+        return int(self._engine.model.timeline.rows)
+
+    @property
+    def feature_names(self) -> list[Hashable]:
+        """The keys of a row that the model has learnt from. A nested mapping counts as one."""
+        with self._lock:
+            reader = self._engine.reader
+            return list({reader.describe(slot).path[0]: None for slot in range(1, reader.n_slots)})
+
+    def feature_type(self, name: Hashable) -> type | None:
+        """`float`, `str` (tags too), `datetime` or `dict` for a known key of a row, else `None`."""
+        with self._lock:
+            return self._engine.reader.kind_of(name)
+
+    def effects(self) -> Effects:
+        """How much each feature matters, and how far it has drifted from the shared answer."""
+        with self._lock:
+            return linear_effects(self._engine, getattr(self, "classes", []), self._output_factors)
 
     @property
     def alarms(self) -> list[Alarm]:

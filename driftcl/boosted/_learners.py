@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from driftcl.adaptive._effects import Effects
 from driftcl.adaptive._engine import AdaptiveEngine
 from driftcl.adaptive._staged import (
     HELD_AT_ZERO,
@@ -20,7 +21,7 @@ from driftcl.boosted._importances import importances
 from driftcl.boosted._model import BoostedModel
 from driftcl.core._checks import check_count, check_seed, shown
 from driftcl.core._labels import Labels
-from driftcl.core._learner import Row
+from driftcl.core._learner import Limit, Row
 from driftcl.core._tasks import check_task
 from driftcl.core._text import text_table
 
@@ -37,6 +38,23 @@ class BoostedLearner(StagedLearner):
         self.max_rows = check_count("max_rows", limits.max_rows, 64, 2**20)
         self.max_columns = check_count("max_columns", limits.max_columns, 1, 4096)
         return BoostedEngine(limits, labels)
+
+    def limits(self) -> list[Limit]:
+        """How near the model is to each of the limits on its memory."""
+        with self._lock:
+            model = self._engine.model
+            columns, rows = model.columns.size, model.lasting.forest.store.size
+            return [
+                *super().limits(),
+                Limit("columns of the trees", columns, self.max_columns, "the best are kept"),
+                Limit("rows in the sample", rows, self.max_rows, "it stays a fair sample"),
+            ]
+
+    def effects(self) -> Effects:
+        """As for the adaptive learners, but the importances include the trees, and so no slopes."""
+        with self._lock:
+            linear, overall = super().effects(), self.importances()  # type: ignore[attr-defined]
+        return linear._replace(importances=linear.importances | overall, slopes={})
 
     def _explain(self, x: Row, task: Hashable, label: Any = None) -> Explanation:
         check_task(task, learning=False)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from river import base
 
@@ -13,6 +13,15 @@ from driftcl.core._sizes import array_bytes
 from driftcl.core._state import FORMAT, Part, rebuilt, restore
 
 Row = Mapping[Any, Any]
+
+
+class Limit(NamedTuple):
+    """How much of a limit a model uses, and what happens `beyond` it."""
+
+    name: str
+    used: float
+    limit: int
+    beyond: str
 
 
 class Learner(Part):
@@ -63,6 +72,26 @@ class Learner(Part):
         batch = Batch(X)
         with self._lock:
             self._engine.learn_batch(batch, y, w, task)
+
+    @property
+    def rows_learnt(self) -> int:
+        """The number of rows learnt so far. Those of weight zero do not count."""
+        with self._lock:
+            return int(self._engine.rows)
+
+    def limits(self) -> list[Limit]:
+        """How near the model is to each of the limits on its memory."""
+        with self._lock:
+            reader, labels = self._engine.reader, self._engine.labels
+            used = reader.n_slots - 1
+            found = [Limit("features and levels", used, reader.limit, "new ones are ignored")]
+            found += self._task_limits()
+            if labels is not None:
+                found.append(Limit("classes", len(labels.index), labels.limit, "rows are refused"))
+            return found
+
+    def _task_limits(self) -> list[Limit]:
+        return []
 
     @property
     def _raw_memory_usage(self) -> int:

@@ -10,7 +10,7 @@ from river import base
 
 from driftcl.core import _checks as checks
 from driftcl.core._labels import BinaryLabels
-from driftcl.core._learner import Classifier, Learner, Regressor, Row
+from driftcl.core._learner import Classifier, Learner, Limit, Regressor, Row
 from driftcl.core._losses import binary_loss, regression_loss
 from driftcl.core._state import describe
 from driftcl.core._tasks import SHARED, check_task
@@ -97,6 +97,15 @@ class ProxLearner(Learner):
         with self._lock:
             current = [] if self._engine.task is None else [self._engine.task]
             return [*self._engine.past_tasks.entries, *current]
+
+    @property
+    def rows_learnt(self) -> int:
+        """The number of rows learnt so far. Those of weight zero do not count."""
+        with self._lock:
+            return int(self._engine.get_state()["counts"][0])
+
+    def _task_limits(self) -> list[Limit]:
+        return [Limit("tasks", len(self.tasks), self.max_tasks, "the stalest are dropped")]
 
     @property
     def boundaries(self) -> list[int]:
