@@ -17,8 +17,8 @@ import pandas as pd
 from scipy import signal
 from scipy.special import expit
 
-from driftcl.cli._table import Table
-from driftcl.cli._verdict import Verdict, judge
+from driftcl.diagnose._drift_test import DriftTest, run_drift_test
+from driftcl.diagnose._table import InputTable
 from driftcl.streams._file import FileStream
 from driftcl.streams._options import FileOptions
 
@@ -143,22 +143,22 @@ DRIFTING: dict[str, tuple[Maker, set[str] | None]] = {
 GROUPS = {"Independent rows": STEADY, "A steady relation": STEADY_RELATION, "Drift": DRIFTING}
 
 
-def verdicts(make: Maker, kind: int, n: int, count: int, path: Path) -> list[Verdict]:
+def drift_tests(make: Maker, kind: int, n: int, count: int, path: Path) -> list[DriftTest]:
     found = []
     for seed in range(count):
         frame = make(Draw(n, [kind, n, seed]))
         frame.to_csv(path, index=False, float_format="%.6g")
-        table = Table(FileStream(path, FileOptions("y", "task" if "task" in frame else None)))
-        found.append(judge(table, *table.samples((n, 1))))
+        table = InputTable(FileStream(path, FileOptions("y", "task" if "task" in frame else None)))
+        found.append(run_drift_test(table, *table.samples((n, 1))))
     return found
 
 
-def is_placed(verdict: Verdict, columns: set[str]) -> bool:
+def is_placed(test: DriftTest, columns: set[str]) -> bool:
     """Whether a change is reported within 5% of the table from the true one, with its columns."""
     return any(
-        abs(change.row / len(verdict.rows) - CHANGE) <= 0.05
+        abs(change.row / len(test.rows) - CHANGE) <= 0.05
         and set(change.causes[0].term.columns) == columns
-        for change in verdict.changes
+        for change in test.changes
         if change.row is not None
     )
 
@@ -179,12 +179,12 @@ def main() -> None:
             cells = []
             for n, counts in sizes.items():
                 count = counts[name not in STEADY]
-                found = verdicts(make, kind, n, count, Path(folder, "table.csv"))
-                said = [verdict.drifts for verdict in found]
+                found = drift_tests(make, kind, n, count, Path(folder, "table.csv"))
+                said = [test.drifts for test in found]
                 totals[next(group for group, kinds in GROUPS.items() if name in kinds)] += said
                 cells.append(f"{sum(said)}/{count}")
                 if name in DRIFTING and (columns := DRIFTING[name][1]) is not None:
-                    cells[-1] += f" ({sum(is_placed(verdict, columns) for verdict in found)})"
+                    cells[-1] += f" ({sum(is_placed(test, columns) for test in found)})"
             print(f"| {name} |", " | ".join(cells), "|", flush=True)
     print("\nIn brackets: those whose change was placed and named rightly.")
     for group, said in totals.items():

@@ -26,6 +26,8 @@ from driftcl.core._codec import Encoder
 from driftcl.core._learner import Classifier
 from driftcl.core._protocol import last_step, takes_task
 from driftcl.serving._join import Join
+from driftcl.state.migrations.serving import migrate
+from driftcl.state.schema import serving as schema
 
 __all__ = ["KeyedLearner", "Prediction"]
 
@@ -178,7 +180,7 @@ class KeyedLearner:
 
 
 class _Key:
-    """One key's model while it takes a batch."""
+    """One key's model while it takes a batch. It is the `RowHandler` of its own join."""
 
     def __init__(self, learner: KeyedLearner, state: bytes | None) -> None:
         self._learner = learner
@@ -193,15 +195,12 @@ class _Key:
         self._measures_delay = is_staged and given.delay == 0
         if is_staged and given.delay != 0:  # also for keys that began before it was set
             self._last_step.delay = given.delay
-        # A state that has never had ids holds only the latest order.
-        saved: Any = extra if type(extra) is dict else {"order": extra, "join": None}
-        self._latest, joined = saved["order"], saved["join"]
+        self.latest_order: Any = None
+        schema.load(schema.KEYED, self, saved := migrate(extra))
         self._join = Join(self, learner.max_waiting, learner.default_label)
         if not learner.features:
             self._join.expect({})
-        self._has_join = bool(joined) or learner.id is not None
-        if joined:
-            self._join.set_state(joined)
+        self._has_join = schema.load(schema.JOIN, self._join, saved) or learner.id is not None
         self._value: Any = None
         self._details: dict[str, Any] = {}
 
@@ -213,7 +212,7 @@ class _Key:
         try:
             self._check_saveable(_instant(row[learner.order]), task, label)
             if learner.id is not None:
-                status = self._join.take(_cell(row, learner.id), x, y, task)
+                status = self._join.process(_cell(row, learner.id), x, y, task)
             else:
                 forecast, status = self.predict(x, task), "predicted" if y is None else "learnt"
                 if y is not None:
@@ -234,19 +233,19 @@ class _Key:
 
     def _is_late(self, order: Any) -> bool:
         """Also notes the order, if it is the latest."""
-        latest = self._latest
+        latest = self.latest_order
         if isinstance(latest, datetime.datetime) and latest.tzinfo is None:
-            # Version 0.1 saved Spark's timestamps as the local time, with no zone.
+            # A time that was saved with no zone is local to the rows.
             latest = latest.replace(tzinfo=getattr(order, "tzinfo", None))
         with _comparing(self._learner.order):
             if latest is not None and _instant(order) < _instant(latest):
                 return True
-        self._latest = _instant(order)
+        self.latest_order = _instant(order)
         return False
 
     def predict(self, x: dict[Any, Any], task: Hashable) -> tuple[float, ...]:
         model, keywords = self._model, {} if task is None else {"task": task}
-        if isinstance(self._last_step, Classifier) and not _has_labels(self._last_step):
+        if isinstance(self._last_step, Classifier) and not self._last_step.rows_learnt:
             model.predict_one(x, **keywords)  # to refuse a bad row; a binary model would say False
             return ()
         self._value = model.predict_one(x, **keywords)
@@ -259,19 +258,13 @@ class _Key:
     def learn(self, x: dict[Any, Any], y: Any, task: Hashable, forecast: tuple[float, ...]) -> None:
         self._model.learn_one(x, y, **({} if task is None else {"task": task}))
 
-    def hear_delay(self, rows: int) -> None:
+    def set_delay(self, rows: int) -> None:
         if self._measures_delay:
             self._last_step.delay = rows
 
     def state(self) -> bytes:
-        extra = self._latest
-        if self._has_join:
-            extra = {"order": self._latest, "join": self._join.get_state()}
+        extra = schema.dump((schema.KEYED, self), *[(schema.JOIN, self._join)] * self._has_join)
         return b"".join(checkpoint._pack(self._model, extra, self._learner.allow_pickle))
-
-
-def _has_labels(classifier: Classifier) -> bool:
-    return bool(classifier._engine.labels.index)
 
 
 def _cell(row: Mapping[str, Any], name: str | None) -> Any:

@@ -85,7 +85,7 @@ def matrix(report: Report, ax: Any = None) -> Any:
     for i, row in enumerate(report.matrix):
         cells[i, : len(row)] = np.array(row, dtype=float)
     ax = _axes(ax, "Task matrix", "Scored on task", "After learning task")
-    # A few freak cells must not wash out the rest.
+    # A few outlying cells must not wash out the rest.
     low, high = np.nanpercentile(cells, [2, 98]) if np.isfinite(cells).any() else (0, 1)
     colours = "viridis" if report.bigger_is_better else "viridis_r"
     image = ax.imshow(cells, colours, aspect="auto", interpolation="nearest", vmin=low, vmax=high)
@@ -149,7 +149,7 @@ def reliability(
     ax.errorbar(predicted, observed, [observed - low, high - observed], fmt="o", color=_COLOURS[0])
     ax.set(xscale="logit", yscale="logit", xlim=ends, ylim=ends)
     for axis in (ax.xaxis, ax.yaxis):
-        axis.set_major_formatter(lambda chance, _: f"{100 * chance:.6g}%")
+        axis.set_major_formatter(lambda p, _: f"{100 * p:.6g}%")
         axis.set_minor_locator(ticker.NullLocator())
     return ax
 

@@ -13,9 +13,8 @@ from river import base
 
 from driftcl.core._learner import Learner
 from driftcl.core._protocol import last_step
-from driftcl.core._rows import Reader
 from driftcl.keyed import KeyedLearner, Prediction
-from driftcl.replay._objects import ObjectReader
+from driftcl.replay import TorchNetwork
 from driftcl.replay._rehearsal import RehearsalLearner
 from driftcl.streams._frame import no_such_column
 
@@ -112,21 +111,21 @@ def predict_then_learn(
         interval,
         probabilities,
     )
-    return _Job(learner, frame.schema).apply(frame, keys)
+    return _Query(learner, frame.schema).apply(frame, keys)
 
 
 def _unreadable(model: Any, schema: Any, names: Iterable[str]) -> dict[str, str]:
     """The columns of a type that the model refuses. Only driftcl's own learners can be asked."""
     if not isinstance(model, Learner) or isinstance(model, RehearsalLearner):
         return {}
-    reader: Reader = model.clone()._engine.reader
-    if isinstance(reader, ObjectReader):  # it is for the user's encoder to say
+    if isinstance(getattr(model, "network", None), TorchNetwork):  # it is for the encoder to say
         return {}
+    untrained: Any = model.clone()
     found = {}
     for name in names:
         codec = codec_of(schema[name].dataType)
         try:
-            reader.read({name: codec.load(codec.example)})
+            untrained.predict_one({name: codec.load(codec.example)})
         except (TypeError, ValueError):
             found[name] = schema[name].dataType.simpleString()
     return found
@@ -149,7 +148,7 @@ def _check_default(label: Any, target: Any) -> None:
     )
 
 
-class _Job:
+class _Query:
     """Sends each row to its key's model as JSON, and takes that text back with the answer.
 
     It stays with `applyInPandasWithState`: Spark cannot restart a query under another operator.

@@ -5,13 +5,13 @@ from __future__ import annotations
 import argparse
 import importlib.util
 import warnings
-from typing import Any
-
-from river import linear_model, metrics, preprocessing
+from typing import TYPE_CHECKING, Any
 
 import driftcl
-from driftcl import evaluation, streams
 from driftcl.core._text import text_table
+
+if TYPE_CHECKING:
+    from driftcl.evaluation import Report
 
 INTRODUCTION = """\
 How long will a flight from New York be in the air? The answer drifts with the wind.
@@ -45,6 +45,10 @@ def add_parser(commands: Any) -> None:
 
 
 def run(options: argparse.Namespace) -> None:
+    from river import linear_model, metrics, preprocessing
+
+    from driftcl import evaluation, streams
+
     print(INTRODUCTION, flush=True)
     linear = driftcl.AdaptiveRegressor()
     models = {
@@ -75,6 +79,10 @@ def run(options: argparse.Namespace) -> None:
 
 
 def _with_late_labels(flights: Any) -> str:
+    from river import linear_model, metrics, preprocessing
+
+    from driftcl import evaluation
+
     models = {
         f"driftcl BoostedRegressor(delay={DELAY})": driftcl.BoostedRegressor(delay=DELAY),
         'driftcl BoostedRegressor(delay="auto")': driftcl.BoostedRegressor(delay="auto"),
@@ -93,13 +101,13 @@ def _with_late_labels(flights: Any) -> str:
     return text_table(["Model", "Next flight"], rows)
 
 
-def _cells(report: evaluation.Report) -> list[str]:
+def _cells(report: Report) -> list[str]:
     told = report.task_aware.ge if report.task_aware and report.used_task_ids else None
     scores = (report.prequential, report.ge, report.fe, told)
     return ["cannot" if score is None else f"{score:.1f}" for score in scores]
 
 
-def _draw(reports: dict[str, evaluation.Report], model: Any, path: str) -> None:
+def _draw(reports: dict[str, Report], model: Any, path: str) -> None:
     from matplotlib.figure import Figure
 
     from driftcl import plot

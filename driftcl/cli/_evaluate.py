@@ -8,24 +8,16 @@ import sys
 import textwrap
 import warnings
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from driftcl.cli import _findings, _results
-from driftcl.cli._advice import Advice, advise
-from driftcl.cli._contest import Contest, hold_contest, row_limit
-from driftcl.cli._metrics import chosen_metrics
-from driftcl.cli._options import add_reading_options, reading_options
-from driftcl.cli._table import DEFAULT_TASKS, Table
-from driftcl.cli._verdict import judge
+from driftcl.cli._options import add_reading_options
 from driftcl.core._checks import check_count
 from driftcl.core._text import printable, text_table
-from driftcl.streams._file import FileStream
-from driftcl.streams._lines import InputError
-from driftcl.streams._options import PERIODS, FileOptions
+from driftcl.diagnose import DEFAULT_TASKS
 
-MOST_TESTED_ROWS, MOST_TESTED_CELLS = 100_000, 1_500_000
-# The test wants to see every part of the file, and the models want long unbroken runs.
-TESTED_RUNS, COMPARED_RUNS = 1000, 8
+if TYPE_CHECKING:
+    from driftcl.diagnose._advice import Advice
+    from driftcl.diagnose._summary import DriftSummary
 
 DESCRIPTION = """\
 Find out whether a table drifts, when and in which columns, and which model to run on it.
@@ -86,6 +78,8 @@ def add_parser(commands: Any) -> None:
 
 
 def _period(text: str) -> str | int:
+    from driftcl.streams._options import PERIODS
+
     if text in PERIODS:
         return text
     if text.isdecimal() and int(text) > 0:
@@ -94,43 +88,42 @@ def _period(text: str) -> str | int:
 
 
 def run(options: argparse.Namespace) -> None:
+    from driftcl.diagnose import _advice, _comparison, _drift_test, _metrics, _scores, _summary
+    from driftcl.diagnose._table import InputTable, draw_samples
+    from driftcl.streams._file import FileStream
+    from driftcl.streams._options import FileOptions, reading_options
+
     _check(options)
     # The reader has settled which columns are categories, and the facts list them.
     warnings.filterwarnings("ignore", "feature .* is the string ")
     names = ("time", "every", "kind", "skip_bad_rows")
     reading = FileOptions(**reading_options(options), **{n: getattr(options, n) for n in names})
-    table = Table(FileStream(options.file, reading))
-    metric, ranking = chosen_metrics(table, options.metric)
-    if options.delay and 2 * options.delay > table.n_rows:
-        raise InputError(f"--delay must be at most half of the {table.n_rows:,} rows")
-    most_tested = min(MOST_TESTED_ROWS, MOST_TESTED_CELLS // max(table.width, 1))
-    most_compared = max(options.max_rows or row_limit(table), 2 * (options.delay or 0))
-    n_runs = max(1, min(COMPARED_RUNS, most_compared // (10 * (options.delay or 1))))
-    tested, compared = table.samples(
-        (options.max_rows or max(most_tested, most_compared), TESTED_RUNS),
-        (most_compared, n_runs),
-    )
+    table = InputTable(FileStream(options.file, reading))
+    metric, ranking = _metrics.chosen_metrics(table, options.metric)
+    tested, compared = draw_samples(table, options.max_rows, options.delay)
     prose = sys.stderr if options.json else sys.stdout
-    facts = _findings.facts(table, tested, compared)
+    facts = _summary.describe_input(table, tested, compared)
     print(*map(_wrapped, facts), "", sep="\n", file=prose, flush=True)
 
-    story = _findings.Story(table, tested, judge(table, tested))
-    print(_verdict_text(story), "", sep="\n", file=prose, flush=True)
+    summary = _summary.DriftSummary(table, tested, _drift_test.run_drift_test(table, tested))
+    print(_summary_text(summary), "", sep="\n", file=prose, flush=True)
 
-    contest = hold_contest(table, compared, metric, ranking, options.delay, bool(options.report))
-    advice = advise(table, contest, options.delay, story.verdict)
+    results = _comparison.compare_models(
+        table, compared, metric, ranking, options.delay, bool(options.report)
+    )
+    advice = _advice.advise(table, results, options.delay, summary.test)
     if options.json:
-        print(json.dumps(_results.as_json(story, contest, advice), allow_nan=False))
+        print(json.dumps(_scores.as_json(summary, results, advice), allow_nan=False))
     else:
-        print(_scores_text(contest))
-    notes = [_results.GLOSSARY] * (not options.json) + contest.ranked.notes
+        title, header, scores, _ = _scores.score_table(results)
+        print(_wrapped(title), text_table(header, _scores.formatted(scores)), sep="\n")
+    notes = [_scores.GLOSSARY] * (not options.json) + results.ranked.notes
     print(_wrapped(" ".join(notes)), _advice_text(advice), sep="\n\n", file=prose)
     if options.report:
-        from driftcl.cli._page import render
+        from driftcl.diagnose._report import render
 
-        options.report.write_text(
-            render(facts, story, contest, advice), "utf-8", "backslashreplace"
-        )
+        page = render(facts, summary, results, advice)
+        options.report.write_text(page, "utf-8", "backslashreplace")
         print(f"The report is in {printable(options.report)}", file=sys.stderr)
 
 
@@ -140,14 +133,14 @@ def _check(options: argparse.Namespace) -> None:
     if options.max_rows is not None:
         check_count("--max-rows", options.max_rows, least=100)
     if options.task and isinstance(options.every, int):
-        raise InputError("--task and --every N both make tasks; give one of them")
+        raise ValueError("--task and --every N both make tasks; give one of them")
     if options.report:
-        from driftcl.cli import _page  # noqa: F401  (it needs Matplotlib)
+        from driftcl.diagnose import _report  # noqa: F401  (it needs Matplotlib)
 
         if not options.report.resolve().parent.is_dir() or options.report.is_dir():
-            raise InputError(f"--report: {options.report} cannot be written")
+            raise ValueError(f"--report: {options.report} cannot be written")
         if options.report.exists() and options.report.samefile(options.file):
-            raise InputError("--report would overwrite the input")
+            raise ValueError("--report would overwrite the input")
 
 
 def _wrapped(text: str, first: str = "") -> str:
@@ -156,14 +149,9 @@ def _wrapped(text: str, first: str = "") -> str:
     )
 
 
-def _verdict_text(story: _findings.Story) -> str:
-    changes = [_wrapped(change, "  - ") for change in story.changes()]
-    return "\n".join([_wrapped(story.headline()), *changes, *map(_wrapped, story.remarks())])
-
-
-def _scores_text(contest: Contest) -> str:
-    title, header, scores, _ = _results.score_table(contest)
-    return f"{_wrapped(title)}\n{text_table(header, _results.formatted(scores))}"
+def _summary_text(summary: DriftSummary) -> str:
+    changes = [_wrapped(change, "  - ") for change in summary.changes()]
+    return "\n".join([_wrapped(summary.headline()), *changes, *map(_wrapped, summary.remarks())])
 
 
 def _advice_text(advice: Advice) -> str:

@@ -10,8 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from driftcl.cli._facts import facts_of
-from driftcl.cli._sections import Section, sections
 from driftcl.core._text import printable, text_table
 
 DESCRIPTION = """\
@@ -35,7 +33,10 @@ def add_parser(commands: Any) -> None:
 
 
 def inspect(options: argparse.Namespace) -> None:
-    facts = facts_of(options.checkpoint)
+    from driftcl.cli._inspect_sections import sections
+    from driftcl.serving._status import checkpoint_status
+
+    facts = checkpoint_status(options.checkpoint)
     if options.report:
         from driftcl.cli._inspect_page import render  # it needs the plot extra
 
@@ -48,7 +49,7 @@ def inspect(options: argparse.Namespace) -> None:
         print("\n\n".join(map(_as_text, sections(facts))))
 
 
-def _as_text(section: Section) -> str:
+def _as_text(section: Any) -> str:
     table = text_table(section.header, section.rows).splitlines() if section.rows else []
     lines = [*table, *map(printable, section.notes)]
     return "\n".join([printable(section.title), *(f"  {line}" for line in lines)])

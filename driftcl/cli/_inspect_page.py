@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from driftcl import plot
-from driftcl.cli._document import chart, document, element, table
-from driftcl.cli._sections import FEATURES, LOSS, MOST_SHOWN, sections
+from driftcl.cli._inspect_sections import FEATURES, LOSS, MAX_SHOWN, sections
+from driftcl.diagnose._html import chart, document, element, table
 
 WIDTH = 11.4  # inches
 
@@ -43,7 +43,7 @@ def _loss_chart(facts: dict[str, Any]) -> list[str]:
 
 
 def _feature_chart(facts: dict[str, Any]) -> list[str]:
-    entries = facts["features"][:MOST_SHOWN]
+    entries = facts["features"][:MAX_SHOWN]
     entries += [entry for entry in facts["drift"]["features"][:5] if entry not in entries]
     places = np.arange(len(entries))
 

@@ -4,15 +4,6 @@ from __future__ import annotations
 
 from typing import Any
 
-import driftcl
-
-# By --model, and then by --classify.
-MODELS: dict[str, tuple[type, type]] = {
-    "adaptive": (driftcl.AdaptiveRegressor, driftcl.AdaptiveClassifier),
-    "boosted": (driftcl.BoostedRegressor, driftcl.BoostedClassifier),
-}
-READING = ("drop", "categorical", "numeric", "missing", "delimiter", "decimal", "dates", "encoding")
-
 
 def add_reading_options(parser: Any) -> Any:
     group = parser.add_argument_group(
@@ -56,7 +47,3 @@ def add_reading_options(parser: Any) -> Any:
         "--encoding", metavar="NAME", help="if not UTF-8, UTF-16, Windows-1252 or Shift-JIS"
     )
     return group
-
-
-def reading_options(options: Any) -> dict[str, Any]:
-    return {name: getattr(options, name) for name in ("target", "task", *READING)}

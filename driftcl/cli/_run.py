@@ -3,24 +3,17 @@
 from __future__ import annotations
 
 import argparse
-import contextlib
+import dataclasses
 import gc
 import signal
 import sys
 import warnings
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import filelock
-
-from driftcl import checkpoint
-from driftcl.adaptive._staged import check_chance
-from driftcl.cli._job import MAX_WAITING, MODELS
-from driftcl.cli._options import add_reading_options, reading_options
-from driftcl.cli._server import Server
+from driftcl.cli._options import add_reading_options
 from driftcl.core._checks import check_count, check_positive
-from driftcl.streams._options import FileOptions
+from driftcl.serving._options import MAX_WAITING, MODELS, RunOptions
 
 DESCRIPTION = """\
 Serve a learner. For each row of JSON Lines or CSV, write a prediction, and then learn the
@@ -109,42 +102,38 @@ def _add_late_label_options(parser: Any) -> None:
     )
 
 
-def run(options: argparse.Namespace) -> int:
-    check_count("--save-rows", options.save_rows)
-    check_positive("--save-seconds", options.save_seconds)
-    if options.delay is not None:
-        check_count("--delay", options.delay, 0, 10**15)
-    if options.max_waiting is not None:
-        check_count("--max-waiting", options.max_waiting)
-    if options.interval is not None:
-        check_chance("--interval", options.interval)
-        if options.classify:
+def _checked(arguments: argparse.Namespace) -> RunOptions:
+    from driftcl.adaptive._staged import check_chance
+    from driftcl.streams._options import FileOptions, reading_options
+
+    check_count("--save-rows", arguments.save_rows)
+    check_positive("--save-seconds", arguments.save_seconds)
+    if arguments.delay is not None:
+        check_count("--delay", arguments.delay, 0, 10**15)
+    if arguments.max_waiting is not None:
+        check_count("--max-waiting", arguments.max_waiting)
+    if arguments.interval is not None:
+        check_chance("--interval", arguments.interval)
+        if arguments.classify:
             raise ValueError("--interval is for a quantity; --classify writes probabilities")
-    reading = FileOptions(**reading_options(options))
-    with _sole_writer(options.checkpoint):
-        server = Server(options, reading, sys.stdout.buffer)
-        warnings.showwarning = server.warn
+    given: Any = vars(arguments) | {"reading": FileOptions(**reading_options(arguments))}
+    return RunOptions(**{field.name: given[field.name] for field in dataclasses.fields(RunOptions)})
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from driftcl.serving._runner import Runner, checkpoint_lock
+
+    options = _checked(arguments)
+    with checkpoint_lock(options.checkpoint):
+        runner = Runner(options, sys.stdout.buffer)
+        warnings.showwarning = runner.warn
         stopping = (signal.SIGINT, signal.SIGTERM)
-        before = [signal.signal(number, server.stop) for number in stopping]
+        before = [signal.signal(number, runner.stop) for number in stopping]
         gc.freeze()  # or each full collection would walk all the libraries
         try:
-            server.serve(options.input)
+            runner.serve(arguments.input)
         finally:
             gc.unfreeze()
             for number, handler in zip(stopping, before, strict=True):
                 signal.signal(number, handler)
-    return 128 + server.signal if server.signal else 0
-
-
-@contextlib.contextmanager
-def _sole_writer(path: Path) -> Iterator[None]:
-    """The system frees this lock however the process ends."""
-    if not path.resolve().parent.is_dir():
-        raise ValueError(f"the folder of the checkpoint {path} does not exist")
-    try:
-        held = filelock.FileLock(f"{path.resolve()}.lock").acquire(timeout=0)
-    except filelock.Timeout:
-        raise ValueError(f"another process is already using the checkpoint {path}") from None
-    with held:
-        checkpoint._remove_partial_files(path)
-        yield
+    return 128 + runner.signal if runner.signal else 0

@@ -13,11 +13,11 @@ from driftcl.core._progress import with_progress
 from driftcl.core._protocol import flush
 from driftcl.core._tasks import check_task
 from driftcl.evaluation._clock import Clock, check_moment_option
-from driftcl.evaluation._judge import Judge
+from driftcl.evaluation._delay_queue import DelayedRow, DelayQueue, copied
+from driftcl.evaluation._evaluator import ModelEvaluator
 from driftcl.evaluation._report import Report
 from driftcl.evaluation._source import EXPECTED, Holdout, Source
 from driftcl.evaluation._visits import TaskRecord, Visit
-from driftcl.evaluation._waiting import WaitingRow, WaitingRows, copied
 
 CURVE_POINTS = 200
 
@@ -40,13 +40,15 @@ class Evaluation:
         delay: Any = None,
         moment: Any = None,
     ) -> None:
-        self.judges = [Judge(model, metric, use_task_ids, task_aware) for model in models]
+        self.evaluators = [
+            ModelEvaluator(model, metric, use_task_ids, task_aware) for model in models
+        ]
         self.step = int(matrix) if isinstance(matrix, bool) else check_count("matrix", matrix, 0)
         self.holdout = Holdout(holdout, max_test_rows, seed)
         self.warm_up = check_count("warm_up", warm_up, least=0)
         check_moment_option(moment)
         self.clock = None if delay is None else Clock(moment, delay)
-        self.waiting = WaitingRows(keeps_order=bool(self.clock and self.clock.has_constant_delay))
+        self.waiting = DelayQueue(keeps_order=bool(self.clock and self.clock.has_constant_delay))
         self.source = Source(dataset)
         self.progress = progress
         self.tasks: dict[Hashable, TaskRecord] = {}
@@ -79,8 +81,8 @@ class Evaluation:
                 if clock:
                     self.waiting.add(self._predict(x, y, visit, keywords), self.rows, due)
                 else:
-                    for judge in self.judges:
-                        judge.test_then_train(x, y, task, keywords, self.rows >= self.warm_up)
+                    for evaluator in self.evaluators:
+                        evaluator.test_then_train(x, y, task, keywords, self.rows >= self.warm_up)
             record.rows += 1
             visit.rows += 1
             self.rows += 1
@@ -101,17 +103,19 @@ class Evaluation:
             record.unscored.add(place)
         return place is not None
 
-    def _predict(self, x: Any, y: Any, visit: Visit, keywords: Mapping[str, Any]) -> WaitingRow:
+    def _predict(self, x: Any, y: Any, visit: Visit, keywords: Mapping[str, Any]) -> DelayedRow:
         task, is_scored = visit.task.name, self.rows >= self.warm_up
-        answers = [judge.test(copied(x), y, task, keywords, is_scored) for judge in self.judges]
+        answers = [
+            evaluator.test(copied(x), y, task, keywords, is_scored) for evaluator in self.evaluators
+        ]
         visit.waiting += 1
-        return WaitingRow(x, y, visit, keywords, answers)
+        return DelayedRow(x, y, visit, keywords, answers)
 
-    def _learn(self, rows: Iterable[WaitingRow]) -> Iterator[None]:
+    def _learn(self, rows: Iterable[DelayedRow]) -> Iterator[None]:
         """Learn rows whose labels have come, pausing as `run` does."""
         for x, y, visit, keywords, answers in rows:
-            for judge, answer in zip(self.judges, answers, strict=True):
-                judge.train(copied(x), y, visit.task.name, keywords, answer)
+            for evaluator, answer in zip(self.evaluators, answers, strict=True):
+                evaluator.train(copied(x), y, visit.task.name, keywords, answer)
             visit.waiting -= 1
             if self.ending:
                 self.overtaking_labels += visit is not self.ending[0]
@@ -136,8 +140,8 @@ class Evaluation:
         return max(20, (self.source.size or 2 * self.rows) // CURVE_POINTS)
 
     def _close_windows(self) -> None:
-        for judge in self.judges:
-            judge.close_window(self.rows)
+        for evaluator in self.evaluators:
+            evaluator.close_window(self.rows)
 
     def _end_visit(self, visit: Visit, is_last: bool) -> bool:
         """Score what is due, and say whether that was every task so far."""
@@ -148,44 +152,44 @@ class Evaluation:
         scores_all = is_last or bool(in_order and self.step and self.n_ended % self.step == 0)
         tests = {record.name: record.test for record in self._ended()} if scores_all else {}
         due = task.due_after(visit) if task.ended_visits > 1 and not is_last else None
-        for judge in self.judges:
+        for evaluator in self.evaluators:
             if in_order or is_last:
-                flush(judge.model)
-            for sheet in judge.sheets:
+                flush(evaluator.model)
+            for held_out in evaluator.holdout_scores:
                 if scores_all:
-                    sheet.add_row(tests, task.name)
+                    held_out.add_row(tests, task.name)
                 elif due is None:
-                    sheet.diagonal[task.name] = sheet.score(task.name, task.test)
+                    held_out.diagonal[task.name] = held_out.score(task.name, task.test)
                 else:
-                    sheet.revisit(task.name, due)
+                    held_out.revisit(task.name, due)
         return scores_all
 
     def _ended(self) -> Iterator[TaskRecord]:
         return itertools.islice(self.tasks.values(), self.n_ended)
 
-    def report(self, judge: Judge) -> Report:
-        first, *others = (self._report(judge, part) for part in range(len(judge.scorings)))
+    def report(self, evaluator: ModelEvaluator) -> Report:
+        first, *others = (self._report(evaluator, part) for part in range(len(evaluator.scorings)))
         return dataclasses.replace(first, _others=tuple(others))
 
-    def _report(self, judge: Judge, part: int) -> Report:
-        tasks, scoring = tuple(record.name for record in self._ended()), judge.scorings[part]
+    def _report(self, evaluator: ModelEvaluator, part: int) -> Report:
+        tasks, scoring = tuple(record.name for record in self._ended()), evaluator.scorings[part]
         last = tasks.index(self.latest) if self.first_return else -1
         layout = (part, tasks, last, bool(self.step) and not self.first_return)
-        scores = judge.shared.scores(*layout)
+        scores = evaluator.shared.scores(*layout)
         return Report(
             **vars(scores),
             metric=scoring.name,
-            prequential=judge.prequential[part],
-            curve=tuple(judge.curves[part]),
-            task_aware=judge.aware.scores(*layout) if judge.aware else None,
+            prequential=evaluator.prequential[part],
+            curve=tuple(evaluator.curves[part]),
+            task_aware=evaluator.aware.scores(*layout) if evaluator.aware else None,
             tasks=tasks,
             boundaries=tuple(record.start for record in self._ended())[1:],
             rows=self.rows,
             held_out=self.holdout.count,
-            used_task_ids=judge.used_task_ids,
+            used_task_ids=evaluator.used_task_ids,
             unanswered=scoring.unanswered,
             diverged=scoring.diverged,
-            notes=(*self._notes(scores.final.count(None)), *judge.notes(part)),
+            notes=(*self._notes(scores.final.count(None)), *evaluator.notes(part)),
         )
 
     def _notes(self, unscored_tasks: int) -> Iterator[str]:
@@ -209,4 +213,4 @@ class Evaluation:
 def finish(evaluation: Evaluation) -> list[Report]:
     for _ in evaluation.run():
         pass
-    return [evaluation.report(judge) for judge in evaluation.judges]
+    return [evaluation.report(evaluator) for evaluator in evaluation.evaluators]

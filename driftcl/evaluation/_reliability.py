@@ -47,11 +47,11 @@ def reliability_bins(y: Iterable[Any], probabilities: Iterable[Any], label: Any)
     given = [
         answer.get(label, 0.0) if isinstance(answer, Mapping) else answer for answer in answers
     ]
-    chances = np.array([check_range("a probability", chance, 0, 1) for chance in given])
-    places = np.searchsorted(EDGES[1:-1], chances, side="right")
+    predicted = np.array([check_range("a probability", chance, 0, 1) for chance in given])
+    places = np.searchsorted(EDGES[1:-1], predicted, side="right")
     bins = []
     for place in np.unique(places):
         inside, (low, high) = places == place, EDGES[place : place + 2].tolist()
-        mean = float(chances[inside].mean())
+        mean = float(predicted[inside].mean())
         bins.append(Bin(low, high, int(inside.sum()), mean, int(hits[inside].sum())))
     return bins

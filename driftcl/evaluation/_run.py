@@ -80,7 +80,7 @@ def iter_continual_val_score(
     """
     options["matrix"] = check_count("step", step)
     evaluation = Evaluation(dataset, [model], metric, **options)
-    return (evaluation.report(evaluation.judges[0]) for _ in evaluation.run())
+    return (evaluation.report(evaluation.evaluators[0]) for _ in evaluation.run())
 
 
 def compare(

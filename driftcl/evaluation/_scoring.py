@@ -83,8 +83,8 @@ class Scoring:
         if self._is_log_loss:
             return True, prediction.get(y, 0.0)  # the same whichever label is called positive
         if self.needs_probabilities:
-            chance = prediction.get(self._positive, 0.0)
-            return bool(y == self._positive), {False: 1.0 - chance, True: chance}
+            p = prediction.get(self._positive, 0.0)
+            return bool(y == self._positive), {False: 1.0 - p, True: p}
         return bool(y == self._positive), bool(prediction == self._positive)
 
     def _check_label(self, y: Any) -> None:

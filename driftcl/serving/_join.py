@@ -4,27 +4,19 @@ from __future__ import annotations
 
 import numbers
 import warnings
-from typing import Any
+from typing import Any, Protocol
 from zlib import crc32
 
-import cython
-
 from driftcl.core._checks import check_key, shown
-from driftcl.serving._lateness import Lateness
-from driftcl.serving._packed import plain
-from driftcl.serving._shapes import Shapes
+from driftcl.serving._delay import DelayEstimator
+from driftcl.serving._label_detector import LabelDetector
+from driftcl.serving._packing import RowPacker, saveable
+from driftcl.serving._waiting import WaitingRow, WaitingRows
 
-if cython.compiled:
-    from cython.cimports.driftcl.serving._packed import Packer
-    from cython.cimports.driftcl.serving._waiting import WaitingRow, WaitingRows
-else:
-    from driftcl.serving._packed import Packer
-    from driftcl.serving._waiting import WaitingRow, WaitingRows
-
-LONGEST_ID = 256  # characters
-MOST_WARNINGS = 10
-# How an id came to be done with. Its note is this, plus four times a checksum of its row.
-WHOLE, JOINED, EXPIRED, ROWLESS = range(4)
+MAX_ID_LENGTH = 256  # characters
+MAX_WARNINGS = 10
+# How an id came to be finished. Its code is this, plus four times a checksum of its row.
+WHOLE, JOINED, EXPIRED, NO_ROW = range(4)
 COUNTS = {
     "learnt late": "rows learnt after waiting",
     "joined": "labels joined",
@@ -39,219 +31,184 @@ COUNTS = {
 }
 
 
-@cython.final
-@cython.cclass
+class RowHandler(Protocol):
+    """What a join needs of a model. `predict` and `learn` may raise TypeError or ValueError."""
+
+    def predict(self, x: dict[Any, Any], task: Any) -> tuple[float, ...]:
+        """Answer, and return the forecast that is kept with the row."""
+
+    def learn(self, x: dict[Any, Any], y: Any, task: Any, forecast: tuple[float, ...]) -> None:
+        """Learn a row, and get its forecast back."""
+
+    def set_delay(self, rows: int) -> None:
+        """Be told how late labels now come."""
+
+
 class Join:
-    """Passes lines to a `pupil`. A line that is refused changes nothing.
+    """Passes lines to a `handler`. A line that is refused changes nothing.
 
-    The pupil is a model with three methods, of which two may raise TypeError or ValueError:
-
-    - `predict(x, task)` answers, and returns a tuple of floats that is kept with the row.
-    - `learn(x, y, task, forecast)` gets that tuple back.
-    - `hear_delay(rows)` is told how late labels now come. `delay` is a first guess at that.
-
-    With a `default_label`, a joined label is held until its row's wait is over. Clicks would
-    otherwise be learnt long before the rows around them that had none.
+    `delay` is a first guess at how late labels come. With a `default_label`, a joined label is held
+    until its row's wait is over. Clicks would otherwise be learnt long before the rows around them
+    that had none.
     """
 
-    waiting = cython.declare(WaitingRows, visibility="readonly")
-    counts = cython.declare(dict, visibility="readonly")
-    _pupil: Any
-    _default_label: Any
-    _lateness: Any
-    _shapes: Any
-    _held: dict
-    _packer: Packer
-    _n_predicted: cython.longlong
-    _has_asked: cython.bint
-
     def __init__(
-        self,
-        pupil: Any,
-        max_waiting: int,
-        default_label: Any = None,
-        delay: int = 0,
+        self, handler: RowHandler, max_waiting: int, default_label: Any = None, delay: int = 0
     ) -> None:
-        self._pupil, self._default_label = pupil, default_label
         self.waiting, self.counts = WaitingRows(max_waiting), dict.fromkeys(COUNTS, 0)
-        self._lateness, self._shapes = Lateness(delay), Shapes()
-        self._held, self._packer, self._n_predicted = {}, Packer(), 0
-        self._has_asked = False
+        self._handler, self._default_label = handler, default_label
+        self.estimator, self.detector = DelayEstimator(delay), LabelDetector()
+        self._packer = RowPacker()
+        self.held_labels: dict[str, Any] = {}
+        self.n_predicted, self.has_unlabelled_row = 0, False
 
-    def expect(self, x: dict) -> None:
-        """Hear what rows look like, before the first has come."""
-        self._shapes.expect(x)
+    def expect(self, x: dict[Any, Any]) -> None:
+        """Say what rows look like, before the first has come."""
+        self.detector.expect(x)
 
     def is_waiting(self, row_id: Any) -> bool:
-        return _key(row_id) in self.waiting.rows
+        return row_id is not None and _key(row_id) in self.waiting.rows
 
-    def take(self, row_id: Any, x: dict, y: Any, task: Any) -> str:
-        """Deal with a line, of which the id and `y` may be None, and say what became of it.
+    def process(self, row_id: Any, x: dict[Any, Any], y: Any, task: Any) -> str:
+        """Deal with a line, of which the id and `y` may be None, and return its status.
 
         A row is "learnt", "waiting", "predicted" (it has no id) or "repeated". A label is "joined",
-        "unknown", "expired" or "repeated". The pupil predicts rows, and not labels.
+        "unknown", "expired" or "repeated". The handler predicts rows, and not labels.
         """
-        key = _key(row_id)
-        if y is None:
-            return self._ask(key, x, task)
-        if key is not None and key in self.waiting.rows:
-            return self._join(key, x, y)
-        note = self.waiting.past.get(key)
-        fate = None if note is None else note & 3
-        if fate == JOINED:
-            return self._count("repeated")
-        if fate == EXPIRED:
-            return self._count("expired")
-        # With no id, and no row that could want a label, a line of gaps is just that.
-        is_gaps = key is None and len(x) > 0 and not self._has_asked
-        if is_gaps or not self._shapes.is_label(x, task, key is not None):
-            return self._learn_whole(key, x, y, task)
-        if fate == WHOLE:
-            return self._count("repeated")
-        if key is None:
+        if row_id is None:
+            if y is None:
+                return self._predict_only(x, task)
+            # While no row could want a label, a line of missing values is just that.
+            if (x and not self.has_unlabelled_row) or not self.detector.is_label(x, task, False):
+                return self._learn_whole_row(None, x, y, task)
             self._count("unjoined")
             return "unknown"
-        self.waiting.remember(key, ROWLESS)
+        key = _key(row_id)
+        if y is None:
+            return self._predict_and_wait(key, x, task)
+        if key in self.waiting.rows:
+            return self._join_label(key, x, y)
+        outcome = self.waiting.finished.get(key, NO_ROW) & 3
+        if outcome in (JOINED, EXPIRED):
+            return self._count("repeated" if outcome == JOINED else "expired")
+        if not self.detector.is_label(x, task, True):
+            return self._learn_whole_row(key, x, y, task)
+        if outcome == WHOLE:
+            return self._count("repeated")
+        self.waiting.finish(key, NO_ROW)
         return self._count("unknown")
 
-    @cython.cfunc
-    def _ask(self, key: Any, x: dict, task: Any) -> str:
+    def _predict_only(self, x: dict[Any, Any], task: Any) -> str:
+        self._handler.predict(x, task)
+        self.has_unlabelled_row = True
+        self.detector.add_row(x, task)
+        self.counts["unasked"] += 1
+        return "predicted"
+
+    def _predict_and_wait(self, key: str, x: dict[Any, Any], task: Any) -> str:
         waiting = self.waiting
-        is_waiting: cython.bint = key in waiting.rows
-        is_known = is_waiting or waiting.past.get(key, ROWLESS) != ROWLESS
-        if is_known and self._shapes.is_label(x, task, True):  # one that has no value
+        is_waiting, code = key in waiting.rows, waiting.finished.get(key)
+        is_known = is_waiting or (code is not None and code != NO_ROW)
+        if is_known and self.detector.is_label(x, task, True):  # one that has no value
             return self._count("repeated")
-        forecast = self._pupil.predict(x, task)
-        self._has_asked = True
-        if key is None:
-            self._shapes.note_row(x, task, False)
-            self._count("unasked")
-            return "predicted"
+        forecast = self._handler.predict(x, task)
+        self.has_unlabelled_row = True
         packed = self._packer.pack(x, task)
-        if is_waiting or (key in waiting.past and self._is_repeat(key, packed)):
+        if is_waiting or (code is not None and self._is_repeat(code, packed)):
             return self._count("repeated")
-        self._shapes.note_row(x, task, True)
-        waiting.add(key, WaitingRow(self._packer.layout, packed, self._n_predicted, forecast))
-        self._n_predicted += 1
+        self.detector.add_waiting_row(x, task)
+        waiting.add(key, (self._packer.layout, packed, self.n_predicted, forecast))
+        self.n_predicted += 1
         while waiting.is_overfull():
             self._expire(next(iter(waiting.rows)))
         return "waiting"
 
-    @cython.cfunc
-    def _is_repeat(self, key: str, packed: bytes) -> cython.bint:
+    def _is_repeat(self, code: int, packed: bytes) -> bool:
         """Whether a row has come before. With other values, its id has only been used again."""
-        note = self.waiting.past[key]
-        if note == ROWLESS:  # its label came first, and the default would contradict that
+        if code == NO_ROW:  # its label came first, and the default would contradict that
             return self._default_label is not None
-        return note >> 2 == crc32(packed)
+        return code >> 2 == crc32(packed)
 
-    @cython.cfunc
-    def _join(self, key: Any, line: dict, y: Any) -> str:
-        if key in self._held:
+    def _join_label(self, key: str, line: dict[Any, Any], y: Any) -> str:
+        if key in self.held_labels:
             return self._count("repeated")
-        row: WaitingRow = self.waiting.rows[key]
+        layout, packed, _, _ = row = self.waiting.rows[key]
         if self._default_label is None:
             try:
-                self._learn(row, y)
+                self._learn_late(row, y)
             except (TypeError, ValueError) as error:
                 raise ValueError(f"the row {shown(key)} cannot be learnt: {error}") from None
-            self._close(key, row, JOINED)
+            self.waiting.finish(key, crc32(packed) << 2 | JOINED)
         else:
-            self._held[key] = plain(y)
-        if line and self._shapes.is_new_label(line):
-            self._shapes.note_label(line, row.layout.unpack(row.packed)[0])
-        return self._count("joined")
+            self.held_labels[key] = saveable(y)
+        if line and self.detector.is_new_label(line):
+            self.detector.add_label(line, layout.unpack(packed)[0])
+        self.counts["joined"] += 1
+        return "joined"
 
-    @cython.cfunc
-    def _expire(self, key: str) -> cython.void:
-        row: WaitingRow = self.waiting.rows[key]
-        is_held = key in self._held
-        y = self._held.pop(key) if is_held else self._default_label
-        self._close(key, row, JOINED if is_held else EXPIRED)
+    def _expire(self, key: str) -> None:
+        _, packed, _, _ = row = self.waiting.rows[key]
+        is_held = key in self.held_labels
+        y = self.held_labels.pop(key, self._default_label)
+        self.waiting.finish(key, crc32(packed) << 2 | (JOINED if is_held else EXPIRED))
         if y is None:
             self._count("dropped")
             return
         try:
-            self._learn(row, y)
+            self._learn_late(row, y)
         except (TypeError, ValueError) as error:  # no fault of the line in hand
-            if self.counts["refused"] < MOST_WARNINGS:
+            if self.counts["refused"] < MAX_WARNINGS:
                 warnings.warn(f"the row {shown(key)} was not learnt: {error}", stacklevel=1)
             self._count("refused")
         else:
             self.counts["defaulted"] += not is_held
 
-    @cython.cfunc
-    def _learn(self, row: WaitingRow, y: Any) -> cython.void:
-        x, task = row.layout.unpack(row.packed)
-        age = self._n_predicted - 1 - row.number
-        if self._lateness.delay is None:  # the very first label must find the model told
-            self._pupil.hear_delay(self._lateness.first_delay(age))
-        self._pupil.learn(x, y, task, row.forecast)
-        self._note_age(age)
-        self._count("learnt late")
+    def _learn_late(self, row: WaitingRow, y: Any) -> None:
+        layout, packed, number, forecast = row
+        x, task = layout.unpack(packed)
+        age = self.n_predicted - 1 - number
+        if self.estimator.delay is None:  # the very first label must find the model told
+            self._handler.set_delay(self.estimator.first_delay(age))
+        self._handler.learn(x, y, task, forecast)
+        self._update_delay(age)
+        self.counts["learnt late"] += 1
 
-    @cython.cfunc
-    def _learn_whole(self, key: Any, x: dict, y: Any, task: Any) -> str:
-        forecast = self._pupil.predict(x, task)
-        note = None if key is None else crc32(self._packer.pack(x, task)) << 2 | WHOLE
-        if note is not None and self.waiting.past.get(key) == note:
-            return self._count("repeated")
-        self._pupil.learn(x, y, task, forecast)
-        self._shapes.note_whole_row(x, task)
-        self._n_predicted += 1
+    def _learn_whole_row(self, key: str | None, x: dict[Any, Any], y: Any, task: Any) -> str:
+        forecast = self._handler.predict(x, task)
         if key is not None:
-            self.waiting.remember(key, note)
-        if self._lateness.delay is not None:
-            self._note_age(0)
+            code = crc32(self._packer.pack(x, task)) << 2 | WHOLE
+            if self.waiting.finished.get(key) == code:
+                return self._count("repeated")
+        self._handler.learn(x, y, task, forecast)
+        self.detector.add_whole_row(x, task)
+        self.n_predicted += 1
+        if key is not None:
+            self.waiting.finish(key, code)
+        if self.estimator.delay is not None:
+            self._update_delay(0)
         return "learnt"
 
-    @cython.cfunc
-    def _note_age(self, age: cython.longlong) -> cython.void:
-        if self._lateness.add(age, self._n_predicted):
-            self._pupil.hear_delay(self._lateness.delay)
+    def _update_delay(self, age: int) -> None:
+        if (delay := self.estimator.update(age, self.n_predicted)) is not None:
+            self._handler.set_delay(delay)
 
-    @cython.cfunc
-    def _close(self, key: str, row: WaitingRow, fate: Any) -> cython.void:
-        self.waiting.remove(key)
-        self.waiting.remember(key, crc32(row.packed) << 2 | fate)
-
-    @cython.cfunc
     def _count(self, name: str) -> str:
         self.counts[name] += 1
         return name
 
-    def get_state(self) -> dict:
-        return {
-            "waiting": self.waiting.get_state(),
-            "held": dict(self._held),
-            "lateness": self._lateness.get_state(),
-            "shapes": self._shapes.get_state(),
-            "counts": dict(self.counts),
-            "predicted": self._n_predicted,
-            "has asked": self._has_asked,
-        }
-
-    def set_state(self, state: dict) -> None:
-        self.waiting.set_state(state["waiting"])
-        self._lateness.set_state(state["lateness"])
-        self._shapes.set_state(state["shapes"])
-        self.counts.update(state["counts"])
-        self._held, self._n_predicted = dict(state["held"]), state["predicted"]
-        self._has_asked = state["has asked"]
-        if self._lateness.delay is not None:
-            self._pupil.hear_delay(self._lateness.delay)
+    def announce_delay(self) -> None:
+        """Tell the handler a delay that has been loaded."""
+        if self.estimator.delay is not None:
+            self._handler.set_delay(self.estimator.delay)
 
 
-@cython.cfunc
-def _key(row_id: Any) -> Any:
+def _key(row_id: Any) -> str:
     """An id as text, since a row and its label may come from systems that type it differently."""
-    if row_id is None:
-        return None
-    if type(row_id) is not int and type(row_id) is not str:
+    if type(row_id) is not str and type(row_id) is not int:
         check_key(row_id, "the id")
         if isinstance(row_id, numbers.Number) and row_id == int(row_id):  # type: ignore[call-overload]
             row_id = int(row_id)  # type: ignore[call-overload]
     key = str(row_id)
-    if len(key) > LONGEST_ID:
-        raise ValueError(f"the id {shown(key)} is longer than {LONGEST_ID} characters")
+    if len(key) > MAX_ID_LENGTH:
+        raise ValueError(f"the id {shown(key)} is longer than {MAX_ID_LENGTH} characters")
     return key

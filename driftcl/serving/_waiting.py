@@ -4,96 +4,89 @@ from __future__ import annotations
 
 import collections
 import itertools
+from collections.abc import Iterable
 from typing import Any
 
-import cython
 import numpy as np
 
-from driftcl.core._checks import checked_array
-from driftcl.serving._packed import Layout, layout_of
+from driftcl.serving._packing import RowLayout
 
 MAX_BYTES = 2**30
-LEAST_REMEMBERED = cython.declare(cython.Py_ssize_t, 1000)
+MIN_FINISHED_IDS = 1000
 
-
-class WaitingRow:
-    """`number` counts the rows predicted before it. `forecast` is kept for whoever scores it."""
-
-    def __init__(self, layout: Layout, packed: bytes, number: int, forecast: tuple) -> None:
-        self.layout, self.packed, self.number, self.forecast = layout, packed, number, forecast
-
-    def size(self) -> cython.longlong:
-        """In bytes, apart from what every row costs. A float in a tuple takes 32."""
-        return len(self.layout.code) + len(self.packed) + 32 * len(self.forecast)
+# Its layout, its bytes, the number of rows predicted before it, and its forecast, which is kept for
+# whoever scores it. A plain tuple is the quickest to make.
+WaitingRow = tuple[RowLayout, bytes, int, tuple[float, ...]]
 
 
 class WaitingRows:
-    """Rows by id, oldest first. `past` has a note on each of the latest ids that are done with."""
+    """Rows by id, oldest first. `finished` has a code for each of the latest ids that are done.
+
+    `size` is in bytes, apart from what every row costs. A float in a tuple takes 32.
+    """
 
     def __init__(self, limit: int) -> None:
         self.limit, self.size = limit, 0
-        self.rows = collections.OrderedDict()  # type: Any
-        self.past = {}  # type: dict[str, int]
-        self._past_order = collections.deque()  # type: Any
+        self.rows: collections.OrderedDict[str, WaitingRow] = collections.OrderedDict()
+        self.finished: dict[str, int] = {}
+        self._finished_order: collections.deque[str] = collections.deque()
+        self._max_finished = max(limit, MIN_FINISHED_IDS)
 
-    def add(self, key: str, row: WaitingRow) -> cython.void:
-        self.rows[key] = row
-        self.size += row.size()
+    def add(self, key: str, row: WaitingRow) -> None:
+        layout, packed, _, forecast = self.rows[key] = row
+        self.size += len(layout.code) + len(packed) + 32 * len(forecast)
 
-    def is_overfull(self) -> cython.bint:
+    def is_overfull(self) -> bool:
         return len(self.rows) > self.limit or self.size > MAX_BYTES
 
-    def remove(self, key: str) -> cython.void:
-        row: WaitingRow = self.rows[key]
-        del self.rows[key]
-        self.size -= row.size()
+    def finish(self, key: str, code: int) -> None:
+        """Remember the id, and let its row go if there is one."""
+        if row := self.rows.pop(key, None):
+            layout, packed, _, forecast = row
+            self.size -= len(layout.code) + len(packed) + 32 * len(forecast)
+        finished = self.finished
+        if key not in finished:
+            self._finished_order.append(key)
+        finished[key] = code
+        while len(finished) > self._max_finished:
+            del finished[self._finished_order.popleft()]
 
-    def remember(self, key: str, note: Any) -> cython.void:
-        n_before = len(self.past)
-        self.past[key] = note
-        if len(self.past) > n_before:
-            self._past_order.append(key)
-        while len(self.past) > max(self.limit, LEAST_REMEMBERED):
-            del self.past[self._past_order.popleft()]
+    def set_finished(self, codes: dict[str, int]) -> None:
+        self.finished, self._finished_order = codes, collections.deque(codes)
 
-    def forget_past(self) -> None:
-        self.past.clear()
-        self._past_order.clear()
+    def as_table(self) -> WaitingTable:
+        return WaitingTable(self)
 
-    def get_state(self) -> dict:
-        row: WaitingRow
-        places: dict = {}
-        table, packed, forecasts = [], [], []
-        for row in self.rows.values():
-            place = places.setdefault(row.layout.code, len(places))
-            table += [place, len(row.packed), row.number, len(row.forecast)]
-            packed.append(row.packed)
-            forecasts.extend(row.forecast)
-        return {
-            "limit": self.limit,
-            "size": self.size,
-            "ids": list(self.rows),
-            "layouts": list(places),
-            "table": np.array(table, np.int64).reshape(-1, 4),
-            "packed": b"".join(packed),
-            "forecasts": np.array(forecasts, np.float64),
-            "past ids": list(self.past),
-            "past notes": np.fromiter(self.past.values(), np.int64),
-        }
 
-    def set_state(self, state: dict) -> None:
+class WaitingTable:
+    """The waiting rows as columns, for saving. `restore` adds loaded ones to the waiting rows."""
+
+    def __init__(self, waiting: WaitingRows) -> None:
+        self._waiting, self.limit, self.size = waiting, waiting.limit, waiting.size
+        rows: Any = list(waiting.rows.values())
+        layouts, packed, numbers, forecasts = ([row[i] for row in rows] for i in range(4))
+        indices: dict[bytes, int] = {}
+        self.layout_indices = _integers(indices.setdefault(x.code, len(indices)) for x in layouts)
+        self.ids, self.layouts = list(waiting.rows), list(indices)
+        self.row_numbers = _integers(numbers)
+        self.packed, self.packed_sizes = b"".join(packed), _integers(map(len, packed))
+        self.forecasts = np.fromiter(itertools.chain.from_iterable(forecasts), np.float64)
+        self.forecast_sizes = _integers(map(len, forecasts))
+        self.finished_ids = list(waiting.finished)
+        self.finished_codes = _integers(waiting.finished.values())
+
+    def restore(self) -> None:
         """The limit stays as it has been set now."""
-        layouts = list(map(layout_of, state["layouts"]))
-        table = checked_array(state["table"], (len(state["ids"]), 4), np.int64)
-        forecasts = iter(checked_array(state["forecasts"], (int(table[:, 3].sum()),)).tolist())
-        packed, start = state["packed"], 0
-        is_wrong = (table < 0).any() or (table[:, 0] >= len(layouts)).any()
-        if is_wrong or table[:, 1].sum() != len(packed):
-            raise ValueError("the waiting rows do not match their table")
-        for key, (place, size, number, n) in zip(state["ids"], table.tolist(), strict=True):
+        layouts, start = list(map(RowLayout.from_code, self.layouts)), 0
+        forecasts = iter(self.forecasts.tolist())
+        columns = [self.layout_indices, self.packed_sizes, self.row_numbers, self.forecast_sizes]
+        for key, index, size, number, n in zip(self.ids, *np.array(columns).tolist(), strict=True):
+            packed, start = self.packed[start : start + size], start + size
             forecast = tuple(itertools.islice(forecasts, n))
-            row = WaitingRow(layouts[place], packed[start : start + size], number, forecast)
-            self.add(key, row)
-            start += size
-        self.past.update(zip(state["past ids"], state["past notes"].tolist(), strict=True))
-        self._past_order.extend(self.past)
+            self._waiting.add(key, (layouts[index], packed, number, forecast))
+        codes = self.finished_codes.tolist()
+        self._waiting.set_finished(dict(zip(self.finished_ids, codes, strict=True)))
+
+
+def _integers(values: Iterable[int]) -> Any:
+    return np.fromiter(values, np.int64)

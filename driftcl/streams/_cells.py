@@ -13,8 +13,15 @@ from dateutil import parser
 
 MISSING = frozenset(["", "na", "n/a", "#n/a", "nan", "null", "<na>", "\\n"])
 # These are real categories often enough that they are missing only among numbers and dates.
-GAPS = frozenset(["none", "nil", "-", "--", "–", "—", "?", ".", "n.a.", "missing", "nat"])
-GAPS |= {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}  # a spreadsheet's errors
+PLACEHOLDERS = frozenset(["none", "nil", "-", "--", "–", "—", "?", ".", "n.a.", "missing", "nat"])
+PLACEHOLDERS |= {
+    "#div/0!",
+    "#value!",
+    "#ref!",
+    "#name?",
+    "#num!",
+    "#null!",
+}  # a spreadsheet's errors
 TRUTHS = {"true": True, "false": False}
 
 PLAIN = re.compile(r"-?(?:0|[1-9][0-9]{0,29})(?:\.[0-9]+)?")

@@ -10,7 +10,16 @@ from numbers import Number
 from typing import Any
 
 from driftcl.core._checks import as_number, is_missing, shown
-from driftcl.streams._cells import GAPS, MISSING, TRUTHS, folded, moment, number, sort_of, tidied
+from driftcl.streams._cells import (
+    MISSING,
+    PLACEHOLDERS,
+    TRUTHS,
+    folded,
+    moment,
+    number,
+    sort_of,
+    tidied,
+)
 from driftcl.streams._lines import InputError
 from driftcl.streams._options import FileOptions
 
@@ -56,8 +65,10 @@ class Column:
         self._first.setdefault(sort, (line, cell))
         if sort not in ("missing", "tags", "other"):
             cell = cell[:400] if type(cell) is str else cell
-            # Gaps, and codes such as -999, may begin late.
-            room = MAX_DISTINCT * (3 if sort == "gap" else 2 if "999" in str(cell)[:4] else 1)
+            # Placeholders, and codes such as -999, may begin late.
+            room = MAX_DISTINCT * (
+                3 if sort == "placeholder" else 2 if "999" in str(cell)[:4] else 1
+            )
             if len(self.values) < room or cell in self.values:
                 self.values[cell] += 1
         return sort
@@ -70,8 +81,8 @@ class Column:
         is_quoted, key = is_string and self.is_typed, text.casefold()
         if key in self._missing or (self.codes and self.codes & {number(text, m) for m in ".,"}):
             return "missing"
-        if key in MISSING or key in GAPS:
-            return "missing" if key in MISSING and not is_quoted and text != "NA" else "gap"
+        if key in MISSING or key in PLACEHOLDERS:
+            return "missing" if key in MISSING and not is_quoted and text != "NA" else "placeholder"
         if self.kind == "time":
             return sort_of(text, as_date=True)
         if not is_string and type(cell) is not bool and isinstance(cell, Number | timedelta):
@@ -105,7 +116,7 @@ class Column:
         elif not self.kind:
             is_text = self.counts["identifier"] or 0 < self.counts["quoted"] == numbers
             if is_text and not words and any("." in str(cell) for cell in self.values):
-                is_text = not is_target  # a label with decimals is a quantity
+                is_text = not is_target  # a label with decimals is for regression
                 notes += [f"{name} is stored as text; for numbers, use --numeric {name}"] * is_text
             self.kind = "category" if is_text or numbers < words else "number"
         if self.kind == "number" and words:
@@ -161,7 +172,7 @@ class Column:
         # Only cells that were never observed, as those of a pipe, can be in doubt or be wrong.
         if kind == "time" and value and not self.order and (order := sort_of(text, True)[5:]):
             self.order, problem = (None, DAY_OR_MONTH) if order == "either" else (order, "")
-        elif value is None and key not in MISSING and key not in GAPS:
+        elif value is None and key not in MISSING and key not in PLACEHOLDERS:
             problem = POINT_OR_COMMA if kind == "number" and sort_of(text) in ".," else UNFIT[kind]
         elif self.doubts and "," in text and sort_of(text) in self.doubts:
             problem = POINT_OR_COMMA

@@ -135,9 +135,9 @@ class FileStream(TaskStream):
                 if key not in self.features:
                     kind = self.records.kinds.get(key, "")
                     self.features[key] = Column(self._names[key], options, is_typed, kind)
-                if self.features[key].observe(line, cell) in ("missing", "gap"):
+                if self.features[key].observe(line, cell) in ("missing", "placeholder"):
                     lacks = options.time if key == self.time_key else lacks
-            if lacks and sort != "gap" and not homeless:
+            if lacks and sort != "placeholder" and not homeless:
                 homeless = InputError(HOMELESS, line, lacks)
         if not self._n_read:
             raise InputError(f"{self.path} has no rows")
@@ -160,8 +160,10 @@ class FileStream(TaskStream):
             if (code := column.far_code()) is not None:
                 found = f"{shown(column.name)} is often {code:.15g}, far from its other values"
                 self.notes.append(f"{found}; if that marks a gap, use --missing={code:.15g}")
-        gaps = sum(n for cell, n in target.values.items() if target.read(None, cell) is None)
-        self._n_labelled = self._n_read - target.counts["missing"] - gaps
+        n_placeholders = sum(
+            n for cell, n in target.values.items() if target.read(None, cell) is None
+        )
+        self._n_labelled = self._n_read - target.counts["missing"] - n_placeholders
         if not self._n_labelled:
             raise InputError("no row has a value here", column=target.name)
         if self._n_labelled < self._n_read:

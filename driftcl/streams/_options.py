@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Collection
+from typing import Any
 
 from driftcl.core._checks import check_choice, check_count, shown
 from driftcl.streams._cells import folded
@@ -12,6 +13,12 @@ from driftcl.streams._lines import InputError
 
 PERIODS = {"day": "%Y-%m-%d", "week": "%G-W%V", "month": "%Y-%m"}
 CHOICES = {"kind": ("regression", "classification"), "decimal": (".", ","), "dates": ("dmy", "mdy")}
+READING = ("drop", "categorical", "numeric", "missing", "delimiter", "decimal", "dates", "encoding")
+
+
+def reading_options(options: Any) -> dict[str, Any]:
+    """Those that `evaluate` and `run` share, from `FileOptions` or from parsed arguments."""
+    return {name: getattr(options, name) for name in ("target", "task", *READING)}
 
 
 @dataclasses.dataclass

@@ -146,7 +146,7 @@ class Delimited(Records):
     """The header is the first record that names the target. Lines above it are titles."""
 
     is_typed = False
-    mends_quotes = True  # if not, a torn quote takes the next lines with it, as in version 0.1
+    repairs_quotes = True  # if not, a torn quote takes the next lines with it
 
     def _read_head(self) -> None:
         lines, options = self._lines, self._options
@@ -174,9 +174,9 @@ class Delimited(Records):
         self._lines.put_back(more := list(itertools.islice(taken, reader.line_num - 1)))
         # Where each line is a whole row as it stands, a TSV does not quote its cells.
         is_torn = fault or {line.count("\t") for line in more} == {first.count("\t")}
-        if delimiter == "\t" and "\t" in first and is_torn and self.mends_quotes:
+        if delimiter == "\t" and "\t" in first and is_torn and self.repairs_quotes:
             cells, more, fault = first.split("\t"), [], ""
-        return list(map(str.strip, cells)), [] if fault and self.mends_quotes else more, fault
+        return list(map(str.strip, cells)), [] if fault and self.repairs_quotes else more, fault
 
     def _find_header(self, target: str, delimiter: str | None) -> tuple[str, list[str]]:
         lines, wanted, widest = self._lines, folded(target), (0, 0, [""])

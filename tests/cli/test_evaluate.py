@@ -33,7 +33,7 @@ def table(drifts=True, n=400):
 def evaluate(tmp_path, capsys, monkeypatch):
     # River's ten trees would take most of the time, and two show as well what they were given.
     small = {n: functools.partial(getattr(forest, n), 2) for n in ("ARFClassifier", "ARFRegressor")}
-    monkeypatch.setattr("driftcl.cli._contenders.forest", types.SimpleNamespace(**small))
+    monkeypatch.setattr("driftcl.diagnose._models.forest", types.SimpleNamespace(**small))
 
     def evaluate(frame, *flags, status=0):
         frame.to_csv(tmp_path / "table.csv", index=False)

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import driftcl
-from driftcl.cli._facts import facts_of
+from driftcl.serving._status import checkpoint_status
 from tests.helpers import drifting_rows, state
 
 ROWS = drifting_rows(driftcl.AdaptiveRegressor(), 300, 2)
@@ -34,7 +34,7 @@ def late(delay, rows=ROWS):
 
 @pytest.fixture
 def facts(tmp_path):
-    return lambda: facts_of(tmp_path / "model")
+    return lambda: checkpoint_status(tmp_path / "model")
 
 
 @pytest.mark.parametrize("written", [as_json, as_csv])

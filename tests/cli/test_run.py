@@ -9,7 +9,7 @@ import pytest
 
 import driftcl
 from driftcl.cli import main
-from driftcl.cli._facts import facts_of
+from driftcl.serving._status import checkpoint_status
 from tests.helpers import drifting_rows, state, train
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
@@ -151,6 +151,6 @@ def test_ten_kills_end_with_the_output_and_the_model_of_an_unbroken_run(run, tmp
             assert answers.setdefault(answer["row"], answer) == answer
     assert list(answers.values()) == unbroken
     assert state(driftcl.load("model")) == state(driftcl.load("unbroken"))
-    ours, theirs = (facts_of(tmp_path / name) for name in ("model", "unbroken"))
+    ours, theirs = (checkpoint_status(tmp_path / name) for name in ("model", "unbroken"))
     assert (ours["loss"], ours["ids"]) == (theirs["loss"], theirs["ids"])
     assert not list(tmp_path.glob(".*.partial"))

@@ -82,22 +82,22 @@ def test_a_model_shows_its_settings_and_its_alarms():
 
 def test_the_reliability_picture_agrees_with_scikit_learn():
     rng = np.random.default_rng(0)
-    chances = rng.choice([0.04, 0.2, 0.6], 3000)
-    y = np.where(rng.random(3000) < chances, "fraud", "fine")
-    ax = plot.reliability(y, [{"fraud": p, "fine": 1 - p} for p in chances], label="fraud")
-    observed, predicted = calibration_curve(y, chances, pos_label="fraud", n_bins=10)
+    probabilities = rng.choice([0.04, 0.2, 0.6], 3000)
+    y = np.where(rng.random(3000) < probabilities, "fraud", "fine")
+    ax = plot.reliability(y, [{"fraud": p, "fine": 1 - p} for p in probabilities], label="fraud")
+    observed, predicted = calibration_curve(y, probabilities, pos_label="fraud", n_bins=10)
     np.testing.assert_allclose(ax.containers[0][0].get_data(), [predicted, observed])
     ax.figure.canvas.draw()
     pyplot.close(ax.figure)
 
 
 @pytest.mark.parametrize(
-    ("y", "chances", "message"),
+    ("y", "probabilities", "message"),
     [([True], [], "1 labels and 0"), ([True], [1.5], "probability.*1.5"), (["a"], [0.5], "label=")],
 )
-def test_reliability_refuses_what_it_cannot_draw(y, chances, message):
+def test_reliability_refuses_what_it_cannot_draw(y, probabilities, message):
     with pytest.raises(ValueError, match=message):
-        plot.reliability(y, chances)
+        plot.reliability(y, probabilities)
 
 
 @pytest.mark.parametrize("make", [driftcl.AdaptiveClassifier, driftcl.BoostedClassifier])
@@ -105,14 +105,14 @@ def test_a_class_at_one_in_a_thousand_is_calibrated(make):
     rng, model, n = np.random.default_rng(0), make(delay=250), 100_000
     X = rng.normal(size=(n, 3))
     true = 1 / (1 + np.exp(8 - X @ [1.2, -0.8, 0]))
-    y, chances = rng.random(n) < true, []
+    y, probabilities = rng.random(n) < true, []
     model.learn_many(X[:20_000], y[:20_000])
     for start in range(20_000, n, 500):
-        chances += list(
+        probabilities += list(
             model.predict_proba_many(X[start : start + 500])[:, model.classes.index(True)]
         )
         model.learn_many(X[start : start + 500], y[start : start + 500])
-    for found in reliability_bins(y[20_000:], chances, True):
+    for found in reliability_bins(y[20_000:], probabilities, True):
         expected = found.rows * found.predicted
         assert abs(found.hits - expected) < 3 * expected**0.5 + 2
-    assert np.mean(chances) == pytest.approx(true.mean(), rel=0.25)
+    assert np.mean(probabilities) == pytest.approx(true.mean(), rel=0.25)

@@ -7,9 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from driftcl.serving._join import Join
+from driftcl.state.schema import serving as schema
 
 
-class Pupil:
+class Recorder:
     def __init__(self):
         self.learnt, self.delays = [], []
 
@@ -19,13 +20,13 @@ class Pupil:
     def learn(self, x, y, task, forecast):
         self.learnt.append((x, y, task))
 
-    def hear_delay(self, rows):
+    def set_delay(self, rows):
         self.delays.append(rows)
 
 
-def restarted(join, pupil, limit):
-    again = Join(pupil, limit)
-    again.set_state(join.get_state())
+def restarted(join, handler, limit):
+    again = Join(handler, limit)
+    schema.load(schema.JOIN, again, schema.dump((schema.JOIN, join)))
     return again
 
 
@@ -40,26 +41,26 @@ ODD = {"a": 2**70, "b": "\ud800", "c": decimal.Decimal("1.5"), (1, 2): np.float3
 
 @given(st.lists(st.tuples(st.dictionaries(NAMES, VALUES) | st.just(ODD), st.none() | NAMES)))
 def test_a_row_is_learnt_exactly_as_it_came(rows):
-    join = Join(pupil := Pupil(), 1000)
+    join = Join(handler := Recorder(), 1000)
     for i, (x, task) in enumerate(rows):
-        join.take(i, x, None, task)
-    join = restarted(join, pupil, 1000)
-    assert {join.take(i, {}, 1, None) for i in range(len(rows))} <= {"joined"}
-    assert repr(pupil.learnt) == repr([(x, 1, task) for x, task in rows])
+        join.process(i, x, None, task)
+    join = restarted(join, handler, 1000)
+    assert {join.process(i, {}, 1, None) for i in range(len(rows))} <= {"joined"}
+    assert repr(handler.learnt) == repr([(x, 1, task) for x, task in rows])
 
 
 def test_a_row_that_cannot_be_saved_is_refused_and_does_not_wait():
-    join = Join(Pupil(), 10)
+    join = Join(Recorder(), 10)
     with pytest.raises(TypeError, match="the object"):
-        join.take("a", {"x": object()}, None, None)
-    assert join.take("a", {"x": datetime.timedelta(1)}, None, None) == "waiting"
+        join.process("a", {"x": object()}, None, None)
+    assert join.process("a", {"x": datetime.timedelta(1)}, None, None) == "waiting"
 
 
 def test_memory_is_bounded_and_the_oldest_go_first():
-    join = Join(Pupil(), 5)
+    join = Join(Recorder(), 5)
     for i in range(3000):
-        join.take(i, {"x": 1.0}, None, None)
-    assert (list(join.waiting.rows), len(join.waiting.past)) == (
+        join.process(i, {"x": 1.0}, None, None)
+    assert (list(join.waiting.rows), len(join.waiting.finished)) == (
         list(map(str, range(2995, 3000))),
         1000,
     )
@@ -77,19 +78,19 @@ def test_memory_is_bounded_and_the_oldest_go_first():
     ids=["steady", "a tenth of the rows", "scattered", "nightly", "lengthening"],
 )
 def test_the_delay_is_the_usual_number_of_rows_learnt_during_a_wait(due, expected, factor):
-    join, rng, labels = Join(pupil := Pupil(), 10_000), np.random.default_rng(0), {}
+    join, rng, labels = Join(handler := Recorder(), 10_000), np.random.default_rng(0), {}
     for i in range(6000):
-        join.take(i, {"x": 1.0}, None, None)
+        join.process(i, {"x": 1.0}, None, None)
         labels.setdefault(due(i, rng), []).append(i)
         for row in labels.pop(i, ()):
-            join.take(row, {}, 1, None)
-    assert expected / factor <= pupil.delays[-1] <= expected * factor
+            join.process(row, {}, 1, None)
+    assert expected / factor <= handler.delays[-1] <= expected * factor
 
 
 @pytest.mark.parametrize("empty", [[], (), np.array([]), {}, {"a": None, "b": {"c": np.nan}}])
 def test_empty_collections_do_not_make_a_row_of_an_unknown_label(empty):
-    join = Join(pupil := Pupil(), 10)
-    join.take("a", {"x": ["p"]}, None, None)
-    assert join.take("b", {"x": empty}, 1, None) == "unknown"
-    assert join.take("c", {"x": {"a": 0.0}}, 2, None) == "learnt"
-    assert pupil.learnt == [({"x": {"a": 0.0}}, 2, None)]
+    join = Join(handler := Recorder(), 10)
+    join.process("a", {"x": ["p"]}, None, None)
+    assert join.process("b", {"x": empty}, 1, None) == "unknown"
+    assert join.process("c", {"x": {"a": 0.0}}, 2, None) == "learnt"
+    assert handler.learnt == [({"x": {"a": 0.0}}, 2, None)]

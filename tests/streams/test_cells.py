@@ -1,4 +1,4 @@
-"""What cells and records mean: time, declared types, nesting, codes for gaps, and quotes."""
+"""What cells and records mean: time, declared types, nesting, missing-value codes, and quotes."""
 
 import io
 import json

@@ -1,0 +1,199 @@
+"""A file as `evaluate` sees it: the role of each column, the rows' order, and samples of them."""
+
+from __future__ import annotations
+
+import array
+import dataclasses
+import datetime
+import itertools
+import math
+import re
+from collections.abc import Hashable, Iterator
+from typing import Any
+
+import numpy as np
+from river.datasets.base import BINARY_CLF, REG
+
+from driftcl.core._checks import LARGEST
+from driftcl.core._progress import with_progress
+from driftcl.diagnose import DEFAULT_TASKS
+from driftcl.streams._base import TaskRow
+from driftcl.streams._column import DATES, MAX_DISTINCT, Column
+from driftcl.streams._file import FileStream
+from driftcl.streams._lines import InputError
+
+MAX_TASKS = 10_000
+MAX_CLASSES = 256
+MIN_SAMPLED_TASKS = 20
+ORDER_ROWS = 20_000  # that are looked at to see how the file is sorted
+RARE = 0.25  # a class is rare with fewer rows than this, over those of the commonest
+MAX_TESTED_ROWS, MAX_TESTED_CELLS = 100_000, 1_500_000
+# The test wants to see every part of the file, and the models want long unbroken runs.
+TESTED_RUNS, COMPARED_RUNS = 1000, 8
+IDS = "Left out, as nearly every value differs"
+
+
+@dataclasses.dataclass
+class RowSample:
+    """Rows in the stream's order. `places` are their positions in the whole of it, from 0."""
+
+    rows: list[TaskRow]
+    places: Any
+    task_share: float  # of all rows, those whose tasks were kept
+    description: str  # empty if these are all the rows
+
+
+class InputTable:
+    """Free text is split into words, and columns of unique ids are left out.
+
+    With two classes, a row's target is whether it has the label `positive`, as River needs.
+    """
+
+    def __init__(self, source: FileStream) -> None:
+        self.source, self.options, self.kind = source, source.options, source.task
+        self.n_rows: int = source.n_samples
+        self.labels = source.labels
+        if self.kind != REG and len(self.labels) > MAX_CLASSES:
+            problem = f"there are more than the limit of {MAX_CLASSES} classes"
+            raise InputError(f"{problem}; for a quantity use --regress", column=source.target.name)
+        counts = self.labels.values()
+        self.is_imbalanced = self.kind != REG and min(counts) < RARE * max(counts)
+        self.positive = None
+        if self.kind == BINARY_CLF:
+            rarer = self.labels.most_common()[-1][0]
+            self.positive = rarer if self.is_imbalanced else max(self.labels)
+        roles = ("Numbers", "Categories", "Times", "Tags", "Text", IDS)
+        self.columns: dict[str, list[str]] = {role: [] for role in roles}
+        for column in source.features.values():
+            self.columns[_role(column)].append(column.name)
+        self.width = len(source.features) + 30 * len(self.columns["Text"])
+        self.has_task_ids = bool(self.options.task or self.options.every)
+        self.part = max(math.ceil(self.n_rows / DEFAULT_TASKS), 10)  # rows, if there are no ids
+        source.hides_time = False
+        self.time = source.features[source.time_key].name if self.options.time else self._own_time()
+        self._find_order()
+
+    def _own_time(self) -> str | None:
+        """A column of times by which the file is sorted store by store, or newest first.
+
+        In such an order the step from one store to the next would pass for drift.
+        """
+        if not self.columns["Times"] or self.options.every:
+            return None
+        head = [x for x, _, _ in itertools.islice(self.source._rows(), ORDER_ROWS)]
+        found, target = None, self.source.target
+        n_seen = target.counts.total() - target.counts["missing"]  # also where the target is NA
+        for column in self.source.features.values():
+            if column.kind != "time" or column.count(*DATES) < n_seen:
+                continue
+            times = np.array([seconds(x[column.name]) for x in head])
+            steps = np.diff(times)
+            rises, falls = (steps > 0).sum(), (steps < 0).sum()
+            if rises + falls < 10:
+                continue
+            if np.corrcoef(np.argsort(times, kind="stable"), range(len(times)))[0, 1] > 0.9:
+                return None  # the file is in order of time, or nearly
+            if found is None and min(rises, falls) <= 0.1 * (rises + falls):
+                found = column.name
+        return found
+
+    def _find_order(self) -> None:
+        numbers: dict[Hashable, int] = {}
+        tasks, times = array.array("i"), array.array("d")
+        rows = self.source._rows() if self.has_task_ids or self.time else ()
+        for x, _, task in with_progress(rows, "Finding the tasks", self.n_rows):
+            tasks.append(numbers.setdefault(task, len(numbers)))
+            times.extend([seconds(x[self.time])] if self.time else [])
+            if len(numbers) > MAX_TASKS:
+                problem = f"there are over {MAX_TASKS:,} tasks, the limit"
+                raise InputError(f"{problem}; choose a coarser --task or --every")
+        self.was_sorted = bool((np.diff(times) < 0).any())  # by us
+        self._order = np.argsort(times, kind="stable") if self.was_sorted else slice(None)
+        self._tasks = np.asarray(tasks)[self._order]
+        self.n_tasks = len(numbers) if self.has_task_ids else math.ceil(self.n_rows / self.part)
+        visits = 1 + np.count_nonzero(np.diff(self._tasks))
+        # Tasks that run side by side, as stores do, and not one after another, as weeks do.
+        self.is_panel = bool(self.options.task) and bool(visits > 2 * self.n_tasks)
+
+    def samples(self, *plans: tuple[int, int]) -> list[RowSample]:
+        """A sample for each (most rows, number of unbroken runs), from one pass over the file."""
+        samples = [self._plan(*plan) for plan in plans]
+        wanted = np.unique(np.concatenate([sample.places for sample in samples]))
+        in_file = wanted if isinstance(self._order, slice) else self._order[wanted]
+        places, rows = dict(zip(in_file.tolist(), wanted.tolist(), strict=True)), {}
+        for i, (x, y, task) in enumerate(with_progress(self._rows(), "Reading", self.n_rows)):
+            if (place := places.get(i)) is not None:
+                task = task if self.has_task_ids else place // self.part + 1
+                rows[place] = (self._with_words(x), y, task)
+        if len(rows) < len(places):
+            raise InputError(f"{self.source.path} was changed while it was being read")
+        for sample in samples:
+            sample.rows = [rows[place] for place in sample.places.tolist()]
+        return samples
+
+    def _plan(self, limit: int, n_runs: int) -> RowSample:
+        """Of a panel, whole tasks are kept if they can be, since each needs its own history."""
+        places, ways, share = np.arange(self.n_rows), [], 1.0
+        if self.is_panel and self.n_rows > limit and self.n_tasks > MIN_SAMPLED_TASKS:
+            drawn = np.random.default_rng(0).permutation(self.n_tasks)
+            fitting = np.searchsorted(np.bincount(self._tasks)[drawn].cumsum(), limit, "right")
+            kept = drawn[: max(int(fitting) + 1, MIN_SAMPLED_TASKS)]
+            places = places[np.isin(self._tasks, kept)]
+            share = len(places) / self.n_rows
+            ways.append(f"{len(kept):,} tasks drawn at random")
+        if len(places) > limit * (1.1 if ways else 1):
+            length = max(1, limit // n_runs)
+            starts = np.linspace(len(places) - length, 0, limit // length).astype(int)[::-1]
+            places = places[(starts[:, None] + np.arange(length)).ravel()]
+            runs = f"{len(starts):,} evenly spaced runs of {length:,} rows"
+            ways.insert(0, runs if len(starts) > 1 else "the latest")
+        size = f"{len(places):,} of the {self.n_rows:,} rows: "
+        return RowSample([], places, share, size + ", of ".join(ways) if ways else "")
+
+    def _rows(self) -> Iterator[TaskRow]:
+        for x, y, task in self.source._rows():
+            if self.kind == REG:
+                y = max(-LARGEST, min(y, LARGEST))  # as learners read it; its square is finite
+            yield x, y if self.positive is None else y == self.positive, task
+
+    def _with_words(self, x: dict[Any, Any]) -> dict[Any, Any]:
+        for name in self.columns[IDS]:
+            x.pop(name, None)
+        for name in self.columns["Text"]:
+            words = re.findall(r"\w\w+", (x.pop(name, None) or "").lower())
+            x.update(((name, word), True) for word in words)
+        return x
+
+
+def _role(column: Column) -> str:
+    if column.kind not in ("category", "code"):
+        return {"time": "Times", "tags": "Tags"}.get(column.kind, "Numbers")
+    mostly_once = len(column.values) >= 0.9 * column.values.total() >= 45
+    if column.is_declared_category or not (mostly_once or len(column.values) >= MAX_DISTINCT):
+        return "Categories"
+    if sum(str(value).count(" ") for value in column.values) >= 2 * len(column.values):
+        return "Text"
+    return IDS if mostly_once else "Categories"
+
+
+def seconds(moment: datetime.datetime) -> float:
+    """Since 1970. A time with no zone counts as UTC, so that the machine's own has no say."""
+    return (moment if moment.tzinfo else moment.replace(tzinfo=datetime.UTC)).timestamp()
+
+
+def draw_samples(table: InputTable, max_rows: int | None, delay: int | None) -> list[RowSample]:
+    """The sample for the drift test, and the one for the comparison of models."""
+    if delay and 2 * delay > table.n_rows:
+        raise InputError(f"--delay must be at most half of the {table.n_rows:,} rows")
+    most_tested = min(MAX_TESTED_ROWS, MAX_TESTED_CELLS // max(table.width, 1))
+    most_compared = max(max_rows or _max_compared_rows(table), 2 * (delay or 0))
+    n_runs = max(1, min(COMPARED_RUNS, most_compared // (10 * (delay or 1))))
+    return table.samples(
+        (max_rows or max(most_tested, most_compared), TESTED_RUNS), (most_compared, n_runs)
+    )
+
+
+def _max_compared_rows(table: InputTable) -> int:
+    """River's forest sets the time: it is far slower at regression than at classification."""
+    rows = 8_000 if table.kind == REG else 30_000 * 4 // max(4, len(table.labels))
+    return max(3_000, rows * 25 // max(25, table.width))

@@ -1,0 +1,1 @@
+"""A learner's saved state: its declared keys, their loader, and migrations. Nothing is public."""

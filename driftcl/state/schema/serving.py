@@ -1,0 +1,181 @@
+"""The keys that `driftcl run` and keyed learners save beside the model, in a checkpoint's `extra`.
+
+Each section, such as `join/`, is loaded on its own, and a checkpoint may lack any of them.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from driftcl.core._checks import checked_array
+from driftcl.state import _fields
+from driftcl.state._fields import (
+    Access,
+    Array,
+    Check,
+    Count,
+    Each,
+    Entry,
+    Flag,
+    Group,
+    Number,
+    Rebuild,
+    Size,
+    State,
+    Value,
+)
+
+VERSION = 3
+
+
+def dump(*sections: tuple[Group, Any]) -> State:
+    """The `extra` that holds these sections, each of which comes with its owner."""
+    state: State = {"version": VERSION}
+    for section, owner in sections:
+        state |= _fields.dump([section], owner)
+    return state
+
+
+def load(section: Group, owner: Any, state: State) -> bool:
+    """Fill a new `owner` from a migrated `extra`, and say whether that has the section."""
+    if state["version"] != VERSION:
+        raise ValueError(
+            f"the state beside the model has version {state['version']!r}, and this driftcl reads "
+            f"versions up to {VERSION}; upgrade driftcl"
+        )
+    if own := {key: value for key, value in state.items() if key.startswith(f"{section.key}/")}:
+        _fields.load([section], owner, own)
+    return bool(own)
+
+
+def _converted(key: str, kind: Any, to_saved: Any, from_saved: Any) -> Value:
+    """An attribute that is saved in another form. None stays None."""
+
+    def get(owner: Any) -> Any:
+        return None if (value := getattr(owner, key)) is None else to_saved(value)
+
+    def put(owner: Any, saved: Any) -> None:
+        setattr(owner, key, None if saved is None else from_saved(saved))
+
+    return Value(key, Access(get, put), kind)
+
+
+def _column_names(key: str, kind: Any = list) -> Value:
+    return _converted(key, kind, list, dict.fromkeys)
+
+
+def _running_mean(key: str) -> Group:
+    return Group(key, key, _fields.numbers("count total recent_count recent_total"))
+
+
+# For a `WaitingTable`. The limit and the size are only for `driftcl inspect`.
+_WAITING: list[Entry] = [
+    Count("waiting/limit", most=2**1024),
+    Count("waiting/size"),
+    Value("waiting/ids", kind=list),
+    Size("rows", lambda table: len(table.ids)),
+    Value("waiting/layouts", kind=list),
+    Size("layouts", lambda table: len(table.layouts)),
+    Array("waiting/layout_indices", ("rows",), below="layouts"),
+    Array("waiting/row_numbers", ("rows",), dtype=np.int64, least=0),
+    Array("waiting/packed_sizes", ("rows",), dtype=np.int64, least=0),
+    Value("waiting/packed", kind=bytes),
+    Check(
+        lambda table: table.packed_sizes.sum() == len(table.packed),
+        "the waiting rows do not match their sizes",
+    ),
+    Array("waiting/forecast_sizes", ("rows",), dtype=np.int64, least=0),
+    Size("forecast values", lambda table: int(table.forecast_sizes.sum())),
+    Array("waiting/forecasts", ("forecast values",)),
+    Value("finished/ids", "finished_ids", list),
+    Size("finished", lambda table: len(table.finished_ids)),
+    Array("finished/codes", ("finished",), "finished_codes", np.int64),
+    Rebuild(lambda table: table.restore()),
+]
+
+_DELAY: list[Entry] = [
+    Value("estimate", "delay", int | None),
+    *_fields.numbers("n_labels sum_of_logs start"),
+]
+
+_LABEL_DETECTOR: list[Entry] = [
+    Count("max_content", most=2),
+    Flag("has_row"),
+    Count("n_sampled"),
+    Count("n_whole"),
+    _column_names("label_columns"),
+    _column_names("row_columns", list | None),
+    _column_names("common_columns"),
+    Value("latest_columns", kind=list),
+]
+
+# For a `Join`.
+JOIN = Group(
+    "join",
+    "",
+    [
+        Value("counts", Access(lambda old: old.counts, lambda new, v: new.counts.update(v)), dict),
+        Value("held_labels", kind=dict),
+        Count("n_predicted"),
+        Flag("has_unlabelled_row"),
+        Group("", lambda join: join.waiting.as_table(), _WAITING),
+        Group("label_detector", "detector", _LABEL_DETECTOR),
+        Group("delay", "estimator", _DELAY),
+        Rebuild(lambda join: join.announce_delay()),
+    ],
+)
+
+# For a `Scorecard`.
+SCORECARD = Group(
+    "scorecard",
+    "",
+    [
+        *map(_running_mean, ["loss", "naive_loss", "coverage"]),
+        Value("last_labels", kind=dict),
+        Value("class_counts", kind=list),
+        Value("history/points", kind=list),
+        Number("history/step", least=1),
+    ],
+)
+
+_FILE: list[Entry] = [
+    Value("path", kind=str),
+    Count("rows"),
+    Count("checksum"),
+    Count("unrepaired_rows"),
+    Value("tail", "tail_values", list | None),
+    Value("undo", kind=bytes | None),
+    Value("written", kind=list),
+    _converted(
+        "skipped",
+        np.ndarray,
+        lambda skipped: np.array(list(skipped.items()), np.int64).reshape(-1, 2),
+        lambda saved: {n: bool(bad) for n, bad in checked_array(saved, (None, 2), "i8").tolist()},
+    ),
+]
+
+_PARSER: list[Entry] = [
+    Value("kinds", kind=dict),
+    *map(Flag, ["infers_kinds", "tidies_text", "drops_index"]),
+]
+
+# For a `Progress`.
+RUN = Group(
+    "run",
+    "",
+    [
+        Count("rows"),
+        Count("bad_rows"),
+        Value("columns", kind=list),
+        Value("flags", kind=dict),
+        _converted("advised", list, sorted, set),
+        Flag("is_first_run"),
+        Group("parser", "parser", _PARSER),
+        Each("files", "saved_offsets", lambda progress: progress.new_offset(), _FILE),
+    ],
+)
+
+# For one key of a `KeyedLearner`.
+KEYED = Group("keyed", "", [Value("latest_order")])
