@@ -13,7 +13,6 @@ import uuid
 from pathlib import Path
 from typing import Any
 
-from driftcl.core._codec import Decoder, Encoder
 from driftcl.core._state import FORMAT
 
 __all__ = ["CheckpointError", "load", "save"]
@@ -83,6 +82,8 @@ def load(
 
 def _pack(model: Any, extra: Any, allow_pickle: bool, max_bytes: int = _MAX_BYTES) -> list[bytes]:
     """The pieces of a checkpoint. `extra` is plain data that is saved along with the model."""
+    from driftcl.core._codec import Encoder  # late, so that `import driftcl` is quick
+
     if not hasattr(model, "learn_one"):
         raise TypeError(f"expected a model to save, not {type(model).__name__}")
     encoder = Encoder(allow_pickle)
@@ -120,6 +121,8 @@ def _header_size(prefix: bytes, size: int, name: object) -> int:
 
 
 def _unpack(content: bytes, allow_pickle: bool, name: object) -> tuple[Any, Any]:
+    from driftcl.core._codec import Decoder
+
     header_end = _PREFIX.size + _header_size(content[: _PREFIX.size], len(content), name)
     body = memoryview(content)[:-_DIGEST_SIZE]
     if hashlib.sha256(body).digest() != content[-_DIGEST_SIZE:]:

@@ -20,12 +20,12 @@ from river import base
 from river.conf import Interval
 
 from driftcl import checkpoint
-from driftcl.adaptive._staged import StagedLearner, StagedRegressor, check_chance
+from driftcl._native.serving import Join
+from driftcl.adaptive._staged import check_chance
 from driftcl.core._checks import as_target, check_count, check_key, is_missing
 from driftcl.core._codec import Encoder
-from driftcl.core._learner import Classifier
+from driftcl.core._learner import Classifier, Learner
 from driftcl.core._protocol import last_step, takes_task
-from driftcl.serving._join import Join
 from driftcl.state.migrations.serving import migrate
 from driftcl.state.schema import serving as schema
 
@@ -136,7 +136,7 @@ class KeyedLearner:
                 as_target(self.default_label)
         if self.interval is not None:
             check_chance("interval", self.interval)
-            if not isinstance(self.model, StagedRegressor):
+            if not _is_own(self.model, "predict_interval_one"):
                 raise ValueError(
                     f"interval needs an adaptive or boosted regressor, not {self.model}"
                 )
@@ -180,7 +180,7 @@ class KeyedLearner:
 
 
 class _Key:
-    """One key's model while it takes a batch. It is the `RowHandler` of its own join."""
+    """One key's model while it takes a batch. It is the handler of its own join."""
 
     def __init__(self, learner: KeyedLearner, state: bytes | None) -> None:
         self._learner = learner
@@ -191,9 +191,9 @@ class _Key:
                 bytes(state), learner.allow_pickle, "a key's state"
             )
         self._last_step, given = last_step(self._model), last_step(learner.model)
-        is_staged = isinstance(given, StagedLearner) and isinstance(self._last_step, StagedLearner)
-        self._measures_delay = is_staged and given.delay == 0
-        if is_staged and given.delay != 0:  # also for keys that began before it was set
+        has_delay = _is_own(given, "delay") and _is_own(self._last_step, "delay")
+        self._measures_delay = has_delay and given.delay == 0
+        if has_delay and given.delay != 0:  # also for keys that began before it was set
             self._last_step.delay = given.delay
         self.latest_order: Any = None
         schema.load(schema.KEYED, self, saved := migrate(extra))
@@ -263,8 +263,15 @@ class _Key:
             self._last_step.delay = rows
 
     def state(self) -> bytes:
-        extra = schema.dump((schema.KEYED, self), *[(schema.JOIN, self._join)] * self._has_join)
+        extra = schema.dump((schema.KEYED, self))
+        if self._has_join:
+            extra |= schema.dump((schema.JOIN, self._join))
         return b"".join(checkpoint._pack(self._model, extra, self._learner.allow_pickle))
+
+
+def _is_own(model: Any, attribute: str) -> bool:
+    """Whether this is one of driftcl's learners, with this attribute."""
+    return isinstance(model, Learner) and hasattr(model, attribute)
 
 
 def _cell(row: Mapping[str, Any], name: str | None) -> Any:

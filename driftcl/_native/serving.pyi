@@ -1,5 +1,34 @@
-from collections.abc import Callable
-from typing import Any
+from collections import OrderedDict
+from collections.abc import Callable, Iterator
+from typing import Any, Protocol
+
+MAX_WAITING_BYTES: int
+DEFAULT_LABEL: object
+
+_Record = tuple[int, Any]
+_WaitingRow = tuple[RowLayout, bytes, int, tuple[float, ...]]
+
+def checksum(raw: Any, so_far: int = 0) -> int: ...
+
+class RecordLoop:
+    n_unsaved: int
+    written: list[int]
+    def __init__(
+        self,
+        job: Any,
+        offset: Any,
+        log: Any,
+        output: Any,
+        on_error: Callable[[Exception, int, int, bool], None],
+    ) -> None: ...
+    def open(self, records: Any, parser: RowParser) -> None: ...
+    def serve_until_tail(
+        self, records: Iterator[_Record], lines: Any, save_rows: int, save: Callable[[], None]
+    ) -> list[_Record]: ...
+    def serve(self, line: int, raw: Any, may_be_unfinished: bool) -> bytes | None: ...
+    def answer(self, number: int, line: int, raw: Any, may_be_unfinished: bool) -> bytes | None: ...
+    def write(self, answer: bytes | None) -> None: ...
+    def flush(self) -> None: ...
 
 class ColumnCache:
     name: str
@@ -11,30 +40,68 @@ class ColumnCache:
     has_repeated: bool
     def __init__(self, name: str, column: Any, role: int) -> None: ...
 
-class CachedCellReader:
-    unread: list[ColumnCache]
+class RowParser:
+    row_id: Any
+    label: Any
+    def __init__(self, columns: Any) -> None: ...
+    def parse(self, line: int, raw: Any) -> tuple[dict[str, Any], Any, Any]: ...
+
+class _Handler(Protocol):
+    def predict(self, x: dict[Any, Any], task: Any) -> tuple[float, ...]: ...
+    def learn(self, x: dict[Any, Any], y: Any, task: Any, forecast: tuple[float, ...]) -> None: ...
+    def set_delay(self, rows: int) -> None: ...
+
+class Join:
+    waiting: WaitingRows
+    counts: dict[str, int]
     def __init__(
-        self, find_cache: Callable[[str], ColumnCache], roles: tuple[str | None, ...]
+        self, handler: _Handler, max_waiting: int, default_label: Any = None, delay: int = 0
     ) -> None: ...
-    def read(self, x: dict[str, Any]) -> bool: ...
-    def pop_roles(
-        self, x: dict[str, Any], on_absent: Callable[[int, dict[str, Any]], None] | None
-    ) -> tuple[Any, Any, Any, bool]: ...
+    def expect(self, x: dict[Any, Any]) -> None: ...
+    def process(self, row_id: Any, x: dict[Any, Any], y: Any, task: Any) -> str: ...
+    def announce_delay(self) -> None: ...
+
+class WaitingRows:
+    limit: int
+    size: int
+    rows: OrderedDict[str, _WaitingRow]
+    finished: dict[str, int]
+    def add(self, key: str, row: _WaitingRow) -> None: ...
+    def set_finished(self, codes: dict[str, int]) -> None: ...
+
+class RowLayout:
+    code: bytes
+    @staticmethod
+    def from_code(code: bytes) -> RowLayout: ...
+
+class ModelHandler:
+    answer: bytes | None
+    default_label: Any
+    def __init__(
+        self,
+        model: Any,
+        scorecard: Scorecard,
+        id_name: str | None,
+        interval: float | None,
+        measures_delay: bool,
+    ) -> None: ...
+    def serve(
+        self, join: Join, number: int, row_id: Any, x: dict[Any, Any], y: Any, task: Any
+    ) -> str: ...
+    def predict(self, x: dict[Any, Any], task: Any) -> tuple[float, ...]: ...
+    def learn(self, x: dict[Any, Any], y: Any, task: Any, forecast: tuple[float, ...]) -> None: ...
+    def set_delay(self, rows: int) -> None: ...
 
 class RunningMean:
-    window: float
     count: float
     total: float
     recent_count: float
     recent_total: float
-    def __init__(self, window: float) -> None: ...
-    def add(self, value: float) -> None: ...
 
-def is_decimal(text: str) -> bool: ...
-def filled_names(x: dict[Any, Any], is_filled: Callable[[Any], bool]) -> list[Any]: ...
-def pack_floats(
-    x: dict[Any, Any], names: tuple[Any, ...], others: list[Any]
-) -> tuple[bytes, bool]: ...
-def unpack_floats(
-    packed: bytes, names: tuple[Any, ...], x: dict[Any, Any], others: list[Any]
-) -> None: ...
+class Scorecard:
+    loss: RunningMean
+    naive_loss: RunningMean
+    coverage: RunningMean
+    class_counts: list[int]
+    points: list[list[float]]
+    def __init__(self, model: Any) -> None: ...

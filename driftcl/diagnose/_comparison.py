@@ -121,7 +121,7 @@ class LateLabels:
 
     def _answers(self, x: Any, y: Any, task: Any) -> dict[str, Any]:
         keywords = self._keywords(task)
-        return {n: j.answer(y, j.predict(x, **keywords)) for n, j in self._evaluators.items()}
+        return {n: e.answer(y, e.predict(x, **keywords)) for n, e in self._evaluators.items()}
 
     def scores(self) -> dict[str, float | None]:
         return {name: running.get()[0] for name, running in self._metrics.items()}

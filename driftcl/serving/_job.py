@@ -11,9 +11,9 @@ import orjson
 
 from driftcl import checkpoint
 from driftcl.core._checks import shown
+from driftcl.serving._columns import ParserState
 from driftcl.serving._offsets import FileOffset
 from driftcl.serving._options import MAX_WAITING, MODELS, RunOptions, learner_class
-from driftcl.serving._parser import ParserState
 from driftcl.serving._service import Service
 from driftcl.state.migrations.serving import migrate
 from driftcl.state.schema import serving as schema

@@ -13,10 +13,22 @@ from typing import Any
 from driftcl.core._checks import shown
 from driftcl.core._text import printable
 from driftcl.serving._job import Job
-from driftcl.serving._join import COUNTS
+from driftcl.serving._scorecard import loss_summary
 
 MAX_OF_A_KIND = 10  # lines about ids, after which they are only counted
 MIN_SECONDS, MIN_ROWS = 1.0, 10_000  # one of which must pass between two status lines
+COUNTS = {
+    "learnt late": "rows learnt after waiting",
+    "joined": "labels joined",
+    "defaulted": "rows given the default label",
+    "dropped": "rows that expired without a label",
+    "unknown": "labels with an unknown id",
+    "repeated": "repeated ids",
+    "expired": "labels whose row had expired",
+    "unjoined": "labels with no id",
+    "unasked": "rows with neither a target nor an id",
+    "refused": "rows refused when their wait ended",
+}
 ABOUT_IDS = {
     "unknown": "no row with the id {} is waiting, so its label is not learnt",
     "repeated": "the id {} has come before, and is learnt only once",
@@ -97,7 +109,7 @@ class RunLog:
             return
         self._status_rows, self._status_time = job.progress.rows, now
         parts = [f"{job.progress.rows} rows read", f"{job.model.rows_learnt} learnt"]
-        if score := job.service.scorecard.summary():
+        if score := loss_summary(job.service.scorecard):
             naive = f"naive, by {score['naive_forecast']}: {score['naive']['recent']:.4g}"
             parts.append(f"recent {score['metric']} {score['model']['recent']:.4g} ({naive})")
             if score["coverage"]:

@@ -4,17 +4,14 @@ from __future__ import annotations
 
 import dataclasses
 import itertools
-import zlib
 from collections.abc import Iterator
 from typing import Any, NamedTuple
+
+from driftcl._native.serving import checksum
 
 MAX_SKIPPED = 100_000
 
 Record = tuple[int, Any]  # its line, and its raw form
-
-
-def checksum(raw: Any, so_far: int = 0) -> int:
-    return zlib.crc32(str(raw).encode("utf-8", "replace"), so_far)
 
 
 class Tail(NamedTuple):

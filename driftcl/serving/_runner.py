@@ -19,12 +19,13 @@ from typing import Any
 import filelock
 
 from driftcl import checkpoint
+from driftcl._native.serving import RecordLoop, RowParser
 from driftcl.core._checks import shown
+from driftcl.serving._columns import ColumnReader
 from driftcl.serving._job import Job
 from driftcl.serving._log import RunLog, say, with_flags
 from driftcl.serving._offsets import FileOffset, Record, Resumption, Tail, match_records
 from driftcl.serving._options import RunOptions
-from driftcl.serving._record_loop import RecordLoop, UnfinishedLine
 from driftcl.streams._cells import folded
 from driftcl.streams._frame import no_such_column
 from driftcl.streams._lines import InputError, Lines
@@ -35,6 +36,10 @@ POLL_SECONDS = 0.05
 
 class StopServing(BaseException):
     """Leaves the loop between two rows."""
+
+
+class UnfinishedLine(Exception):
+    """The last line of a file cannot be used, as yet."""
 
 
 class PollingReader(io.RawIOBase):
@@ -200,25 +205,28 @@ class Runner:
     def _start(self) -> None:
         self.job.start()
         self.log, self.is_started = RunLog(self.job), True
-        self.loop = RecordLoop(self.job, self.offset, self.log, self.output)
+        self.loop = RecordLoop(self.job, self.offset, self.log, self.output, self._refuse)
         if self.options.from_start:
             self.job.service.join.waiting.set_finished({})
 
     def _serve_records(self, rest: Iterator[Record], skipped: dict[int, Record]) -> None:
         if self.records is None:
             return
-        loop = self.loop
-        loop.open(self.records)
+        job, loop, records = self.job, self.loop, self.records
+        state, id_name = job.progress.parser, job.flags["id"]
+        columns = ColumnReader(job.model, self.reading, records, state, id_name)
+        loop.open(records, RowParser(columns))
+        job.service.handler.default_label = job.default_label(records.is_typed)
         if skipped:
             say(f"the options have changed; trying {len(skipped)} skipped rows again")
         for number, (line, raw) in skipped.items():
             self.job.progress.bad_rows -= self.offset.skipped.pop(number)
             loop.n_unsaved += 1
-            loop.write(loop.answer(number, line, raw))
+            loop.write(loop.answer(number, line, raw, False))
         if first := list(itertools.islice(rest, 1)):
             self.offset.close_tail()
             rest = itertools.chain(first, rest)
-            tail = loop.serve_until_tail(rest, self.lines, self._save)
+            tail = loop.serve_until_tail(rest, self.lines, self.options.save_rows, self._save)
             self._serve_tail(tail, self.records)
 
     def _serve_tail(self, tail: list[Record], records: Records) -> None:
@@ -240,6 +248,16 @@ class Runner:
             if answer and offset.undo:
                 offset.written.append(zlib.crc32(answer))
             self.loop.write(answer)
+
+    def _refuse(self, error: Exception, number: int, line: int, may_be_unfinished: bool) -> None:
+        has_line, is_strict = isinstance(error, InputError), self.options.strict
+        problem = error if has_line else InputError(with_flags(str(error)), line)
+        self.job.note_advice(str(problem))
+        if may_be_unfinished or is_strict:
+            raise (problem if is_strict else UnfinishedLine(problem)) from None
+        self.job.progress.bad_rows += 1
+        self.log.on_bad_row(problem)
+        self.offset.skip(number, is_bad=True)
 
     def _pause(self) -> None:
         if self.is_started:

@@ -11,11 +11,11 @@ from typing import Any
 from river import base
 
 from driftcl import checkpoint
+from driftcl._native.serving import MAX_WAITING_BYTES, Scorecard
 from driftcl.core._state import describe
 from driftcl.core._tasks import SHARED
 from driftcl.serving._job import read_without_pickle
-from driftcl.serving._scorecard import Scorecard
-from driftcl.serving._waiting import MAX_BYTES
+from driftcl.serving._scorecard import loss_history, loss_summary
 from driftcl.state.migrations.serving import migrate
 from driftcl.state.schema import serving as schema
 
@@ -42,8 +42,8 @@ def checkpoint_status(path: Path) -> dict[str, Any]:
 
 def _status(model: Any, state: dict[str, Any], n_bytes: int) -> dict[str, Any]:
     flags, (target, task) = state.get("run/flags", {}), state.get("run/columns", (None, None))
-    schema.load(schema.SCORECARD, scorecard := Scorecard(), state)
-    loss, (features, level, label) = scorecard.summary(), _effects(model)
+    schema.load(schema.SCORECARD, scorecard := Scorecard(model), state)
+    loss, (features, level, label) = loss_summary(scorecard), _effects(model)
     features.sort(key=lambda entry: -entry["importance"])
     tasks, alarms = getattr(model, "tasks", []), getattr(model, "alarms", None)
     return {
@@ -63,7 +63,7 @@ def _status(model: Any, state: dict[str, Any], n_bytes: int) -> dict[str, Any]:
         "task_count": len(tasks),
         "tasks": tasks,
         "classes": getattr(model, "classes", None),
-        "loss": loss and loss | {"history": scorecard.history()},
+        "loss": loss and loss | {"history": loss_history(scorecard)},
         "features": features[:MAX_FEATURES],
         "drift": None if level is None else _drift(model, features, level, label, loss),
         "alarms": None if alarms is None else list(map(_alarm, alarms)),
@@ -113,7 +113,7 @@ def _limits(model: Any, state: dict[str, Any], n_bytes: int) -> list[dict[str, A
     if (ids := state.get("join/waiting/ids")) is not None:
         megabytes, beyond = state["join/waiting/size"] / MB, "the oldest expire"
         found.append(("waiting rows", len(ids), state["join/waiting/limit"], beyond))
-        found.append(("MB of waiting rows", megabytes, MAX_BYTES // MB, beyond))
+        found.append(("MB of waiting rows", megabytes, MAX_WAITING_BYTES // MB, beyond))
     most = checkpoint._MAX_BYTES // MB
     found.append(("MB of the file", n_bytes / MB, most, "it cannot be saved"))
     return [dict(zip(("name", "used", "limit", "beyond"), row, strict=True)) for row in found]

@@ -1,4 +1,4 @@
-"""What the text of a cell means: missing, a truth value, a number or a date."""
+"""What the text of a cell means: missing, true or false, a number or a date."""
 
 from __future__ import annotations
 
@@ -14,15 +14,8 @@ from dateutil import parser
 MISSING = frozenset(["", "na", "n/a", "#n/a", "nan", "null", "<na>", "\\n"])
 # These are real categories often enough that they are missing only among numbers and dates.
 PLACEHOLDERS = frozenset(["none", "nil", "-", "--", "–", "—", "?", ".", "n.a.", "missing", "nat"])
-PLACEHOLDERS |= {
-    "#div/0!",
-    "#value!",
-    "#ref!",
-    "#name?",
-    "#num!",
-    "#null!",
-}  # a spreadsheet's errors
-TRUTHS = {"true": True, "false": False}
+PLACEHOLDERS |= {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}  # from spreadsheets
+BOOLEANS = {"true": True, "false": False}
 
 PLAIN = re.compile(r"-?(?:0|[1-9][0-9]{0,29})(?:\.[0-9]+)?")
 _SIGNED = re.compile(
@@ -77,8 +70,8 @@ def sort_of(text: str, as_date: bool = False) -> str:
     if not as_date:
         if PLAIN.fullmatch(text) and text[-4:-3] != ".":
             return "." if "." in text else "number"
-        if re.fullmatch(r"0[0-9]+", text) or text.casefold() in TRUTHS:
-            return "identifier" if text[0] == "0" else "truth"  # such as 007
+        if re.fullmatch(r"0[0-9]+", text) or text.casefold() in BOOLEANS:
+            return "identifier" if text[0] == "0" else "boolean"  # such as 007
         point, comma = number(text, "."), number(text, ",")
         if point is not None and comma is not None:
             return "number" if point == comma else "either ," if "," in text else "either ."

@@ -11,9 +11,9 @@ from typing import Any
 
 from driftcl.core._checks import as_number, is_missing, shown
 from driftcl.streams._cells import (
+    BOOLEANS,
     MISSING,
     PLACEHOLDERS,
-    TRUTHS,
     folded,
     moment,
     number,
@@ -25,15 +25,15 @@ from driftcl.streams._options import FileOptions
 
 MAX_DISTINCT = 1000  # values are counted up to this many
 NUMBERS = ("identifier", "quoted", "number", ".", ",", "either .", "either ,")
-QUOTED = dict.fromkeys(NUMBERS[1:], "quoted") | {"truth": "text"}  # the sorts of a typed string
+QUOTED = dict.fromkeys(NUMBERS[1:], "quoted") | {"boolean": "text"}  # the sorts of a typed string
 DATES = ("date", "date dmy", "date mdy", "date either")
 COMPACT = re.compile(r"(19|20)\d\d(0\d|1[0-2])[0-3]\d[0-2]\d([0-5]\d)?")  # such as 2024013109
-WORDS = ("text", "truth", *DATES)
+WORDS = ("text", "boolean", *DATES)
 DAY_OR_MONTH = "may have the day or the month first; set --dates dmy or --dates mdy"
 POINT_OR_COMMA = "has a decimal mark that is in doubt; set --decimal . or --decimal ,"
 UNFIT = {
     "number": "is not a finite number; see --missing and --categorical (for a target, --classify)",
-    "truth": "is not true or false; see --missing and --categorical",
+    "boolean": "is not true or false; see --missing and --categorical",
     "time": "is not a date such as 2024-01-31; see --missing (for a feature, --categorical)",
 }
 
@@ -41,8 +41,8 @@ UNFIT = {
 class Column:
     """`observe` cells, `settle` once, and then `read`.
 
-    `kind` becomes "number", "truth", "time", "tags", "category", or "code" for a category in which
-    NA is a level. In a source that `is_typed`, a string is text whatever it spells.
+    `kind` becomes "number", "boolean", "time", "tags", "category", or "code" for a category in
+    which NA is a level. In a source that `is_typed`, a string is text whatever it spells.
     """
 
     def __init__(self, name: str, options: FileOptions, is_typed: bool, kind: str = "") -> None:
@@ -66,10 +66,8 @@ class Column:
         if sort not in ("missing", "tags", "other"):
             cell = cell[:400] if type(cell) is str else cell
             # Placeholders, and codes such as -999, may begin late.
-            room = MAX_DISTINCT * (
-                3 if sort == "placeholder" else 2 if "999" in str(cell)[:4] else 1
-            )
-            if len(self.values) < room or cell in self.values:
+            factor = 3 if sort == "placeholder" else 2 if "999" in str(cell)[:4] else 1
+            if len(self.values) < factor * MAX_DISTINCT or cell in self.values:
                 self.values[cell] += 1
         return sort
 
@@ -111,8 +109,8 @@ class Column:
                 raise error
             self.kind = "category" if error else "time"
             notes += [f"{error} (the column is kept as text)"] * bool(error)
-        elif not self.kind and self.counts["truth"] == words + numbers > 0:
-            self.kind = "truth"
+        elif not self.kind and self.counts["boolean"] == words + numbers > 0:
+            self.kind = "boolean"
         elif not self.kind:
             is_text = self.counts["identifier"] or 0 < self.counts["quoted"] == numbers
             if is_text and not words and any("." in str(cell) for cell in self.values):
@@ -134,7 +132,7 @@ class Column:
         orders = [sort[5:] for sort in self._first if sort in ("date dmy", "date mdy")]
         stamps = [COMPACT.fullmatch(text) for text in map(str, self.values) if text[:1].isdigit()]
         self.order = "ymd" if stamps and all(stamps) else self.order or next(iter(orders), None)
-        if self.count(*(others := ("text", "truth", *NUMBERS))):
+        if self.count(*(others := ("text", "boolean", *NUMBERS))):
             return self._error(UNFIT["time"], *others)
         if odd := [f"date {order}" for order in orders if order != self.order]:
             return self._error(f"is not in the order {self.order} of other dates or --dates", *odd)
@@ -157,8 +155,8 @@ class Column:
         if type(cell) is not str:
             if is_missing(cell) or (self.codes and cell in self.codes):
                 return None
-            if self.kind in ("number", "truth"):
-                return cell if self.kind == "truth" else as_number(cell, self.name)
+            if self.kind in ("number", "boolean"):
+                return cell if self.kind == "boolean" else as_number(cell, self.name)
             cell = str(cell).lower() if type(cell) is bool else str(cell)
         kind, text, problem = self.kind, cell.strip(), ""
         value: Any = number(text, self.decimal) if kind == "number" or self.codes else None
@@ -168,7 +166,7 @@ class Column:
             is_level = key not in MISSING or self.is_typed or (kind, text) == ("code", "NA")
             return tidied(text) if is_level else None
         if kind != "number":
-            value = moment(text, self.order) if kind == "time" else TRUTHS.get(key)
+            value = moment(text, self.order) if kind == "time" else BOOLEANS.get(key)
         # Only cells that were never observed, as those of a pipe, can be in doubt or be wrong.
         if kind == "time" and value and not self.order and (order := sort_of(text, True)[5:]):
             self.order, problem = (None, DAY_OR_MONTH) if order == "either" else (order, "")

@@ -23,7 +23,7 @@ from driftcl.streams._options import PERIODS, FileOptions
 from driftcl.streams._records import MAX_COLUMNS, Parquet, text_records
 
 MAX_NUMBERED_CLASSES = 50
-HOMELESS = "the row has a target and no usable value here, so it belongs to no task"
+NO_TASK = "the row has a target and no usable value here, so it belongs to no task"
 
 
 def from_file(
@@ -121,7 +121,7 @@ class FileStream(TaskStream):
 
     def _scan(self) -> None:
         """Show each column its cells. Rows with an empty target need no task, and are left out."""
-        options, self._n_read, homeless = self.options, 0, None
+        options, self._n_read, task_error = self.options, 0, None
         self.target = Column(options.target, options, False)
         for line, cells in with_progress(self._records(), "Checking the file"):
             self._n_read += 1
@@ -137,13 +137,13 @@ class FileStream(TaskStream):
                     self.features[key] = Column(self._names[key], options, is_typed, kind)
                 if self.features[key].observe(line, cell) in ("missing", "placeholder"):
                     lacks = options.time if key == self.time_key else lacks
-            if lacks and sort != "placeholder" and not homeless:
-                homeless = InputError(HOMELESS, line, lacks)
+            if lacks and sort != "placeholder" and not task_error:
+                task_error = InputError(NO_TASK, line, lacks)
         if not self._n_read:
             raise InputError(f"{self.path} has no rows")
         options.check_names(list(self._names.values()))
-        if homeless:
-            raise homeless
+        if task_error:
+            raise task_error
         self.notes += self._remarks
 
     def _settle(self) -> None:
@@ -205,7 +205,7 @@ class FileStream(TaskStream):
                 task = tidied(str(cells.get(self._task_key, "")))
             elif time and options.every:
                 if (when := x.pop(time.name) if self.hides_time else x[time.name]) is None:
-                    raise InputError(HOMELESS, line, time.name)
+                    raise InputError(NO_TASK, line, time.name)
                 task = when.strftime(PERIODS[str(options.every)])
             count += 1
             yield x, y, task

@@ -129,7 +129,7 @@ def test_the_advice_of_version_0_1_works_on_the_checkpoint_that_it_left(run, tmp
     assert "1 rows learnt" in run("x;y\n1,5;1\n", "--decimal=,")[1]
 
 
-def test_a_quantity_that_was_taken_for_classes_can_be_served_again(run):
+def test_a_number_that_was_taken_for_classes_can_be_served_again(run):
     content = "x,y\n" + "".join(f"1,{i}.5\n" for i in range(257))
     assert "leave out --classify if it is a quantity" in run(content, "--classify")[1]
     assert "257 rows learnt" in run(content)[1]

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from driftcl.serving._join import Join
+from driftcl._native.serving import Join
 from driftcl.state.schema import serving as schema
 
 

@@ -9,7 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import driftcl
-from driftcl.serving._parser import ParserState, RowParser
+from driftcl._native.serving import RowParser
+from driftcl.serving._columns import ColumnReader, ParserState
 from driftcl.streams import InputError, from_file
 from driftcl.streams._column import Column
 from driftcl.streams._lines import Lines
@@ -21,7 +22,7 @@ def parsed(content, state, model=None, **options):
     """Each record's (x, y, task), or its error. Good rows are learnt."""
     model, options = model or driftcl.AdaptiveRegressor(), FileOptions("y", **options)
     records = text_records(Lines(io.BufferedReader(io.BytesIO(content.encode()))), options)
-    parser, rows = RowParser(model, options, records, state), []
+    parser, rows = RowParser(ColumnReader(model, options, records, state)), []
     for line, raw in records:
         try:
             if raw is not records.totals:
@@ -45,7 +46,7 @@ ALIKE = {
     "a placeholder first in JSON": as_json("n/a", 2.5, 3.5, "n/a"),
     "time": "x,y\n2024-01-31 09:00,1\n,2\n3 March 2024,3\n",
     "the day first": "x,y\n13/01/2024,1\n02/01/2024,2\n",
-    "truths": "x,y\nTRUE,1\nfalse,2\n",
+    "booleans": "x,y\nTRUE,1\nfalse,2\n",
     "ids": "x,y\n007,1\n7,2\n",
     "codes": "x,y\nZA,1\nNA,2\n",
     "objects and tags": as_json({"age": 3, "tags": ["a", " b"]}, {"age": 4, "tags": []}),
@@ -95,7 +96,7 @@ def test_without_inference_and_tidying_cells_are_read_as_they_are_spelt():
 
 
 @given(st.lists(st.text("-.0189e, ", max_size=5) | st.floats().map(str)), st.sampled_from(".,"))
-def test_the_short_cuts_read_as_a_column_does(cells, decimal):
+def test_the_caches_read_as_a_column_does(cells, decimal):
     cells = [cell.strip() for cell in cells * 2]
     column, expected = Column("x", FileOptions("y", decimal=decimal), False, "number"), []
     column.settle_decimal(set(), ";")

@@ -53,7 +53,10 @@ def _run(old: State) -> State:
         "flags": old.get("flags", no_options),
         "advised": old.get("advised", []),
         "is_first_run": old.get("is first run", False),
-        "parser/kinds": old.get("kinds") or {},
+        "parser/kinds": {
+            name: ["boolean" if kind == "truth" else kind, order]
+            for name, (kind, order) in (old.get("kinds") or {}).items()
+        },
         **_named("parser", "infers_kinds tidies_text drops_index", [has_kinds] * 3),
     }
     if "bad" in old:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from driftcl.core._checks import checked_array
+from driftcl.serving._waiting_table import WaitingTable
 from driftcl.state import _fields
 from driftcl.state._fields import (
     Access,
@@ -120,7 +121,7 @@ JOIN = Group(
         Value("held_labels", kind=dict),
         Count("n_predicted"),
         Flag("has_unlabelled_row"),
-        Group("", lambda join: join.waiting.as_table(), _WAITING),
+        Group("", lambda join: WaitingTable(join.waiting), _WAITING),
         Group("label_detector", "detector", _LABEL_DETECTOR),
         Group("delay", "estimator", _DELAY),
         Rebuild(lambda join: join.announce_delay()),

@@ -1,4 +1,4 @@
-"""Turn one record into (x, y, task) for `driftcl run`, which cannot look ahead in its input."""
+"""Settle and read columns for `driftcl run`, which cannot look ahead in its input."""
 
 from __future__ import annotations
 
@@ -8,10 +8,9 @@ import difflib
 import warnings
 from typing import Any
 
-import orjson
 from river import base
 
-from driftcl._native.serving import CachedCellReader, ColumnCache, is_decimal
+from driftcl._native.serving import ColumnCache
 from driftcl.core._batch import _STORED_INDEX
 from driftcl.core._checks import shown
 from driftcl.streams._cells import MISSING, folded, tidied
@@ -51,10 +50,10 @@ class ParserState:
     drops_index: bool = True
 
 
-class RowParser:
-    """A column is settled by the model if that knows it, and else by its first real value.
+class ColumnReader:
+    """Reads what a `RowParser` has no cached answer for. `roles` names the target, task and id.
 
-    `row_id` and `label` are those of the record parsed last, even if its features were refused.
+    A column is settled by the model if that knows it, and else by its first real value.
     """
 
     def __init__(
@@ -65,51 +64,19 @@ class RowParser:
         state: ParserState,
         id_name: str | None = None,
     ) -> None:
-        self.row_id: Any = None
-        self.label: Any = None
-        self._feature_type, self._options, self._records = model.feature_type, options, records
-        self._state, self._roles = state, (options.target, options.task, id_name)
-        self._is_regression = not isinstance(model, base.Classifier)
-        self._target = Column(options.target, options, False)
-        self._target.kind = "number" if self._is_regression else "category"
-        self._target.settle_decimal(set(), records.delimiter)
-        self._has_codes, self._is_json = bool(self._target.codes), isinstance(records, Json)
+        self._feature_type, self._options, self._state = model.feature_type, options, state
+        self.records, self.is_json = records, isinstance(records, Json)
+        self.roles = (options.target, options.task, id_name)
+        self.target = target = Column(options.target, options, False)
+        target.kind = "category" if isinstance(model, base.Classifier) else "number"
+        target.settle_decimal(set(), records.delimiter)
+        self.label_reads_digits = _reads_digits(target)
         self._caches: dict[str, ColumnCache] = {}
-        self._reader = CachedCellReader(self._find_cache, self._roles)
-        self._on_absent: Any = self._warn_of_absent  # for the first row only
-        self._n_texts, self._nests = 0, False
+        self._n_texts, self.nests = 0, False
 
-    def parse(self, line: int, raw: Any) -> tuple[dict[str, Any], Any, Any]:
-        x: Any = None
-        self.label, reader = None, self._reader
-        if self._is_json and type(raw) is str:  # a flat object needs no more from the records
-            try:  # noqa: SIM105 (`suppress` is slow)
-                x = orjson.loads(raw)
-            except orjson.JSONDecodeError:
-                pass
-        if type(x) is not dict or not reader.read(x):
-            reader.read(x := self._records.cells(line, raw, False))
-        y, task, row_id, is_rounded = reader.pop_roles(x, self._on_absent)
-        if is_rounded:
-            reader.read(x := self._records.cells(line, raw, True))
-            y, task, row_id, _ = reader.pop_roles(x, self._on_absent)
-        self._on_absent = None
-        if type(y) is str or y != y or (self._has_codes and type(y) in (int, float)):
-            y = self._read_label(line, y)
-        if type(task) is str:
-            task = (tidied(task) if self._state.tidies_text else task) or None
-        self.row_id = (row_id.strip() or None) if type(row_id) is str else row_id
-        self.label = y
-        for cache in reader.unread:
-            if cache.column is None:
-                del x[cache.name]
-            else:
-                self._read_into(x, line, cache)
-        return self._nested(x) if self._nests else x, y, task
-
-    def _warn_of_absent(self, role: int, x: dict[str, Any]) -> None:
+    def warn_of_absent(self, role: int, x: dict[str, Any]) -> None:
         """Any row may lack a target or a task, but all should have an id."""
-        name, flag = str(self._roles[role]), ROLE_FLAGS[role]
+        name, flag = str(self.roles[role]), ROLE_FLAGS[role]
         if flag == "--id" or difflib.get_close_matches(name, x):
             problem = no_such_column(name, list(x))
             warnings.warn(f"{flag}: in the first row, {problem}", stacklevel=1)
@@ -119,7 +86,7 @@ class RowParser:
         path = name.split(".")
         return path if path[1:] and self._feature_type(path[0]) is dict else [name]
 
-    def _nested(self, x: dict[str, Any]) -> dict[str, Any]:
+    def nested(self, x: dict[str, Any]) -> dict[str, Any]:
         found: dict[str, Any] = {}
         for name, value in x.items():
             inner, (*parents, last) = found, self._path(name)
@@ -130,44 +97,42 @@ class RowParser:
             inner.setdefault(last, value)
         return found
 
-    def _read_label(self, line: int, y: Any) -> Any:
-        if self._is_regression:
-            is_plain = type(y) is str and not self._has_codes and self._target.decimal == "."
-            return float(y) if is_plain and is_decimal(y) else self._target.read(line, y)
-        label = self._target.read(line, y)
-        if label is None or (type(y) is str and self._state.tidies_text):
+    def read_label(self, line: int, y: Any) -> Any:
+        label, is_text = self.target.read(line, y), type(y) is str
+        if label is None or self.target.kind == "number" or (is_text and self._state.tidies_text):
             return label
-        return y.strip() if type(y) is str else y
+        return y.strip() if is_text else y
 
-    def _find_cache(self, name: str) -> ColumnCache:
+    def read_task(self, text: str) -> str | None:
+        return (tidied(text) if self._state.tidies_text else text) or None
+
+    def find_cache(self, name: str) -> ColumnCache:
         if cache := self._caches.get(name):
-            cache.name = name  # this very object, for the reader's identity test
+            cache.name = name  # this very object, for the parser's identity test
             return cache
         column = None
         is_index = self._state.drops_index and _STORED_INDEX.match(name)
         if not (is_index or self._options.drops(name)):
             kind, order = self._state.kinds.get(name, ("", None))
-            column = Column(name, self._options, self._records.is_typed, kind)
+            column = Column(name, self._options, self.records.is_typed, kind)
             column.order = column.order or order
-            column.settle_decimal(set(), self._records.delimiter)
+            column.settle_decimal(set(), self.records.delimiter)
         if len(self._caches) >= MAX_COLUMNS:
             self._caches.clear()
-        roles = {folded(wanted): i for i, wanted in enumerate(self._roles) if wanted is not None}
+        roles = {folded(wanted): i for i, wanted in enumerate(self.roles) if wanted is not None}
         cache = self._caches[name] = ColumnCache(name, column, roles.get(folded(name), FEATURE))
-        self._nests = self._nests or len(self._path(name)) > 1
+        self.nests = self.nests or len(self._path(name)) > 1
         return cache
 
-    def _read_into(self, x: dict[str, Any], line: int, cache: ColumnCache) -> None:
+    def read_into(self, x: dict[str, Any], line: int, cache: ColumnCache) -> None:
         name, column, state = cache.name, cache.column, self._state
         cell = x[name]
-        if cell is None and column.kind != "tags":
-            return
         if not column.kind or (type(cell) is list and column.kind != "tags"):
             self._settle(line, column, cell)
             if not column.kind:  # a placeholder settles nothing
                 x[name] = None
                 return
-        is_numeric = column.kind in ("number", "truth")
+        is_numeric = column.kind in ("number", "boolean")
         takes_numbers = is_numeric or not (state.infers_kinds or column.is_declared_category)
         try:
             if takes_numbers and type(cell) in (float, int, bool):
@@ -184,8 +149,8 @@ class RowParser:
                 state.kinds[name] = [column.kind, column.order]
         if cache.role != FEATURE:  # a second spelling of the name, which may yet come alone
             return
-        cache.keeps_numbers = keeps_numbers = is_numeric and not column.codes
-        cache.reads_digits = keeps_numbers and column.kind == "number" and column.decimal == "."
+        cache.keeps_numbers = is_numeric and not column.codes
+        cache.reads_digits = _reads_digits(column)
         if type(cell) is str and column.kind != "tags":
             if column.kind == "category" and not state.tidies_text:
                 x[name] = self._as_spelt(cell, x[name])
@@ -204,13 +169,13 @@ class RowParser:
         if self._state.infers_kinds:
             for note in notes:
                 warnings.warn(note, stacklevel=1)
-        elif type(cell) is str and first.kind in ("time", "code", "truth"):
+        elif type(cell) is str and first.kind in ("time", "code", "boolean"):
             column.kind = "category"
 
     def _as_spelt(self, text: str, level: str | None) -> str | None:
         """A category's level without `tidies_text`, given what it would be with that."""
         options = self._options
-        if self._is_json and not (options.categorical or options.drop or options.missing):
+        if self.is_json and not (options.categorical or options.drop or options.missing):
             return text
         return None if level is None or text.casefold() in MISSING else text
 
@@ -230,3 +195,7 @@ class RowParser:
                 f"it; if it is an id, use --id {name} or --drop {name}",
                 stacklevel=1,
             )
+
+
+def _reads_digits(column: Column) -> bool:
+    return column.kind == "number" and column.decimal == "." and not column.codes

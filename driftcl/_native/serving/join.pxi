@@ -1,75 +1,54 @@
-"""Join each label to the row that was predicted under the same id."""
+cdef enum:
+    MAX_ID_LENGTH = 256  # characters
+    MAX_WARNINGS = 10
 
-from __future__ import annotations
-
-import numbers
-import warnings
-from typing import Any, Protocol
-from zlib import crc32
-
-from driftcl.core._checks import check_key, shown
-from driftcl.serving._delay import DelayEstimator
-from driftcl.serving._label_detector import LabelDetector
-from driftcl.serving._packing import RowPacker, saveable
-from driftcl.serving._waiting import WaitingRow, WaitingRows
-
-MAX_ID_LENGTH = 256  # characters
-MAX_WARNINGS = 10
 # How an id came to be finished. Its code is this, plus four times a checksum of its row.
-WHOLE, JOINED, EXPIRED, NO_ROW = range(4)
-COUNTS = {
-    "learnt late": "rows learnt after waiting",
-    "joined": "labels joined",
-    "defaulted": "rows given the default label",
-    "dropped": "rows that expired without a label",
-    "unknown": "labels with an unknown id",
-    "repeated": "repeated ids",
-    "expired": "labels whose row had expired",
-    "unjoined": "labels with no id",
-    "unasked": "rows with neither a target nor an id",
-    "refused": "rows refused when their wait ended",
-}
+cdef enum:
+    WHOLE, JOINED, EXPIRED, NO_ROW
+
+cdef tuple COUNT_NAMES = (
+    "learnt late", "joined", "defaulted", "dropped", "unknown", "repeated", "expired", "unjoined",
+    "unasked", "refused",
+)
 
 
-class RowHandler(Protocol):
-    """What a join needs of a model. `predict` and `learn` may raise TypeError or ValueError."""
-
-    def predict(self, x: dict[Any, Any], task: Any) -> tuple[float, ...]:
-        """Answer, and return the forecast that is kept with the row."""
-
-    def learn(self, x: dict[Any, Any], y: Any, task: Any, forecast: tuple[float, ...]) -> None:
-        """Learn a row, and get its forecast back."""
-
-    def set_delay(self, rows: int) -> None:
-        """Be told how late labels now come."""
-
-
-class Join:
+@cython.final
+cdef class Join:
     """Passes lines to a `handler`. A line that is refused changes nothing.
+
+    `handler.predict(x, task)` answers, and returns a tuple of floats that is kept with the row.
+    `handler.learn(x, y, task, forecast)` gets that back. Both may raise TypeError or ValueError.
+    `handler.set_delay(rows)` is told how late labels now come.
 
     `delay` is a first guess at how late labels come. With a `default_label`, a joined label is held
     until its row's wait is over. Clicks would otherwise be learnt long before the rows around them
     that had none.
     """
 
-    def __init__(
-        self, handler: RowHandler, max_waiting: int, default_label: Any = None, delay: int = 0
-    ) -> None:
-        self.waiting, self.counts = WaitingRows(max_waiting), dict.fromkeys(COUNTS, 0)
+    cdef readonly WaitingRows waiting
+    cdef readonly DelayEstimator estimator
+    cdef readonly LabelDetector detector
+    cdef readonly dict counts
+    cdef public dict held_labels
+    cdef public long long n_predicted
+    cdef public bint has_unlabelled_row
+    cdef RowPacker _packer
+    cdef object _handler, _default_label
+
+    def __init__(self, handler, max_waiting, default_label=None, delay=0):
+        self.waiting, self.counts = WaitingRows(max_waiting), dict.fromkeys(COUNT_NAMES, 0)
         self._handler, self._default_label = handler, default_label
         self.estimator, self.detector = DelayEstimator(delay), LabelDetector()
-        self._packer = RowPacker()
-        self.held_labels: dict[str, Any] = {}
-        self.n_predicted, self.has_unlabelled_row = 0, False
+        self._packer, self.held_labels = RowPacker(), {}
 
-    def expect(self, x: dict[Any, Any]) -> None:
+    def expect(self, dict x):
         """Say what rows look like, before the first has come."""
         self.detector.expect(x)
 
-    def is_waiting(self, row_id: Any) -> bool:
-        return row_id is not None and _key(row_id) in self.waiting.rows
+    cdef bint is_waiting(self, row_id):
+        return row_id is not None and _id_text(row_id) in self.waiting.rows
 
-    def process(self, row_id: Any, x: dict[Any, Any], y: Any, task: Any) -> str:
+    cpdef str process(self, row_id, dict x, y, task):
         """Deal with a line, of which the id and `y` may be None, and return its status.
 
         A row is "learnt", "waiting", "predicted" (it has no id) or "repeated". A label is "joined",
@@ -83,13 +62,13 @@ class Join:
                 return self._learn_whole_row(None, x, y, task)
             self._count("unjoined")
             return "unknown"
-        key = _key(row_id)
+        key = _id_text(row_id)
         if y is None:
             return self._predict_and_wait(key, x, task)
         if key in self.waiting.rows:
             return self._join_label(key, x, y)
-        outcome = self.waiting.finished.get(key, NO_ROW) & 3
-        if outcome in (JOINED, EXPIRED):
+        cdef int outcome = self.waiting.finished.get(key, NO_ROW) & 3
+        if outcome == JOINED or outcome == EXPIRED:
             return self._count("repeated" if outcome == JOINED else "expired")
         if not self.detector.is_label(x, task, True):
             return self._learn_whole_row(key, x, y, task)
@@ -98,14 +77,14 @@ class Join:
         self.waiting.finish(key, NO_ROW)
         return self._count("unknown")
 
-    def _predict_only(self, x: dict[Any, Any], task: Any) -> str:
+    cdef str _predict_only(self, dict x, task):
         self._handler.predict(x, task)
         self.has_unlabelled_row = True
         self.detector.add_row(x, task)
         self.counts["unasked"] += 1
         return "predicted"
 
-    def _predict_and_wait(self, key: str, x: dict[Any, Any], task: Any) -> str:
+    cdef str _predict_and_wait(self, str key, dict x, task):
         waiting = self.waiting
         is_waiting, code = key in waiting.rows, waiting.finished.get(key)
         is_known = is_waiting or (code is not None and code != NO_ROW)
@@ -120,16 +99,16 @@ class Join:
         waiting.add(key, (self._packer.layout, packed, self.n_predicted, forecast))
         self.n_predicted += 1
         while waiting.is_overfull():
-            self._expire(next(iter(waiting.rows)))
+            self._expire(waiting.oldest())
         return "waiting"
 
-    def _is_repeat(self, code: int, packed: bytes) -> bool:
+    cdef bint _is_repeat(self, code, bytes packed):
         """Whether a row has come before. With other values, its id has only been used again."""
         if code == NO_ROW:  # its label came first, and the default would contradict that
             return self._default_label is not None
         return code >> 2 == crc32(packed)
 
-    def _join_label(self, key: str, line: dict[Any, Any], y: Any) -> str:
+    cdef str _join_label(self, str key, dict line, y):
         if key in self.held_labels:
             return self._count("repeated")
         layout, packed, _, _ = row = self.waiting.rows[key]
@@ -142,11 +121,11 @@ class Join:
         else:
             self.held_labels[key] = saveable(y)
         if line and self.detector.is_new_label(line):
-            self.detector.add_label(line, layout.unpack(packed)[0])
+            self.detector.add_label(line, (<RowLayout?>layout).unpack(packed)[0])
         self.counts["joined"] += 1
         return "joined"
 
-    def _expire(self, key: str) -> None:
+    cdef _expire(self, str key):
         _, packed, _, _ = row = self.waiting.rows[key]
         is_held = key in self.held_labels
         y = self.held_labels.pop(key, self._default_label)
@@ -163,9 +142,10 @@ class Join:
         else:
             self.counts["defaulted"] += not is_held
 
-    def _learn_late(self, row: WaitingRow, y: Any) -> None:
+    cdef _learn_late(self, tuple row, y):
+        cdef long long number
         layout, packed, number, forecast = row
-        x, task = layout.unpack(packed)
+        x, task = (<RowLayout?>layout).unpack(packed)
         age = self.n_predicted - 1 - number
         if self.estimator.delay is None:  # the very first label must find the model told
             self._handler.set_delay(self.estimator.first_delay(age))
@@ -173,7 +153,7 @@ class Join:
         self._update_delay(age)
         self.counts["learnt late"] += 1
 
-    def _learn_whole_row(self, key: str | None, x: dict[Any, Any], y: Any, task: Any) -> str:
+    cdef str _learn_whole_row(self, str key, dict x, y, task):
         forecast = self._handler.predict(x, task)
         if key is not None:
             code = crc32(self._packer.pack(x, task)) << 2 | WHOLE
@@ -188,26 +168,26 @@ class Join:
             self._update_delay(0)
         return "learnt"
 
-    def _update_delay(self, age: int) -> None:
-        if (delay := self.estimator.update(age, self.n_predicted)) is not None:
-            self._handler.set_delay(delay)
+    cdef _update_delay(self, long long age):
+        if self.estimator.update(age, self.n_predicted):
+            self._handler.set_delay(self.estimator.delay)
 
-    def _count(self, name: str) -> str:
+    cdef str _count(self, str name):
         self.counts[name] += 1
         return name
 
-    def announce_delay(self) -> None:
+    def announce_delay(self):
         """Tell the handler a delay that has been loaded."""
         if self.estimator.delay is not None:
             self._handler.set_delay(self.estimator.delay)
 
 
-def _key(row_id: Any) -> str:
+cdef str _id_text(row_id):
     """An id as text, since a row and its label may come from systems that type it differently."""
     if type(row_id) is not str and type(row_id) is not int:
         check_key(row_id, "the id")
-        if isinstance(row_id, numbers.Number) and row_id == int(row_id):  # type: ignore[call-overload]
-            row_id = int(row_id)  # type: ignore[call-overload]
+        if isinstance(row_id, numbers.Number) and row_id == int(row_id):
+            row_id = int(row_id)
     key = str(row_id)
     if len(key) > MAX_ID_LENGTH:
         raise ValueError(f"the id {shown(key)} is longer than {MAX_ID_LENGTH} characters")

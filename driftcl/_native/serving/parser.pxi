@@ -1,0 +1,129 @@
+@cython.final
+cdef class ColumnCache:
+    """A `streams` column, which is None if it is dropped, and what is known of its answers."""
+
+    cdef public str name
+    cdef readonly object column
+    cdef readonly Py_ssize_t role  # the position of the target, task or id, or -1 for a feature
+    cdef public bint keeps_numbers  # a number is read as itself
+    cdef public bint reads_digits  # text that passes `_is_decimal` is read by `float`
+    cdef readonly dict values  # by their text
+    cdef public bint has_repeated  # some text has come twice
+
+    def __init__(self, str name, column, Py_ssize_t role):
+        self.name, self.column, self.role, self.values = name, column, role, {}
+
+
+@cython.final
+cdef class RowParser:
+    """Reads the cells that the columns' caches can answer, and leaves the others to `columns`.
+
+    `row_id` and `label` are those of the record parsed last, even if its features were refused.
+    """
+
+    cdef readonly object row_id, label
+    cdef object _columns, _records
+    cdef tuple _roles
+    cdef list _previous, _unread
+    cdef bint _is_json, _is_first, _has_codes, _label_reads_digits
+
+    def __init__(self, columns):
+        self._columns, self._records, self._roles = columns, columns.records, columns.roles
+        self._is_json, self._has_codes = columns.is_json, bool(columns.target.codes)
+        self._label_reads_digits = columns.label_reads_digits
+        self._previous, self._is_first = [], True
+
+    cpdef tuple parse(self, line, raw):
+        """Return (x, y, task)."""
+        cdef ColumnCache cache
+        x, self.label, columns = None, None, self._columns
+        if self._is_json and type(raw) is str:  # a flat object needs no more from the records
+            try:
+                x = loads(raw)
+            except JSONDecodeError:
+                pass
+        if type(x) is not dict or not self._read_cached(x):
+            x = self._records.cells(line, raw, False)
+            self._read_cached(x)
+        y, task, row_id = self._pop(x, 0), self._pop(x, 1), self._pop(x, 2)
+        if _is_rounded(y) or _is_rounded(task) or _is_rounded(row_id):
+            x = self._records.cells(line, raw, True)
+            self._read_cached(x)
+            y, task, row_id = self._pop(x, 0), self._pop(x, 1), self._pop(x, 2)
+        self._is_first = False
+        if type(y) is str and self._label_reads_digits and _is_decimal(y):
+            y = float(y)
+        elif type(y) is str or y != y or (self._has_codes and type(y) in (int, float)):
+            y = columns.read_label(line, y)
+        if type(task) is str:
+            task = columns.read_task(task)
+        self.row_id = (row_id.strip() or None) if type(row_id) is str else row_id
+        self.label = y
+        for cache in self._unread:
+            if cache.name not in <dict>x:
+                continue
+            if cache.column is None:
+                del x[cache.name]
+            elif x[cache.name] is not None or cache.column.kind == "tags":
+                columns.read_into(x, line, cache)
+        return columns.nested(x) if columns.nests else x, y, task
+
+    cdef bint _read_cached(self, dict x):
+        """Change `x` in place, and list the other cells. Return whether no cell is an object."""
+        cdef ColumnCache cache
+        cdef Py_ssize_t position = 0
+        cdef bint is_flat = True
+        previous, self._unread = self._previous, []
+        for name, cell in x.items():
+            # Rows mostly repeat their names in order, and an identity test beats a look-up.
+            if position == len(previous):
+                previous.append(self._columns.find_cache(name))
+            cache = previous[position]
+            if cache.name is not name:
+                previous[position] = cache = self._columns.find_cache(name)
+            position += 1
+            if cache.keeps_numbers and (type(cell) is float or type(cell) is int):
+                continue
+            if type(cell) is str and cache.reads_digits and _is_decimal(cell):
+                x[name] = float(cell)
+            elif type(cell) is str and cell in cache.values:
+                x[name], cache.has_repeated = cache.values[cell], True
+            else:
+                is_flat = is_flat and type(cell) is not dict
+                self._unread.append(cache)
+        return is_flat
+
+    cdef _pop(self, dict x, Py_ssize_t role):
+        """Take out the target, the task or the id."""
+        cdef ColumnCache cache
+        name = self._roles[role]
+        if name is None:
+            return None
+        if name in x:
+            return x.pop(name)
+        for cache in self._unread:  # the name may be spelt in another way
+            if cache.role == role and cache.name in x:
+                return x.pop(cache.name)
+        if self._is_first:
+            self._columns.warn_of_absent(role, x)
+        return None
+
+
+cdef bint _is_decimal(str text):
+    """Whether this is a short number with no more than a minus and a point between digits."""
+    cdef Py_ssize_t n_digits = 0, position = 0
+    cdef bint has_point = False
+    for character in text:
+        if "0" <= character <= "9":
+            n_digits += 1
+        elif character == "." and n_digits and not has_point:
+            has_point, n_digits = True, 0
+        elif character != "-" or position:
+            return False
+        position += 1
+    return n_digits > 0 and position < 30
+
+
+cdef bint _is_rounded(value):
+    """orjson makes a float of an integer past 64 bits."""
+    return type(value) is float and fabs(value) >= 2.0**63
