@@ -1,3 +1,6 @@
+cimport cython
+from libc.math cimport exp, log
+
 cdef double MIN_DELAY_LABELS = 64
 # Learners hardly mind a factor of three, so a smaller change than this is not passed on.
 cdef double DELAY_TOLERANCE = 1.25

@@ -1,3 +1,10 @@
+cimport cython
+from libc.math cimport fabs
+
+from orjson import OPT_APPEND_NEWLINE, OPT_NON_STR_KEYS, Fragment, JSONDecodeError, dumps, loads
+
+from driftcl.core._checks import LARGEST, as_target
+
 cdef tuple OUTPUT_KEYS = ("row", "prediction", "probabilities", "lower", "upper")
 cdef double LARGEST_TARGET = LARGEST
 DEFAULT_LABEL = object()  # stands for `default_label`, whose type depends on the input's format

@@ -1,3 +1,12 @@
+cimport cython
+
+import numbers
+import warnings
+from zlib import crc32
+
+from driftcl.core._checks import check_key, shown
+from driftcl.serving._encoding import saveable
+
 cdef enum:
     MAX_ID_LENGTH = 256  # characters
     MAX_WARNINGS = 10

@@ -1,3 +1,12 @@
+cimport cython
+
+import datetime
+from collections.abc import Mapping
+
+import numpy as np
+
+from driftcl.core._checks import is_missing
+
 cdef enum:  # what a line holds
     NOTHING, METADATA, FEATURES
 

@@ -3,6 +3,15 @@
 # The bytes are a float for each name, and then, if need be, a list of the task and of the values
 # that are not floats. NaN stands in for each of those.
 
+cimport cython
+from cpython.bytes cimport PyBytes_AS_STRING, PyBytes_FromStringAndSize
+from libc.math cimport NAN, isfinite
+from libc.string cimport memcpy
+
+from orjson import JSONEncodeError, dumps, loads
+
+from driftcl.serving._encoding import decode_values, encode_values
+
 cdef enum:
     MAX_LAYOUTS = 256
     MAX_JSON_DEPTH = 8

@@ -1,3 +1,9 @@
+cimport cython
+from libc.math cimport fabs
+
+from orjson import JSONDecodeError, loads
+
+
 @cython.final
 cdef class ColumnCache:
     """A `streams` column, which is None if it is dropped, and what is known of its answers."""

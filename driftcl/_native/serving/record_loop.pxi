@@ -1,3 +1,8 @@
+cimport cython
+
+import datetime
+from zlib import crc32
+
 # A pipe takes this many bytes whole or not at all, so a crash leaves no half of a line in it.
 cdef Py_ssize_t ATOMIC_WRITE = 4096
 cdef frozenset USUAL_STATUSES = frozenset(["learnt", "waiting", "joined", "predicted"])

@@ -1,3 +1,6 @@
+cimport cython
+from libc.math cimport NAN, fabs, log
+
 cdef double LOSS_WINDOW = 1000.0  # in labels
 cdef double MIN_PROBABILITY = 1e-15
 

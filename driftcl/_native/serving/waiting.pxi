@@ -1,3 +1,7 @@
+cimport cython
+
+import collections
+
 MAX_WAITING_BYTES = 2**30
 cdef Py_ssize_t MIN_FINISHED_IDS = 1000
 
