@@ -28,8 +28,8 @@ from driftcl.serving._offsets import FileOffset, Record, Resumption, Tail, match
 from driftcl.serving._options import RunOptions
 from driftcl.streams._cells import folded
 from driftcl.streams._frame import no_such_column
-from driftcl.streams._lines import InputError, Lines
-from driftcl.streams._records import Delimited, Records, text_records
+from driftcl.streams._lines import MAX_LINE, InputError, Lines
+from driftcl.streams._records import Delimited, Json, Records, text_records
 
 POLL_SECONDS = 0.05
 
@@ -215,7 +215,7 @@ class Runner:
         job, loop, records = self.job, self.loop, self.records
         state, id_name = job.progress.parser, job.flags["id"]
         columns = ColumnReader(job.model, self.reading, records, state, id_name)
-        loop.open(records, RowParser(columns))
+        loop.open(records, RowParser(columns), MAX_LINE if type(records) is Json else 0)
         job.service.handler.default_label = job.default_label(records.is_typed)
         if skipped:
             say(f"the options have changed; trying {len(skipped)} skipped rows again")

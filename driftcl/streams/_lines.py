@@ -27,14 +27,14 @@ class InputError(ValueError):
 
 
 class Lines(Iterator[str]):
-    """Iterates over lines, with their endings, and counts them in `number`."""
+    """Iterates over lines, with their endings, and counts them in `number`. `ready` come next."""
 
     def __init__(self, binary: Any, encoding: str | None = None) -> None:
         self.number, self.encoding = 0, encoding
         self.notes: list[str] = []
         self.is_spent = False  # the end has been seen, so more input might change what is read now
         self.blocks = self._decoded(binary)
-        self._ready: collections.deque[str] = collections.deque()
+        self.ready: collections.deque[str] = collections.deque()
         self._unfinished, self._is_cut = "", False
 
     def _decoded(self, binary: Any) -> Iterator[str]:
@@ -60,19 +60,19 @@ class Lines(Iterator[str]):
             raise InputError(f"{error}; check --encoding", self.number + 1) from None
 
     def __next__(self) -> str:
-        while not self._ready:
+        while not self.ready:
             ready = _split_lines(self._unfinished + next(self.blocks))
             last = ready.pop() if ready and not self.is_spent and ready[-1][-1] != "\n" else ""
             # A line over the limit is given at once, and the rest of it is passed over.
             is_long = len(last) > MAX_LINE
-            self._ready.extend((ready + [last] * is_long)[self._is_cut :])
+            self.ready.extend((ready + [last] * is_long)[self._is_cut :])
             self._is_cut = is_long or (self._is_cut and not ready)
             self._unfinished = "" if is_long else last
         self.number += 1
-        return self._ready.popleft().removeprefix("\ufeff")  # also where files have been joined
+        return self.ready.popleft().removeprefix("\ufeff")  # also where files have been joined
 
     def put_back(self, lines: list[str]) -> None:
-        self._ready.extendleft(reversed(lines))
+        self.ready.extendleft(reversed(lines))
         self.number -= len(lines)
 
     def fault(self, text: str, line: int) -> InputError | None:

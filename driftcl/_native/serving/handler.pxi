@@ -6,6 +6,7 @@ from orjson import OPT_APPEND_NEWLINE, OPT_NON_STR_KEYS, Fragment, JSONDecodeErr
 from driftcl.core._checks import LARGEST, as_target
 
 cdef tuple OUTPUT_KEYS = ("row", "prediction", "probabilities", "lower", "upper")
+cdef object CLASSIFIER_OPTIONS = OPT_APPEND_NEWLINE | OPT_NON_STR_KEYS
 cdef double LARGEST_TARGET = LARGEST
 DEFAULT_LABEL = object()  # stands for `default_label`, whose type depends on the input's format
 
@@ -20,7 +21,8 @@ cdef class ModelHandler:
     cdef readonly bytes answer
     cdef public object default_label
     cdef Scorecard _scorecard
-    cdef object _model, _predict, _learn, _has_task, _id_key, _interval, _number, _row_id
+    cdef object _model, _predict, _learn, _has_task, _id_key, _interval
+    cdef object _number, _row_id, _task  # of the line in hand
     cdef bint _classifies, _measures_delay
     cdef dict _class_indices
 
@@ -37,12 +39,14 @@ cdef class ModelHandler:
         self.answer, self._number, self._row_id = None, number, row_id
         if task is not None:
             task = self._known_task(task)
-        if self._classifies and y is not None:
+        self._task = task
+        if self._classifies and y is not None and type(y) is not bool:
             dumps(y)  # a label that cannot be written would spoil every later answer
         return join.process(row_id, x, y, task)
 
     def predict(self, dict x, task):
         cdef tuple forecast
+        cdef dict probabilities
         answer = {"row": self._number}
         if self._id_key is not None:
             row_id = self._row_id
@@ -50,9 +54,8 @@ cdef class ModelHandler:
             answer[self._id_key] = Fragment(str(row_id)) if is_long else row_id
         if self._classifies:
             probabilities = self._predict(x, task)
-            likeliest = max(probabilities, key=probabilities.get) if probabilities else None
-            answer["prediction"], answer["probabilities"] = likeliest, probabilities
-            self.answer = dumps(answer, str, OPT_APPEND_NEWLINE | OPT_NON_STR_KEYS)
+            answer["prediction"], answer["probabilities"] = _likeliest(probabilities), probabilities
+            self.answer = dumps(answer, str, CLASSIFIER_OPTIONS)
             return tuple(probabilities.values())
         answer["prediction"] = prediction = self._predict(x, task)
         forecast = (prediction, self._scorecard.last_label(task))
@@ -66,7 +69,7 @@ cdef class ModelHandler:
     def learn(self, dict x, y, task, tuple forecast):
         if y is DEFAULT_LABEL:
             y = self.default_label
-        if task is not None:
+        if task is not None and task is not self._task:  # a row that has waited
             task = self._known_task(task)
         if not self._classifies:
             self._learn(x, y, 1.0, task)
@@ -93,6 +96,15 @@ cdef class ModelHandler:
         if type(task) is list or self._has_task(task):
             return task
         return next(filter(self._has_task, _other_spellings(task)), task)
+
+
+cdef _likeliest(dict probabilities):
+    cdef double probability, highest = -1.0
+    best = None
+    for label, probability in probabilities.items():
+        if probability > highest:
+            best, highest = label, probability
+    return best
 
 
 cdef tuple _other_spellings(value):

@@ -9,7 +9,8 @@ cdef frozenset USUAL_STATUSES = frozenset(["learnt", "waiting", "joined", "predi
 
 
 cpdef checksum(raw, so_far=0):
-    return crc32(str(raw).encode("utf-8", "replace"), so_far)
+    cdef str text = raw if type(raw) is str else str(raw)
+    return crc32(text.encode("utf-8", "replace"), so_far)
 
 
 @cython.final
@@ -26,6 +27,7 @@ cdef class RecordLoop:
     cdef Join _join
     cdef object _records, _progress, _offset, _log, _statuses, _output, _on_error
     cdef bytearray _buffer
+    cdef Py_ssize_t _max_plain_line
     cdef bint _seeks_id
     cdef dict _unlabelled
 
@@ -36,18 +38,35 @@ cdef class RecordLoop:
         self._output, self._buffer, self.written = output, bytearray(), []
         self._seeks_id = job.flags["id"] is None
 
-    def open(self, records, RowParser parser not None):
-        self._records, self._parser = records, parser
+    def open(self, records, RowParser parser not None, Py_ssize_t max_plain_line):
+        """`max_plain_line` is the longest line of JSON Lines, and 0 for any other format."""
+        self._records, self._parser, self._max_plain_line = records, parser, max_plain_line
 
     def serve_until_tail(self, records, lines, save_rows, save):
         """Return the records that came once the end of the input had been seen."""
+        cdef long long most_unsaved = min(save_rows, 1 << 62)
         for line, raw in records:
             if lines.is_spent:
                 return [(line, raw), *records]
             self.write(self.serve(line, raw, False))
-            if self.n_unsaved >= save_rows:
+            if self._max_plain_line and line == lines.number:
+                self._serve_plain_lines(lines, most_unsaved)
+            if self.n_unsaved >= most_unsaved:
                 save()
         return []
+
+    cdef _serve_plain_lines(self, lines, long long most_unsaved):
+        """A short ASCII line of JSON that is not the last is a record, with no more to ask."""
+        cdef str text, following
+        ready, line = lines.ready, lines.number
+        while self.n_unsaved < most_unsaved and len(ready) > 1:
+            text, following = ready[0], ready[1]
+            is_plain = text[0] == "{" and following[0] == "{" and text.isascii()
+            if not is_plain or len(text) > self._max_plain_line:
+                return
+            ready.popleft()
+            lines.number = line = line + 1
+            self.write(self.serve(line, text.strip(), False))
 
     cpdef bytes serve(self, line, raw, bint may_be_unfinished):
         """The row is counted before its answer is written, since writing can fail."""
