@@ -26,7 +26,6 @@ from driftcl.core._checks import as_target, check_count, check_key, is_missing
 from driftcl.core._codec import Encoder
 from driftcl.core._learner import Classifier, Learner
 from driftcl.core._protocol import last_step, takes_task
-from driftcl.state.migrations.serving import migrate
 from driftcl.state.schema import serving as schema
 
 __all__ = ["KeyedLearner", "Prediction"]
@@ -196,7 +195,7 @@ class _Key:
         if has_delay and given.delay != 0:  # also for keys that began before it was set
             self._last_step.delay = given.delay
         self.latest_order: Any = None
-        schema.load(schema.KEYED, self, saved := migrate(extra))
+        schema.load(schema.KEYED, self, saved := schema.current(extra))
         self._join = Join(self, learner.max_waiting, learner.default_label)
         if not learner.features:
             self._join.expect({})
@@ -263,9 +262,9 @@ class _Key:
             self._last_step.delay = rows
 
     def state(self) -> bytes:
-        extra = schema.dump((schema.KEYED, self))
+        extra = schema.dump(schema.KEYED, self)
         if self._has_join:
-            extra |= schema.dump((schema.JOIN, self._join))
+            extra |= schema.dump(schema.JOIN, self._join)
         return b"".join(checkpoint._pack(self._model, extra, self._learner.allow_pickle))
 
 

@@ -6,7 +6,7 @@ import dataclasses
 from typing import Any
 
 from driftcl.core._checks import shown
-from driftcl.serving._join import COUNTS
+from driftcl.serving._log import COUNTS
 
 LOSS, FEATURES = "Running loss", "Features that matter"
 MAX_SHOWN = 10

@@ -15,7 +15,6 @@ from driftcl.serving._columns import ParserState
 from driftcl.serving._offsets import FileOffset
 from driftcl.serving._options import MAX_WAITING, MODELS, RunOptions, learner_class
 from driftcl.serving._service import Service
-from driftcl.state.migrations.serving import migrate
 from driftcl.state.schema import serving as schema
 from driftcl.streams._cells import folded, number, tidied
 from driftcl.streams._options import READING, reading_options
@@ -67,12 +66,12 @@ class Job:
                 f"{options.checkpoint} holds the model {type(model).__name__}, and run serves only "
                 f"the adaptive and the boosted ones; {NEW_MODEL}"
             )
-        target, task, state = options.reading.target, options.reading.task, migrate(extra)
+        target, task, state = options.reading.target, options.reading.task, schema.current(extra)
         self.options, self._is_new = options, model is None
         self._columns = [folded(target), task and folded(task)]
         self.progress = Progress(self._columns)
         self._has_run = schema.load(schema.RUN, self.progress, state)
-        self._state = state if self._has_run else migrate(None)  # a key's join is not run's
+        self._state = state if self._has_run else {}  # a key's join is not run's
         given = vars(options) | reading_options(options.reading)
         self.flags = {name: given[name] for name in FLAGS}
         self.flags |= {n: self.progress.flags.get(n) for n in KEPT if self.flags[n] is None}
@@ -186,7 +185,7 @@ class Job:
 
     def packed(self) -> list[bytes]:
         progress = dataclasses.replace(self.progress, flags=self.flags, is_first_run=self._is_new)
-        extra = self.service.state() | schema.dump((schema.RUN, progress))
+        extra = self.service.state() | schema.dump(schema.RUN, progress)
         return checkpoint._pack(self.model, extra, False)
 
 

@@ -32,7 +32,7 @@ class Service:
 
     def state(self) -> dict[str, Any]:
         """What is saved beside the model."""
-        return schema.dump((schema.JOIN, self.join), (schema.SCORECARD, self.scorecard))
+        return schema.dump(schema.JOIN, self.join) | schema.dump(schema.SCORECARD, self.scorecard)
 
     def restore(self, state: dict[str, Any]) -> None:
         """Go on from a `state`. If it has no join, the model's features show what rows hold."""

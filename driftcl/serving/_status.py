@@ -16,7 +16,6 @@ from driftcl.core._state import describe
 from driftcl.core._tasks import SHARED
 from driftcl.serving._job import read_without_pickle
 from driftcl.serving._scorecard import loss_history, loss_summary
-from driftcl.state.migrations.serving import migrate
 from driftcl.state.schema import serving as schema
 
 MAX_FEATURES = 100
@@ -36,7 +35,7 @@ def checkpoint_status(path: Path) -> dict[str, Any]:
         "format": version,
         "bytes": stat.st_size,
         "saved": datetime.datetime.fromtimestamp(int(stat.st_mtime), datetime.UTC).isoformat(),
-        **_status(model, migrate(extra), stat.st_size),
+        **_status(model, schema.current(extra), stat.st_size),
     }
 
 

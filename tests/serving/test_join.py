@@ -26,7 +26,7 @@ class Recorder:
 
 def restarted(join, handler, limit):
     again = Join(handler, limit)
-    schema.load(schema.JOIN, again, schema.dump((schema.JOIN, join)))
+    schema.load(schema.JOIN, again, schema.dump(schema.JOIN, join))
     return again
 
 

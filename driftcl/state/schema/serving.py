@@ -5,11 +5,13 @@ Each section, such as `join/`, is loaded on its own, and a checkpoint may lack a
 
 from __future__ import annotations
 
+import contextlib
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
-from driftcl.core._checks import checked_array
+from driftcl.core._checks import checked_array, shown
 from driftcl.serving._waiting_table import WaitingTable
 from driftcl.state import _fields
 from driftcl.state._fields import (
@@ -27,28 +29,50 @@ from driftcl.state._fields import (
     State,
     Value,
 )
+from driftcl.state.migrations.serving import migrate
 
 VERSION = 3
 
 
-def dump(*sections: tuple[Group, Any]) -> State:
-    """The `extra` that holds these sections, each of which comes with its owner."""
-    state: State = {"version": VERSION}
-    for section, owner in sections:
-        state |= _fields.dump([section], owner)
+def dump(section: Group, owner: Any) -> State:
+    """An `extra` that holds one section. Several are merged with `|`."""
+    return {"version": VERSION} | _fields.dump([section], owner)
+
+
+def current(extra: Any) -> State:
+    """An `extra` of any format, in this one."""
+    with _reading():
+        state = migrate(extra)
+        if state["version"] != VERSION:
+            raise ValueError(
+                f"the state beside the model has version {shown(state['version'])}, and this "
+                f"driftcl reads versions up to {VERSION}; upgrade driftcl"
+            )
+        for key in state:
+            if key != "version" and key.partition("/")[0] not in _SECTIONS:
+                raise ValueError(f"the saved state has the unknown key {shown(key)}")
     return state
 
 
 def load(section: Group, owner: Any, state: State) -> bool:
-    """Fill a new `owner` from a migrated `extra`, and say whether that has the section."""
-    if state["version"] != VERSION:
-        raise ValueError(
-            f"the state beside the model has version {state['version']!r}, and this driftcl reads "
-            f"versions up to {VERSION}; upgrade driftcl"
-        )
+    """Fill a new `owner` from a `current` state, and say whether that has the section."""
     if own := {key: value for key, value in state.items() if key.startswith(f"{section.key}/")}:
-        _fields.load([section], owner, own)
+        with _reading():
+            _fields.load([section], owner, own)
     return bool(own)
+
+
+@contextlib.contextmanager
+def _reading() -> Iterator[None]:
+    """The file is whole, so what is wrong is its content, in any of many ways."""
+    try:
+        yield
+    except (TypeError, LookupError, AttributeError, ArithmeticError) as error:
+        raise ValueError(f"the state beside the model is not valid: {error!r}") from error
+
+
+def _are(values: Iterable[Any], kind: Any) -> bool:
+    return all(isinstance(value, kind) for value in values)
 
 
 def _converted(key: str, kind: Any, to_saved: Any, from_saved: Any) -> Value:
@@ -118,6 +142,7 @@ JOIN = Group(
     "",
     [
         Value("counts", Access(lambda old: old.counts, lambda new, v: new.counts.update(v)), dict),
+        Check(lambda join: _are(join.counts.values(), int), "a count is no whole number"),
         Value("held_labels", kind=dict),
         Count("n_predicted"),
         Flag("has_unlabelled_row"),
@@ -138,6 +163,9 @@ SCORECARD = Group(
         Value("class_counts", kind=list),
         Value("history/points", kind=list),
         Number("history/step", least=1),
+        Check(lambda card: _are(card.last_labels.values(), float), "a last label is no float"),
+        Check(lambda card: _are(card.class_counts, int), "a class count is no whole number"),
+        Check(lambda card: {*map(len, card.points)} <= {4}, "a point of the history is cut"),
     ],
 )
 
@@ -159,6 +187,7 @@ _FILE: list[Entry] = [
 
 _PARSER: list[Entry] = [
     Value("kinds", kind=dict),
+    Check(lambda parser: {*map(len, parser.kinds.values())} <= {2}, "a column's kind is cut"),
     *map(Flag, ["infers_kinds", "tidies_text", "drops_index"]),
 ]
 
@@ -170,6 +199,7 @@ RUN = Group(
         Count("rows"),
         Count("bad_rows"),
         Value("columns", kind=list),
+        Check(lambda progress: len(progress.columns) == 2, "it lacks the target or the task"),
         Value("flags", kind=dict),
         _converted("advised", list, sorted, set),
         Flag("is_first_run"),
@@ -180,3 +210,5 @@ RUN = Group(
 
 # For one key of a `KeyedLearner`.
 KEYED = Group("keyed", "", [Value("latest_order")])
+
+_SECTIONS = [section.key for section in (JOIN, SCORECARD, RUN, KEYED)]
