@@ -5,7 +5,7 @@ import warnings
 from zlib import crc32
 
 from driftcl.core._checks import check_key, shown
-from driftcl.serving._encoding import saveable
+from driftcl.state._row_values import saveable
 
 cdef enum:
     MAX_ID_LENGTH = 256  # characters

@@ -10,7 +10,7 @@ from libc.string cimport memcpy
 
 from orjson import JSONEncodeError, dumps, loads
 
-from driftcl.serving._encoding import decode_values, encode_values
+from driftcl.state._row_values import decode_values, encode_values
 
 cdef enum:
     MAX_LAYOUTS = 256

@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from driftcl.core._checks import checked_array, shown
-from driftcl.serving._waiting_table import WaitingTable
 from driftcl.state import _fields
 from driftcl.state._fields import (
     Access,
@@ -30,6 +29,7 @@ from driftcl.state._fields import (
     Value,
 )
 from driftcl.state.migrations.serving import migrate
+from driftcl.state.schema._waiting_table import WaitingTable
 
 VERSION = 3
 
