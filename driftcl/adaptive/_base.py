@@ -14,7 +14,7 @@ from driftcl._native.rows import RawReader
 from driftcl.adaptive._effects import Effects, linear_effects
 from driftcl.adaptive._params import ModelParams
 from driftcl.core._batch import Batch
-from driftcl.core._checks import as_number, check_count, shown
+from driftcl.core._checks import check_count, check_probability, shown
 from driftcl.core._durations import DURATIONS
 from driftcl.core._html import html_table
 from driftcl.core._labels import Labels
@@ -45,14 +45,6 @@ def check_delay(delay: Any) -> float | str:
         kind = ValueError if isinstance(delay, str) else TypeError
         raise kind(f"delay must be a whole number of rows or 'auto', not {shown(delay)}{advice}")
     return float(check_count("delay", delay, 0, 10**15))
-
-
-def check_probability(name: str, value: Any) -> float:
-    probability = as_number(value, name)
-    if not 0 < probability < 1:
-        advice = f"; for {probability:g}%, use {probability / 100:g}" if 1 < probability < 100 else ""
-        raise ValueError(f"{name} must be above 0 and below 1, not {shown(value)}{advice}")
-    return probability
 
 
 def _ends(level: Any) -> tuple[float, float]:

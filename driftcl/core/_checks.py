@@ -154,6 +154,14 @@ def check_seed(seed: Any) -> None:
         check_count("seed", seed, least=0)
 
 
+def check_probability(name: str, value: Any) -> float:
+    probability = as_number(value, name)
+    if not 0 < probability < 1:
+        advice = f"; for {probability:g}%, use {probability / 100:g}" if 1 < probability < 100 else ""
+        raise ValueError(f"{name} must be above 0 and below 1, not {shown(value)}{advice}")
+    return probability
+
+
 def checked_array(array: Any, shape: tuple[int | None, ...], dtype: Any = np.float64) -> Any:
     """Return a stored array if it has this type and shape. `None` admits any length."""
     if not isinstance(array, np.ndarray) or array.dtype != dtype:

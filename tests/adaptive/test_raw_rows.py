@@ -21,7 +21,7 @@ import pytest
 import driftcl
 from driftcl import AdaptiveRegressor
 from driftcl.adaptive.inputs._reader import RawReader
-from driftcl.core._codec import Decoder, Encoder
+from driftcl.state._codec import Decoder, Encoder
 from driftcl.core._notices import Notices
 from tests.helpers import plain, state, train
 
