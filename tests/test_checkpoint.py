@@ -55,7 +55,7 @@ def test_files_of_every_format_still_open_and_go_on(file):
     for model in (load(file), pickle.loads(file.with_suffix(".pickle").read_bytes())):
         assert probe(model) == pytest.approx(expected["saved"], rel=1e-4, abs=1e-6)
         train(model, rows_for(model)[-12:])
-        # Format 1's adaptive learners go on with today's stages: see test_released_models.py.
+        # Format 1's adaptive learners go on with today's stages: see test_released_format_1.py.
         if file.parent.name != "format-1" or not file.stem.startswith(("adaptive", "rehearsal")):
             assert probe(model) == pytest.approx(expected["continued"], rel=1e-3, abs=1e-4)
 
@@ -154,7 +154,8 @@ def test_wrong_arrays_under_a_good_checksum_never_reach_a_kernel(name, path):
             np.zeros(array.shape, np.float32),
             array[None],
         ]
-        wrong += [array + 10**6] * (array.dtype == np.int64 and array.size > 0)
+        if array.dtype == np.int64 and array.size:
+            wrong.append(array + 2**62)
         for replacement in wrong if key != "boundaries" else ():
             tree[key] = replacement
             write_as_documented(path, snapshot)

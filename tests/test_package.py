@@ -1,39 +1,36 @@
-"""The package as a whole: its layers, its imports, and its uncompiled form."""
+"""The package as a whole: its layers and its imports."""
 
 import ast
-import json
-import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-
 import driftcl
-from driftcl.core._vectors import COMPILED
 
-PACKAGE = Path(driftcl.__file__).parent
+PACKAGE, FIXTURES = Path(driftcl.__file__).parent, Path(__file__).parent / "fixtures"
 LAYERS = [
-    {"core"},
+    {"_native", "core", "inputs", "monitor", "state"},
     {"memory"},
     {"prox", "adaptive", "replay", "lda"},
     {"boosted"},
     {"checkpoint"},
-    {"streams", "evaluation", "serving"},
-    {"plot", "keyed", "spark", "cli", "__main__", "__init__"},
+    {"streams", "evaluation"},
+    {"serving", "diagnose", "plot", "keyed", "spark", "cli", "__main__", "__init__"},
 ]
 
 
-def imported_parts(path):
+def imported_names(path):
     for node in ast.walk(ast.parse(path.read_text("utf-8"))):
         if isinstance(node, ast.Import | ast.ImportFrom):
             prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-            for alias in node.names:
-                name = (prefix + alias.name).removeprefix("cython.cimports.").split(".")
-                if name[0] == "driftcl":
-                    is_part = name[1:] and any(name[1] in layer for layer in LAYERS)
-                    yield name[1] if is_part else "__init__"
+            yield from (prefix + alias.name for alias in node.names)
+
+
+def imported_parts(path):
+    for package, *names in (name.split(".") for name in imported_names(path)):
+        if package == "driftcl":
+            is_part = names and any(names[0] in layer for layer in LAYERS)
+            yield names[0] if is_part else "__init__"
 
 
 def test_imports_point_downwards():
@@ -46,58 +43,34 @@ def test_imports_point_downwards():
                 assert other not in LAYERS[2] | LAYERS[3], f"{path} imports the learner {other}"
 
 
+def test_only_learners_touch_their_engines():
+    for part in LAYERS[-3].union(*LAYERS[-2:]):
+        for path in [*PACKAGE.glob(f"{part}.py"), *PACKAGE.glob(f"{part}/*.py")]:
+            assert "._engine" not in path.read_text("utf-8"), path
+
+
 def test_importing_loads_no_extra():
     script = "import sys, driftcl; print({'matplotlib', 'torch', 'pyspark'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
 
 
-SCRIPT = """
-import json, pickle, sys
-import driftcl
-from driftcl.core._vectors import COMPILED
-from tests.helpers import LEARNERS, answer, drifting_rows
-
-found = {}
-for name, make in LEARNERS.items():
-    model, found[name] = make(), []
-    for i, (x, y, task) in enumerate(drifting_rows(model, 160)):
-        x = {**x, "x1": None} if i % 17 == 5 else {**x, f"rare{i % 70}": 1.0}
-        task = task if i < 120 else None
-        value = answer(model, x, task)
-        assert all(type(v) is float for v in (value.values() if type(value) is dict else [value]))
-        found[name].append(value.get(True, 0.0) if type(value) is dict else value)
-        model.learn_many([x], [y], task=task) if i % 2 else model.learn_one(x, y, task=task)
-        model = pickle.loads(pickle.dumps(model)) if i == 70 else model
-# Each number of classes takes the compiled loops through another split of a table's columns.
-model, found["classes"] = driftcl.AdaptiveClassifier(), []
-for i, (x, _, task) in enumerate(drifting_rows(model, 70, n_features=9)):
-    model.learn_one(x, i // 5, task=task)
-    found["classes"] += answer(model, x, task).values()
-print(json.dumps([COMPILED, found]))
-"""
+def test_importing_loads_nothing_slow():
+    slow = "{'scipy.stats', 'scipy.linalg', 'river.optim', 'river.ensemble', 'tabulate', 'pandas'}"
+    script = f"import sys, driftcl; print({slow} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
 
 
-@pytest.mark.skipif(not COMPILED, reason="there is no compiled build to compare with")
-@pytest.mark.slow
-def test_the_uncompiled_code_agrees_and_warns_once(tmp_path):
-    shutil.copytree(PACKAGE, tmp_path / "driftcl", ignore=shutil.ignore_patterns("*.so", "*.pyd"))
-    environment = {**os.environ, "PYTHONPATH": str(Path(__file__).parents[1])}
-    compiled, plain = (
-        subprocess.run(
-            [sys.executable, "-c", SCRIPT],
-            cwd=folder,
-            env=environment,
-            text=True,
-            capture_output=True,
-        )
-        for folder in (PACKAGE.parent, tmp_path)
-    )
-    assert (compiled.returncode, plain.returncode) == (0, 0), compiled.stderr + plain.stderr
-    assert plain.stderr.count("Warning") == 1
-    assert "C compiler" in plain.stderr
-    (was_compiled, expected), (is_compiled, found) = map(
-        json.loads, (compiled.stdout, plain.stdout)
-    )
-    assert (was_compiled, is_compiled) == (True, False)
-    for name in expected:
-        assert found[name] == pytest.approx(expected[name], rel=1e-7, abs=1e-7), name
+def test_every_learner_loads_after_a_bare_import():
+    files = sorted(map(str, FIXTURES.glob("format-*/*.driftcl")))
+    script = "import sys, driftcl; print(len([driftcl.load(file) for file in sys.argv[1:]]))"
+    assert int(subprocess.check_output([sys.executable, "-c", script, *files])) == len(files) > 0
+
+
+def test_migrations_import_no_model_code():
+    for path in (PACKAGE / "state" / "migrations").glob("*.py"):
+        ours = [name for name in imported_names(path) if name.startswith("driftcl")]
+        assert all(name.startswith("driftcl.state.migrations") for name in ours), path
+
+
+def test_there_are_at_most_six_extensions():
+    assert 0 < len(list(PACKAGE.rglob("*.pyx"))) <= 6

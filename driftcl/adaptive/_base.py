@@ -27,8 +27,6 @@ from driftcl.state.schema.model import MODEL
 if TYPE_CHECKING:
     from river.conf import Interval
 
-    from driftcl.boosted._params import TreeParams
-
 HELD_AT_ZERO = "\nNo target has been negative, so the prediction is held at 0"
 
 Delay = int | Literal["auto"]
@@ -66,7 +64,7 @@ class ModelLearner(Learner):
         max_tasks: int,
         max_dense: int,
         max_concepts: int,
-        trees: TreeParams | None = None,
+        trees: Any = None,
     ) -> None:
         self.max_features = check_count("max_features", max_features)
         self.max_tasks = check_count("max_tasks", max_tasks)

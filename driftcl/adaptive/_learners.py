@@ -169,7 +169,7 @@ class AdaptiveRegressor(AdaptiveLearner, ModelRegressor):
         with self._lock:
             table, engine = self._explain(x, task), self._engine
             is_negative = engine.raw_prediction(engine.inspect(x, task), task)[0] < 0
-            return table + HELD_AT_ZERO * (is_negative and engine.has_floor())
+            return table + HELD_AT_ZERO if is_negative and engine.has_floor() else table
 
 
 class AdaptiveClassifier(AdaptiveLearner, ModelClassifier):

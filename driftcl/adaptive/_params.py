@@ -7,10 +7,7 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from typing import TYPE_CHECKING, NamedTuple
-
-if TYPE_CHECKING:
-    from driftcl.boosted._params import TreeParams
+from typing import Any, NamedTuple
 
 
 class Tracker(NamedTuple):
@@ -75,12 +72,12 @@ LOCAL_TRACKERS = {
 
 @dataclasses.dataclass(frozen=True)
 class ModelParams:
-    """A model with `trees` is a boosted one."""
+    """A boosted model also has `trees`, a `TreeParams`."""
 
     max_tasks: int = 10_000
     max_dense: int = 256
     max_concepts: int = 8
-    trees: TreeParams | None = None
+    trees: Any = None
     stream_trackers: dict[str, Tracker] = dataclasses.field(default_factory=STREAM_TRACKERS.copy)
     single_trackers: tuple[str, ...] = SINGLE_TRACKERS
     task_trackers: dict[str, Tracker] = dataclasses.field(default_factory=TASK_TRACKERS.copy)

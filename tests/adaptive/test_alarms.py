@@ -1,9 +1,6 @@
 """Alarms, on made-up streams whose changes are known."""
 
-import copy
 import datetime
-import functools
-import operator
 import pickle
 
 import numpy as np
@@ -233,28 +230,18 @@ def test_an_alarm_prints_as_one_sentence(alarm, sentence):
     assert str(alarm) == f"By row 9, {sentence}."
 
 
-def arrays_in(part, path=()):
-    if isinstance(part, np.ndarray):
-        yield path
-    elif isinstance(part, dict | list):
-        for key in part if isinstance(part, dict) else range(len(part)):
-            yield from arrays_in(part[key], (*path, key))
-
-
 def test_a_stored_array_of_the_wrong_shape_is_refused():
-    X, y = changed("huge slope", AT + 40)  # so that a case is open
+    X, y = changed("huge slope", AT + 40)  # so that a warning window is open
     model = driftcl.AdaptiveRegressor(delay=5)
     model.learn_many(X, y, task="only")
     snapshot = model._snapshot()
-    paths = list(arrays_in(snapshot["state"]["model"]["monitor"], ("state", "model", "monitor")))
-    assert any("case" in path for path in paths)
-    for *path, last in paths:
-        for padding in [((0, 1), (0, 0)), ((0, 0), (0, 1))]:
-            spoilt = copy.deepcopy(snapshot)
-            holder = functools.reduce(operator.getitem, path, spoilt)
-            holder[last] = np.pad(holder[last], padding, mode="edge")
-            with pytest.raises(ValueError, match=r"stored|must be"):
-                restore(spoilt)
+    arrays = {k: v for k, v in snapshot["state"].items() if "monitor/" in k and np.ndim(v)}
+    assert any("window" in key for key in arrays)
+    for key, array in arrays.items():
+        for axis in range(array.ndim if isinstance(array, np.ndarray) else 0):
+            longer = np.append(array, array.take([0], axis), axis)
+            with pytest.raises(ValueError, match="not valid|stored array"):
+                restore(snapshot | {"state": snapshot["state"] | {key: longer}})
 
 
 @pytest.mark.parametrize("share", [0.02, 0.1, 0.3])

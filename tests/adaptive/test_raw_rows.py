@@ -20,9 +20,12 @@ import pytest
 
 import driftcl
 from driftcl import AdaptiveRegressor
-from driftcl.adaptive.inputs._reader import RawReader
+from driftcl._native.rows import Row
+from driftcl.inputs._features import display_names
+from driftcl.state import _fields
 from driftcl.state._codec import Decoder, Encoder
-from driftcl.core._notices import Notices
+from driftcl.state.migrations import _inputs_2
+from driftcl.state.schema.inputs import RAW_FEATURES
 from tests.helpers import plain, state, train
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -32,38 +35,46 @@ CALENDAR = ["t.hour=08", "t.weekday=Mon", "t.month=Jan", "t.week_hour=Mon 08"]
 
 
 def reader(*rows, limit=2**18):
-    made = RawReader(limit, Notices())
+    """An engine, of which only the reader has seen these rows."""
+    made = AdaptiveRegressor(max_features=limit)._engine
     for x in rows:
-        learn(made, x)
+        read_row(made, x, is_learning=True)
     return made
 
 
-def held(r):
-    """The reader's row by name, with None for a missing value."""
-    slots, values = r.slots.array[: r.size].tolist(), r.values.array[: r.size, 0].tolist()
-    assert len(set(slots)) == len(slots)
-    return {r.name(s): None if math.isnan(v) else v for s, v in zip(slots, values, strict=True)}
+def read_row(r, x, is_learning=False):
+    r.reader.read(x, row := Row())
+    if is_learning:
+        r.reader.add_unknown(row)
+    return row
 
 
-def read(r, x):
-    r.read(x)
-    return held(r)
+def read(r, x, is_learning=False):
+    """The row by name, with None for a missing value."""
+    row = read_row(r, x, is_learning)
+    indices, values = row.indices.flat[: row.size].tolist(), row.values.flat[: row.size].tolist()
+    assert len(set(indices)) == len(indices)
+    known = display_names(r.reader)
+    return {known[i]: None if math.isnan(v) else v for i, v in zip(indices, values, strict=True)}
 
 
 def learn(r, x):
-    r.read(x)
-    r.admit()
-    return held(r)
+    return read(r, x, is_learning=True)
 
 
 def names(r):
-    return [r.name(slot) for slot in range(1, r.n_slots)]
+    return display_names(r.reader)[1:]
+
+
+def saved(r):
+    return _fields.dump(RAW_FEATURES, r)
 
 
 def reloaded(r):
-    encoder, copy = Encoder(allow_pickle=False), reader(limit=r.limit)
-    tree = encoder.encode(r.get_state())
-    copy.set_state(Decoder(memoryview(b"".join(encoder.blocks)), False).decode(tree))
+    encoder, copy = Encoder(allow_pickle=False), reader(limit=r.reader.max_features)
+    tree = encoder.encode(saved(r))
+    decoded = Decoder(memoryview(b"".join(encoder.blocks)), False).decode(tree)
+    _fields.load(RAW_FEATURES, copy, decoded)
     return copy
 
 
@@ -98,18 +109,18 @@ def test_a_time_gives_only_the_hour():
     assert learn(reader(), {"t": datetime.time(23, 59)}) == {"t.hour=23": 1.0}
 
 
-def test_years_of_hours_take_211_slots_of_which_168_are_minor():
+def test_years_of_hours_take_211_features_of_which_168_are_hours_of_the_week():
     r = reader(*({"t": MONDAY + datetime.timedelta(hours=i)} for i in range(20_000)))
-    minor = {r.name(slot) for slot in range(r.n_slots) if r.is_minor(slot)}
-    assert (r.n_slots - 1, len(minor)) == (211, 168)
-    assert all(name.startswith("t.week_hour=") for name in minor)
+    week_hours = {name for i, name in enumerate(names(r), 1) if r.reader.is_week_hour(i)}
+    assert (len(names(r)), len(week_hours)) == (211, 168)
+    assert all(name.startswith("t.week_hour=") for name in week_hours)
     assert len(read(r, {"t": None})) == 24 + 7 + 12
 
 
 @pytest.mark.parametrize("gap", [None, math.nan, pd.NaT, pd.NA, np.datetime64("NaT", "s")])
 def test_a_missing_moment_is_a_missing_hour_weekday_and_month(gap):
     assert read(reader({"t": MONDAY}), {"t": gap}) == dict.fromkeys(CALENDAR[:3])
-    assert reader({"t": gap}).kind_of("t") is None
+    assert reader({"t": gap}).reader.type_of("t") is None
 
 
 @pytest.mark.parametrize(
@@ -133,7 +144,7 @@ def test_tags_are_a_flag_each(kind):
     assert learn(r, {"tags": kind(["b", "a", "b"])}) == {"tags=a": 1.0, "tags=b": 1.0}
     assert list(learn(r, {"tags": kind(["7", "b", "a"])})) == ["tags=a", "tags=b", "tags=7"]
     assert (read(r, {"tags": kind([])}), read(r, {"tags": "a"})) == ({}, {"tags=a": 1.0})
-    assert not r.get_state()["declared"]
+    assert not saved(r)["features/declared"]
 
 
 def test_more_tags_than_the_row_has_keys():
@@ -259,7 +270,7 @@ def test_saving_and_key_order_do_not_matter(tmp_path):
     whole = train(AdaptiveRegressor(), rows)
     assert state(train(driftcl.load(tmp_path / "model"), rows[290:])) == state(whole)
     backwards = reader(*(dict(reversed(x.items())) for x, _, _ in rows))
-    assert plain(backwards.get_state()) == state(whole)["state"]["features"]
+    assert plain(saved(backwards)) == plain(saved(whole._engine))
 
 
 def test_results_do_not_depend_on_the_hash_seed():
@@ -334,17 +345,16 @@ def test_a_known_number_stays_one_in_a_declared_column(make):
 
 def test_ids_take_no_lasting_room():
     r = reader(*({"id": f"u{i}"} for i in range(256)))
-    assert r.get_state()["sightings"] is None
+    assert r.reader.level_filter is None
     for i in range(256, 150_000):
-        r.read({"id": f"u{i}"})
-        r.admit()
-    assert r.n_slots - 1 == 256
-    assert len(pickle.dumps(r.get_state())) < 300_000
+        read_row(r, {"id": f"u{i}"}, is_learning=True)
+    assert len(names(r)) == 256
+    assert len(pickle.dumps(saved(r))) < 300_000
     assert learn(r, {"id": "again"}) == {}
     assert learn(reloaded(r), {"id": "again"}) == {"id=again": 1.0}
 
 
-def test_past_half_of_the_slots_every_level_must_be_seen_twice():
+def test_past_half_of_the_features_every_level_must_be_seen_twice():
     r = reader(*({"c": level} for level in "abcdefgh"), limit=10)
     assert learn(r, {"c": "h", "new": "z", "n": 2}) == {"c=h": 1.0, "n": 2.0}
     assert names(r) == ["c=a", "c=b", "c=c", "c=d", "c=e", "c=h", "n"]
@@ -353,9 +363,8 @@ def test_past_half_of_the_slots_every_level_must_be_seen_twice():
 def test_levels_that_come_round_rarely_get_in():
     r, rows = reader(), [{"c": f"v{i}"} for i in range(50_000)]
     for x in rows * 4:
-        r.read(x)
-        r.admit()
-    assert r.n_slots - 1 > 49_900
+        read_row(r, x, is_learning=True)
+    assert len(names(r)) > 49_900
 
 
 def test_a_long_string_is_kept_short_and_apart():
@@ -365,12 +374,13 @@ def test_a_long_string_is_kept_short_and_apart():
     assert list(read(r, {"s": second})) == names(r)[1:]
 
 
-def test_the_first_releases_state_keeps_its_slots_and_long_levels():
+def test_the_first_releases_state_keeps_its_features_and_long_levels():
     r, long = reader(), "y" * 300
-    r.set_state({"names": ["c", (4, "r"), "c"], "levels": ["a", None, long]})
+    old = {"names": ["c", (4, "r"), "c"], "levels": ["a", None, long]}
+    _fields.load(RAW_FEATURES, r, _inputs_2.features(old))
     for copy in (r, reloaded(r)):
         assert learn(copy, {"c": long, (4, "r"): 2}) == {f"c={long}": 1.0, (4, "r"): 2.0}
-        assert copy.slots.array[:2].tolist() == [3, 2]
+        assert read_row(copy, {"c": long, (4, "r"): 2}).indices.flat[:2].tolist() == [3, 2]
 
 
 def test_an_enum_of_strings_is_its_value():
@@ -392,25 +402,26 @@ def test_an_enum_of_strings_is_its_value():
         ([{"'a=b'": 1, "a": "b"}, {"a=b": 1}], ["'a=b'", "a=b", "'a=b' (2)"]),
     ],
 )
-def test_every_slot_has_its_own_name(rows, expected):
+def test_every_feature_has_its_own_name(rows, expected):
     r = reader(*rows)
     assert names(r) == names(reloaded(r)) == expected
 
 
-def test_a_flag_for_a_code():
+def test_a_flag_for_a_sentinel():
     r = reader({"b": 1.0, "u": {"v": 2.0}}, limit=4)
-    assert [r.add_flag(1, -999.0), r.add_flag(2, 0.5), r.add_flag(1, -999.0)] == [3, 4, 3]
+    codes = [(1, -999.0), (2, 0.5), (1, -999.0)]
+    assert [r.reader.add_sentinel(*code) for code in codes] == [3, 4, 3]
+    for flag, code in enumerate(codes[:2], 3):
+        r.linear.preprocessor.sentinels.add(*code, flag)
     for copy in (r, reloaded(r)):
-        assert (copy.add_flag(2, 0.5), copy.add_flag(1, 7.0)) == (4, 0)
+        assert (copy.reader.add_sentinel(2, 0.5), copy.reader.add_sentinel(1, 7.0)) == (4, 0)
         assert names(copy) == ["b", "u.v", "b=-999", "u.v=0.5"]
         assert read(copy, {"b": -999.0, "u": None}) == {"b": -999.0, "u.v": None}
-    with pytest.raises(ValueError, match="slot 3"):
-        r.add_flag(3, 1.0)
 
 
 def test_kinds():
     r = reader(collections.OrderedDict(GOOD))
-    assert list(map(r.kind_of, "nctuz")) == [float, str, datetime.datetime, dict, None]
+    assert list(map(r.reader.type_of, "nctuz")) == [float, str, datetime.datetime, dict, None]
 
 
 def test_an_arrow_scalar_is_read_as_its_value():

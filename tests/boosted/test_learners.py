@@ -76,44 +76,28 @@ def test_the_order_of_a_rows_keys_changes_only_the_rounding():
         assert model.predict_one(x, task) == pytest.approx(whole.predict_one(x, task), rel=1e-6)
 
 
-def integers(part, path=()):
-    """The path of each array of whole numbers in a state, and of each whole number."""
-    if isinstance(part, dict | list):
-        for key in part if isinstance(part, dict) else range(min(len(part), 5)):
-            yield from integers(part[key], (*path, key))
-    elif type(part) is int or (
-        getattr(part, "size", 0) and part.dtype.name[-5:] in ("int32", "int64", "uint8")
-    ):
-        yield path
-
-
 @pytest.mark.parametrize("n_classes", [0, 3])
 def test_loading_checks_every_index(n_classes):
     snapshot = trained(n_classes, 300, delay=3)[0]._snapshot()
-    inner = snapshot["state"]["model"]
-    paths = list(integers({key: inner[key] for key in ("columns", "lasting", "revision")}))
-    assert len(paths) > 40
-    for *parents, last in paths:
-        part = inner
-        for key in parents:
-            part = part[key]
-        sound = part[last]
-        if getattr(sound, "dtype", None) == np.uint64:  # any set of bins will do
-            continue
+    integers = {
+        key: np.asarray(value)
+        for key, value in snapshot["state"].items()
+        if key.startswith("boosted/") and not isinstance(value, list) and np.size(value)
+        if np.asarray(value).dtype.name in ("int32", "int64", "uint8") and key != "boosted/random"
+    }
+    assert len(integers) > 40
+    for key, sound in integers.items():
         for wrong in (-1, 2**31 - 1):
-            part[last] = (
-                wrong if type(sound) is int else (0 * sound.astype(int) + wrong).astype(sound.dtype)
-            )
-            with pytest.raises(ValueError):  # noqa: PT011 (each has its own message)
-                restore(snapshot)
-        part[last] = sound
+            value = np.full(sound.shape, wrong).astype(sound.dtype) if sound.ndim else wrong
+            with pytest.raises(ValueError, match="not valid"):
+                restore(snapshot | {"state": snapshot["state"] | {key: value}})
 
 
 def test_a_stored_label_or_count_that_cannot_be_is_refused():
     snapshot = trained(3, 100)[0]._snapshot()
     wrong_label, wrong_count = copy.deepcopy(snapshot), copy.deepcopy(snapshot)
-    wrong_label["state"]["model"]["lasting"]["forest"]["store"]["rows"][0][0] = 3
-    wrong_count["state"]["model"]["lasting"]["seen"][:] = 0
+    wrong_label["state"]["boosted/reservoir/store/targets"][0] = 3
+    wrong_count["state"]["boosted/reservoir/seen"][:] = 0
     for broken, message in [(wrong_label, "label"), (wrong_count, "more rows")]:
         with pytest.raises(ValueError, match=message):
             restore(broken)

@@ -150,7 +150,7 @@ _FOREST: list[Entry] = [
     Check(_has_valid_leaves, "a stored row is in a leaf that does not exist"),
     Check(_has_valid_labels, "a stored row has a label that the model does not know"),
     Array("gains", ("forest columns",), "sampler.gains"),
-    Count("rows_waited"),
+    Count("rows_waited", most=2**30),
 ]
 
 WINDOW_FOREST: list[Entry] = [
@@ -192,7 +192,7 @@ RESERVOIR_FOREST: list[Entry] = [
     Size("entries", lambda forest: forest.features.sizes.flat[: forest.store.size].sum()),
     Array("features/indices", ("entries",), _entries("indices"), np.int32, below="features"),
     Array("features/values", ("entries",), _entries("values")),
-    Count("features/last_refreshed", "features.last_refreshed"),
+    Count("features/last_refreshed", "features.last_refreshed", most=2**30),
     Group(
         "shrinkage",
         "shrinkage",
@@ -207,5 +207,5 @@ RESERVOIR_FOREST: list[Entry] = [
             Rebuild(lambda tails: setattr(tails, "is_active", tails.table.array[:, 1::2].any())),
         ],
     ),
-    Count("last_reviewed"),
+    Count("last_reviewed", most=2**30),
 ]
