@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from driftcl.diagnose._gradients import Cause, Change, Gradients
+from driftcl.diagnose._gradients import Cause, Change, TermGradients
 from driftcl.diagnose._permutation import autocorrelation, block_sums, constancy
 from driftcl.diagnose._residuals import OrderFreeRows
 from driftcl.diagnose._table import InputTable, RowSample
@@ -49,7 +49,7 @@ def run_drift_test(table: InputTable, sample: RowSample) -> DriftTest:
         return test
     order = random.permutation(len(rows)).tolist()
     shuffled = rows.predictions(order, "Testing for drift")
-    gradients = Gradients(rows, rows.without_warm_up(shuffled, order))
+    gradients = TermGradients(rows, rows.without_warm_up(shuffled, order))
     p_values = constancy(gradients.in_blocks(), gradients.groups, random)
     test.p = min(1.0, p_values.p / (1 - AUTOCORRELATION_SHARE))
     if test.drifts:

@@ -38,7 +38,7 @@ class Change:
     or_row: int | None = None  # of a break that fits a gradual change about as well
 
 
-class Gradients:
+class TermGradients:
     """Each score is a residual times a term. `groups` has the columns that each score is about."""
 
     def __init__(self, rows: OrderFreeRows, predictions: Any) -> None:

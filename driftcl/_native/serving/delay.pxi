@@ -7,7 +7,7 @@ cdef double DELAY_TOLERANCE = 1.25
 
 
 @cython.final
-cdef class DelayEstimator:
+cdef class JoinDelayEstimator:
     """`delay` is None until a label has been joined.
 
     A row's age is the number of rows predicted after it. A learner's clock is the rows that it

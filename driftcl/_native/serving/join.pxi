@@ -35,7 +35,7 @@ cdef class Join:
     """
 
     cdef readonly WaitingRows waiting
-    cdef readonly DelayEstimator estimator
+    cdef readonly JoinDelayEstimator estimator
     cdef readonly LabelDetector detector
     cdef readonly dict counts
     cdef public dict held_labels
@@ -47,7 +47,7 @@ cdef class Join:
     def __init__(self, handler, max_waiting, default_label=None, delay=0):
         self.waiting, self.counts = WaitingRows(max_waiting), dict.fromkeys(COUNT_NAMES, 0)
         self._handler, self._default_label = handler, default_label
-        self.estimator, self.detector = DelayEstimator(delay), LabelDetector()
+        self.estimator, self.detector = JoinDelayEstimator(delay), LabelDetector()
         self._packer, self.held_labels = RowPacker(), {}
 
     def expect(self, dict x):
