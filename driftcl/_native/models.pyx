@@ -40,6 +40,7 @@ from driftcl._native.vectors cimport (
     dot,
     fill,
     lanes,
+    padded,
     restrict_double,
     simd_void,
 )

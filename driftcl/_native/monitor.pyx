@@ -20,6 +20,7 @@ from driftcl._native.vectors cimport (
     class_probabilities,
     clip,
     dot,
+    padded,
     restrict_double,
     simd_void,
 )

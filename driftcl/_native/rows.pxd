@@ -66,6 +66,7 @@ cdef class FeatureVector:
     cdef readonly Indices indices
     cdef readonly Table values, observed
     cdef public Py_ssize_t size, n_dense
+    cdef public bint has_missing
     cpdef int reserve(self, Py_ssize_t size) except -1
 
 
@@ -169,6 +170,7 @@ cdef class Reader:
 cdef class Workspace:
     cdef readonly Row row
     cdef readonly Table scores
+    cdef bint is_borrowed
 
 
 @cython.final

@@ -32,6 +32,11 @@ cdef extern from *:
     const lanes ZEROS "DRIFTCL_ZEROS"
 
 
+cdef inline Py_ssize_t padded(Py_ssize_t n) noexcept nogil:
+    """Round up to whole vectors. A short loop over that many cells, the last ones zero, is quicker."""
+    return (n + 3) & ~3
+
+
 cdef inline double dot(const double* a, const double* b, Py_ssize_t n) noexcept nogil:
     cdef double total = 0.0
     cdef Py_ssize_t i

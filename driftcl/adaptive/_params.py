@@ -23,7 +23,7 @@ class Tracker(NamedTuple):
     trend
         The window of the level's own steps, as in Holt's smoothing.
     growth, growth_rows
-        For its first `growth_rows`, each window grows by `growth` a row. A window that starts at S
+        With slopes, for its first `growth_rows` each window grows by `growth` a row. A window that starts at S
         and grows by one a row is a mean with a prior worth S rows.
     replaces_base
         It is a whole prediction, and does not move when the base does.

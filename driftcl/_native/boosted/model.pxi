@@ -149,7 +149,7 @@ cdef class BoostedModel(Model):
         """The one correction is the step from the prediction without trees to the one with them."""
         for o in range(self.linear.loss.n_outputs):
             out.base.data[o] = linear.raw.data[o]
-            out.values.data[o] = boosted.raw.data[o] - linear.raw.data[o]
+            out.values.row(o)[0] = boosted.raw.data[o] - linear.raw.data[o]
         blend.predict(out, delayed)
 
     cdef void _boost(self, Task task, bint delayed, BoostedOutput out) noexcept nogil:

@@ -14,7 +14,7 @@ cdef class Combination(Corrections):
     cdef readonly Table experts
 
     def __init__(self, Py_ssize_t n_outputs, Combiner combiner):
-        Corrections.__init__(self, n_outputs, combiner.stacker.weights.width)
+        Corrections.__init__(self, n_outputs, combiner.stacker.size)
         self.experts = Table(n_outputs, combiner.mixture.size)
 
 

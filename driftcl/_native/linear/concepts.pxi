@@ -61,8 +61,8 @@ cdef class ConceptPool:
         double rival_likelihood,
     ) noexcept nogil:
         """Learn a row, and count the evidence that a tracker with that likelihood does better."""
-        lead = log(rival_likelihood / self.mixture.update(concepts, y, 0.0))
-        lead = min(y.weight, 1.0) * (min(lead, MAX_ROW_EVIDENCE) - CONCEPT_ALLOWANCE)
+        ratio = rival_likelihood / self.mixture.update(concepts, y, 0.0)
+        lead = min(y.weight, 1.0) * (min(log(ratio), MAX_ROW_EVIDENCE) - CONCEPT_ALLOWANCE)
         self.evidence = max(0.0, self.evidence + lead)
         self.rows += 1.0
         leader, steps, rows_led = self.mixture.leader(), self._steps.data, self.rows_led.data
@@ -73,11 +73,8 @@ cdef class ConceptPool:
         rate = y.weight * direction.rate / min(window, MAX_CONCEPT_WINDOW)
         size = rate / (1.0 + rate * hessian * direction.leverage)
         for o in range(self._loss.n_outputs):
-            steps[o] *= size
-            move_rows(
-                steps + o, 1, self.weights.data + o * self.capacity + leader, self.weights.width,
-                x.indices.data, direction.steps.data, x.size,
-            )
+            column, width = self.weights.data + o * self.capacity + leader, self.weights.width
+            move_column(size * steps[o], column, width, x.indices.data, direction.steps.data, x.size)
 
     cdef inline bint wants_concept(self, Py_ssize_t n_features) noexcept nogil:
         cdef bint is_due = FEATURES_PER_ROW * (self.rows - self.last_added) >= n_features

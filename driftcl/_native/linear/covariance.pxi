@@ -41,7 +41,7 @@ cdef class Covariance:
         projected, diagonal, total = self._projected.data, self.diagonal.data, 0.0
         memcpy(self._u.data, u.data, self.size * sizeof(double))
         project_columns(self.columns.data, self.columns.width, self.size, self._u.data, projected)
-        for j in range(self.size):
+        for j in range(padded(self.size)):
             total += diagonal[j] * projected[j] * projected[j]
         return total
 

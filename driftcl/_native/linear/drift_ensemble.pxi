@@ -17,7 +17,7 @@ cdef class DriftEnsemble:
     """The prediction for the present: a base, corrected by trackers and by a pool of concepts.
 
     It never sees a task id. The trackers named in `params.single_trackers` are also experts on their
-    own, and the pool is the last expert. A new concept starts from the first of those trackers.
+    own, and the pool is the last expert. A new concept starts as the base plus the first of those.
     """
 
     cdef readonly TrackerBank bank
@@ -37,6 +37,8 @@ cdef class DriftEnsemble:
         self.combiner = Combiner(loss, [0.0] * self.bank.size, TRACKER_WEIGHT_PRIOR, singles, 1)
         self.expert_names = ["stacked", "base", *params.single_trackers, "concepts"]
         self._rival = singles[0]
+        if self._rival >= self.bank.n_sloped:
+            raise ValueError("the first single tracker must have slopes")
 
     cpdef int resize(self, Py_ssize_t n_features, Py_ssize_t n_dense) except -1:
         self._n_features = n_features

@@ -88,11 +88,10 @@ cdef class FeatureStatistics:
         List the places of the others, and return their number.
         """
         cdef Py_ssize_t n_others = 0
-        for i in range(row.size):
-            stats, value = self.of(row.indices.data[i]), row.values.data[i]
+        all_stats, indices, values, n = self.of(0), row.indices.data, row.values.data, row.size
+        for i in range(n):
+            stats, value = all_stats + indices[i], values[i]
             count = <long long>stats.count + 1
-            if value == 0 and stats.is_never_zero == 0:
-                continue
             if (
                 stats.low <= value <= stats.high
                 and count > REVIEW_PERIOD
@@ -101,7 +100,7 @@ cdef class FeatureStatistics:
                 and fabs(value) >= TINY_VALUE
             ):
                 count_value(stats, value)
-            else:
+            elif value != 0 or stats.is_never_zero:
                 others[n_others] = i
                 n_others += 1
         return n_others

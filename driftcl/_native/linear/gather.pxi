@@ -1,6 +1,27 @@
 # The inner loops of a linear model with many outputs. A table has a row for each feature, and
 # `width` cells in a row. Columns are taken in blocks, so that a block stays in registers.
 
+cdef inline double sum_column(
+    const double* column, Py_ssize_t width, const Py_ssize_t* rows, const double* factors, Py_ssize_t n
+) noexcept nogil:
+    cdef double total = 0.0
+    for i in range(n):
+        total += factors[i] * column[rows[i] * width]
+    return total
+
+
+cdef inline void move_column(
+    double step,
+    double* column,
+    Py_ssize_t width,
+    const Py_ssize_t* rows,
+    const double* factors,
+    Py_ssize_t n,
+) noexcept nogil:
+    for i in range(n):
+        column[rows[i] * width] += factors[i] * step
+
+
 cdef simd_void sum_rows(
     double* totals,
     Py_ssize_t n_columns,

@@ -84,7 +84,10 @@ cdef class LeastSquares:
 
     cpdef void predict(self, FeatureVector x, bint delayed, Table raw) noexcept nogil:
         weights, n = self.weights.view(delayed), self.weights.width
-        sum_rows(raw.data, n, weights, n, x.indices.data, x.values.data, x.size)
+        if n == 1:
+            raw.data[0] = sum_column(weights, 1, x.indices.data, x.values.data, x.size)
+        else:
+            sum_rows(raw.data, n, weights, n, x.indices.data, x.values.data, x.size)
 
     cpdef int update(self, FeatureVector x, Table raw, WeightedTarget y) except -1:
         """Learn the row for which the latest weights predicted `raw`."""
@@ -127,6 +130,9 @@ cdef class LeastSquares:
         direction.rate = self.total_weight / self.total_information
         # An implicit step: it allows for the residual's fall along the way.
         size = weight / (1.0 + max(weight * curvature.hessian, information) * variance)
+        if n == 1:
+            move_column(size * step[0], self.weights.data, 1, x.indices.data, self._gain.data, x.size)
+            return 0
         for o in range(n):
             step[o] *= size
         move_rows(step, n, self.weights.data, n, x.indices.data, self._gain.data, x.size)

@@ -99,18 +99,17 @@ cdef class Loss:
         class_probabilities(raw, self.n_outputs, self._probabilities.data)
         return max(best, first) - (raw[label - 1] if label else first)
 
-    cdef inline void to_residuals(
-        self, Table raw, Py_ssize_t n, double target, double* hessians
+    cdef void gradients(
+        self, Corrections each, Py_ssize_t n, double target, double* gradients, double* hessians
     ) noexcept nogil:
-        """Replace the first n predictions of a table by their residuals."""
-        if self.is_regression:
-            for k in range(n):
-                raw.data[k], hessians[k] = target - raw.data[k], 1.0
-            return
+        """Write them as [output, k], for the base plus each of the first n corrections alone."""
+        raw, residuals = self.raw.data, self._residuals.data
         for k in range(n):
-            hessians[k] = self.residuals(self.column(raw, k), target, self._residuals.data).hessian
             for o in range(self.n_outputs):
-                raw.row(o)[k] = self._residuals.data[o]
+                raw[o] = each.base.data[o] + each.values.row(o)[k]
+            hessians[k] = self.residuals(raw, target, residuals).hessian
+            for o in range(self.n_outputs):
+                gradients[o * n + k] = -residuals[o]
 
     cdef inline Measurement measure(self, const double* raw, WeightedTarget y) noexcept nogil:
         """For classes, the direction is the label's log-odds against the others, as weighted now."""

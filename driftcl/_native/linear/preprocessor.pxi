@@ -68,10 +68,14 @@ cdef class Preprocessor:
         `marks` is scratch space with a zero for each feature, and is left so.
         """
         self._clear(x)
+        all_stats, positions, u = self.statistics.of(0), self.positions.data, x.values.data
         for i in range(n):
-            stats, value = self.statistics.of(indices[i]), values[i]
+            stats, position, value = all_stats + indices[i], positions[indices[i]], values[i]
             if stats.lower_bound <= value <= stats.upper_bound and fabs(value) >= TINY_VALUE:
-                self._put(x, indices[i], value)
+                if position:
+                    u[position] = value
+                else:
+                    self._put(x, indices[i], value)
             elif value != 0 or stats.is_never_zero:
                 self._put_unusual(x, own, indices[i], value)
         if self.statistics.n_never_zero:
@@ -90,11 +94,12 @@ cdef class Preprocessor:
             self._put(x, example.indices.data[i], example.values.data[i])
 
     cdef inline void _clear(self, FeatureVector x) noexcept nogil:
-        indices, values, observed = x.indices.data, x.values.data, x.observed.data
-        dense, n_dense = self.dense.data, self.n_dense
-        for i in range(1, n_dense):
-            indices[i], values[i], observed[i] = dense[i], 0.0, 1.0
-        x.size = x.n_dense = n_dense
+        n = self.n_dense
+        if x.n_dense != n or x.has_missing:
+            memcpy(x.indices.data, self.dense.data, n * sizeof(Py_ssize_t))
+            fill(x.observed.data, 1.0, n)
+        fill(x.values.data + 1, 0.0, n - 1)
+        x.size, x.n_dense, x.has_missing = n, n, False
 
     cdef inline void _put(self, FeatureVector x, Py_ssize_t feature, double value) noexcept nogil:
         if self.positions.data[feature]:
@@ -120,7 +125,7 @@ cdef class Preprocessor:
     cdef void _impute(self, FeatureVector x, Moments own, Py_ssize_t feature) noexcept nogil:
         position = self.positions.data[feature]
         if position:
-            x.observed.data[position] = 0.0
+            x.observed.data[position], x.has_missing = 0.0, True
         if 0 < position < own.size and own.counts[position] > 0:
             self._put(x, feature, own.recent_means[position])
         elif position and not self.statistics.of(feature).is_never_zero:
@@ -236,9 +241,30 @@ cdef class Preprocessor:
         self.moments.update(x)
         u, scales = x.values.data, self.scales.data
         means, variances = self.moments.means, self.moments.variances
-        for i in range(1, x.n_dense):
-            square = max(variances[i], SUDDEN_GROWTH_SHARE * (u[i] - means[i]) * (u[i] - means[i]))
+        cdef double excess
+        find_growth(u, means, variances, scales, x.n_dense, &excess)
+        for i in range(1, x.n_dense if excess > 0 else 0):
+            square = scale_now(u[i], means[i], variances[i])
             if square > SCALE_GROWTH * scales[i]:
                 self.scale_changes.append((x.indices.data[i], sqrt(scales[i] / square)))
                 scales[i] = square
         return 0
+
+
+cdef inline double scale_now(double value, double mean, double variance) noexcept nogil:
+    return max(variance, SUDDEN_GROWTH_SHARE * (value - mean) * (value - mean))
+
+
+cdef simd_void find_growth(
+    restrict_double u,
+    restrict_double means,
+    restrict_double variances,
+    restrict_double scales,
+    Py_ssize_t n,
+    restrict_double excess,
+) noexcept nogil:
+    """Write a number that is above zero if any scale has grown, as it seldom has."""
+    total = 0.0
+    for i in range(1, n):
+        total += max(scale_now(u[i], means[i], variances[i]) - SCALE_GROWTH * scales[i], 0.0)
+    excess[0] = total

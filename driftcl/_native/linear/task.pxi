@@ -32,8 +32,8 @@ cdef class TaskFeatures:
         """Write the row of each entry. Return whether it has seen them all."""
         cdef bint has_all
         features, known, last = x.indices.data, self.indices.data, self.size - 1
-        rows[0], has_all = 0, True
-        for i in range(1, x.size):
+        rows[0], has_all, n = 0, True, x.size
+        for i in range(1, n):
             if i < last and known[i + 1] == features[i]:  # as in its first row
                 rows[i] = i + 1
             else:

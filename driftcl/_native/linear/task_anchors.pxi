@@ -52,13 +52,7 @@ cdef class TaskAnchors:
         """Turn the shared prediction in `raw` into the task's base."""
         anchors, shared, n = task.anchors.view(delayed), self._shared.view(delayed), self._shared.width
         for o in range(n):
-            total = 0.0
-            for i in range(x.size):
-                if rows.data[i] != UNSEEN_ROW:
-                    cells = anchors + 2 * (rows.data[i] * n + o)
-                    moved = shared[x.indices.data[i] * n + o] - cells[0]
-                    total += x.values.data[i] * (cells[1] - retention * moved)
-            raw.data[o] += total
+            raw.data[o] += anchored_sum(anchors + 2 * o, shared + o, n, x, rows.data, retention)
 
     cdef inline void update_variance(
         self, const double* pooled, const double* shared, Measurement label
@@ -88,3 +82,20 @@ cdef class TaskAnchors:
             self.running.data[0], visits.rows_of_visit = task.number, 0.0
         visits.rows += 1.0
         visits.rows_of_visit += 1.0
+
+
+cdef inline double anchored_sum(
+    const double* anchors,
+    const double* shared,
+    Py_ssize_t n_outputs,
+    FeatureVector x,
+    const Py_ssize_t* rows,
+    double retention,
+) noexcept nogil:
+    features, u, undone, moved = x.indices.data, x.values.data, 0.0, 0.0
+    for i in range(x.size):
+        if rows[i] != UNSEEN_ROW:
+            cells = anchors + 2 * n_outputs * rows[i]
+            undone += u[i] * cells[1]
+            moved += u[i] * (shared[n_outputs * features[i]] - cells[0])
+    return undone - retention * moved

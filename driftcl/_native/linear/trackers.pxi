@@ -11,7 +11,7 @@ cdef class TrackerState:
     """What the trackers of a bank have learnt from `rows` rows, of the stream or of one task.
 
     `slopes` is [feature, output, tracker], for the trackers that have slopes. `levels` is
-    [output, 2, tracker]: each one's level, and then its trend or its mean target.
+    [output, 2, tracker]: each one's level, and then its trend, or its share of a class.
     """
 
     cdef readonly DelayedTable slopes, levels
@@ -96,11 +96,14 @@ cdef simd_void share_steps(
     steps[0], leverage[0] = -shift, product
 
 
-# A tracker's settings. A rate is one over a window, and zero for a part that it does not have.
-cdef struct Tracker:
-    double level_window, slope_window, relevant_window, growth, growth_rows
-    double level_rate, slope_rate, relevant_rate, trend_rate
-    double replaces_base
+# The rows of a bank's settings. A rate is one over a window, and zero for a part that is absent.
+cdef enum:
+    LEVEL
+    SLOPES
+    RELEVANT
+    TREND
+    GROWTH
+    GROWTH_ROWS
 
 
 @cython.final
@@ -117,39 +120,37 @@ cdef class TrackerBank:
     cdef readonly Py_ssize_t size, n_sloped, n_outputs
     cdef readonly SlopeRelevance relevance
     cdef Loss _loss
-    cdef Buffer _settings
-    cdef Tracker* _trackers
+    cdef Table _windows, _rates, _replaces_base
     cdef Py_ssize_t _first_relevant
     cdef bint _grows
-    cdef Table _residuals, _slope_steps, _relevant_steps, _step_sizes
+    cdef Table _residuals, _gradients, _hessians, _slope_steps, _relevant_steps
 
     def __init__(self, Loss loss, dict trackers, Moments moments):
         self._loss, self.names, self.size = loss, list(trackers), len(trackers)
-        self._settings = Buffer(self.size, sizeof(Tracker), np.uint8)
-        self._trackers = <Tracker*>self._settings.cells
-        self._first_relevant = self.size
-        for k, given in enumerate(trackers.values()):
-            self._trackers[<Py_ssize_t>k] = Tracker(
-                given.level, given.slopes, given.relevant, given.growth, given.growth_rows,
-                1 / given.level, 1 / given.slopes, 1 / given.relevant, 1 / given.trend,
-                given.replaces_base,
-            )
-        for j in range(self.size):
-            if self._trackers[j].slope_rate and j > self.n_sloped:
+        self._windows, self._rates = Table(GROWTH_ROWS + 1, self.size), Table(TREND + 1, self.size)
+        self._replaces_base, self._first_relevant = Table(self.size), self.size
+        for k in range(self.size):
+            tracker = trackers[self.names[k]]
+            self._windows.array[:, k] = tracker[: GROWTH_ROWS + 1]
+            self._replaces_base.data[k] = tracker.replaces_base
+            if tracker.slopes < INFINITY and k > self.n_sloped:
                 raise ValueError("the trackers with slopes must come first")
-            self.n_sloped += self._trackers[j].slope_rate > 0
-            self._grows |= self._trackers[j].growth > 0
-            if self._trackers[j].relevant_rate:
-                self._first_relevant = min(self._first_relevant, j)
-        self.relevance, self._step_sizes = SlopeRelevance(moments), Table(self.n_sloped)
+            self.n_sloped += self._windows.row(SLOPES)[k] < INFINITY
+            self._grows |= self._windows.row(GROWTH)[k] > 0
+            if self._windows.row(RELEVANT)[k] < INFINITY:
+                self._first_relevant = min(self._first_relevant, k)
+        self._rates.array[:] = 1.0 / self._windows.array[: TREND + 1]
+        self.relevance, self._residuals = SlopeRelevance(moments), Table()
+        self._gradients, self._hessians = Table(1, self.n_sloped), Table(self.n_sloped)
         self._slope_steps, self._relevant_steps = Table(1, self.n_sloped), Table(1, self.n_sloped)
-        self._residuals = Table()
+        fill(self._hessians.data, 1.0, self.n_sloped)
         self.resize(1)
 
     cpdef int resize(self, Py_ssize_t n_dense) except -1:
         self.n_outputs = self._loss.n_outputs
         self.relevance.relevance.reserve(n_dense)
         self.relevance.steps.reserve(n_dense)
+        self._gradients.reserve(self.n_outputs)
         self._slope_steps.reserve(self.n_outputs)
         self._relevant_steps.reserve(self.n_outputs)
         return self._residuals.reserve(self.n_outputs)
@@ -157,25 +158,19 @@ cdef class TrackerBank:
     cpdef void start(self, TrackerState state, double level) noexcept nogil:
         """Before the first row of a regression, hear roughly how large the target is."""
         for k in range(self.size):
-            if self._trackers[k].replaces_base:
+            if self._replaces_base.data[k]:
                 state.levels.data[k] = level
-                state.levels.data[self.size + k] = 0.0 if k < self.n_sloped else level
 
     cpdef void predict(
         self, TrackerState state, FeatureVector x, Indices rows, bint delayed, Corrections out
     ) noexcept nogil:
         """Given the base, fill in the first `size` corrections."""
-        slopes, width, n_sloped = state.slopes.view(delayed), state.slopes.width, self.n_sloped
+        slopes, width, n = state.slopes.view(delayed), state.slopes.width, self.n_sloped
+        levels, replaces_base, size = state.levels.view(delayed), self._replaces_base.data, self.size
         for o in range(self.n_outputs):
             corrections, base = out.values.row(o), out.base.data[o]
-            levels = state.levels.view(delayed) + 2 * self.size * o
-            sum_rows(
-                corrections, n_sloped, slopes + o * n_sloped, width, rows.data, x.values.data, x.size
-            )
-            for k in range(n_sloped):
-                corrections[k] += levels[k] - self._trackers[k].replaces_base * base
-            for k in range(n_sloped, self.size):
-                corrections[k] = levels[k] - self._trackers[k].replaces_base * base
+            sum_rows(corrections, n, slopes + o * n, width, rows.data, x.values.data, x.size)
+            add_levels(corrections, n, size, levels + 2 * size * o, replaces_base, base)
 
     cpdef void update(
         self,
@@ -187,85 +182,122 @@ cdef class TrackerBank:
         UpdateDirection direction,
     ) noexcept nogil:
         """Learn the row for which the latest state gave these corrections."""
-        slopes, width, first = state.slopes.data, state.slopes.width, self._first_relevant
-        n_columns, relevant_leverage = self.n_outputs * self.n_sloped, 0.0
+        slopes, width, n = state.slopes.data, state.slopes.width, self.n_sloped
+        cdef TrackerStep step = TrackerStep(y.weight * direction.rate, direction.leverage, 0.0)
         self._loss.residuals(latest.base.data, y.value, self._residuals.data)
-        if first < self.n_sloped:
-            relevant_leverage = self.relevance.set_steps(x)
+        if self._first_relevant < n:
+            step.relevant_leverage = self.relevance.set_steps(x)
             for o in range(self.n_outputs):
                 residual = y.weight * self._residuals.data[o]
-                self.relevance.update(x, slopes + o * self.n_sloped, width, rows.data, residual)
-        self._step_levels(state, latest, y, direction, relevant_leverage)
+                self.relevance.update(x, slopes + o * n, width, rows.data, residual)
+        if self._grows:
+            grow_windows(self._windows.data, self.size, n, state.rows, self._rates.data)
+        self._step_levels(state, latest, y, &step)
         self._update_averages(state, y)
-        steps = self._slope_steps.data
-        move_rows(steps, n_columns, slopes, width, rows.data, direction.steps.data, x.size)
-        if first < self.n_sloped:
-            move_rows(
-                self._relevant_steps.data + first, n_columns - first, slopes + first, width,
-                rows.data, self.relevance.steps.data, x.n_dense,
-            )
+
+        steps = direction.steps.data
+        move_rows(self._slope_steps.data, self.n_outputs * n, slopes, width, rows.data, steps, x.size)
+        for k in range(self._first_relevant, n):
+            for o in range(self.n_outputs):
+                size, steps = self._relevant_steps.row(o)[k], self.relevance.steps.data
+                move_column(size, slopes + o * n + k, width, rows.data, steps, x.n_dense)
         state.rows += 1.0
 
     cdef inline void _step_levels(
-        self,
-        TrackerState state,
-        Corrections latest,
-        WeightedTarget y,
-        UpdateDirection direction,
-        double relevant_leverage,
+        self, TrackerState state, Corrections latest, WeightedTarget y, TrackerStep* step
     ) noexcept nogil:
         """Move the levels of the trackers with slopes, and set how far their slopes should move."""
-        n, sizes, rate = self.n_sloped, self._step_sizes.data, y.weight * direction.rate
+        # For squared error, a tracker's residual is the base's less its own correction.
+        offset, gradients = self._residuals.data[0], latest.values.data
+        if not self._loss.is_regression:
+            offset, gradients = 0.0, self._gradients.data
+            self._loss.gradients(latest, self.n_sloped, y.value, gradients, self._hessians.data)
         for o in range(self.n_outputs):
-            predictions, corrections = self._slope_steps.row(o), latest.values.row(o)
-            for k in range(n):
-                predictions[k] = latest.base.data[o] + corrections[k]
-        self._loss.to_residuals(self._slope_steps, n, y.value, sizes)
-        for k in range(n):
-            tracker = self._trackers + k
-            if self._grows:
-                set_rates(tracker, state.rows)
-            # An implicit step cannot overshoot. A unit step would move the prediction by `reach`.
-            reach = tracker.level_rate + tracker.slope_rate * direction.leverage
-            reach += tracker.relevant_rate * relevant_leverage
-            sizes[k] = rate / (1.0 + rate * sizes[k] * reach)
-        for o in range(self.n_outputs):
-            steps, relevant_steps = self._slope_steps.row(o), self._relevant_steps.row(o)
-            levels, trends = state.levels.row(o), state.levels.row(o) + self.size
-            for k in range(n):
-                tracker, step = self._trackers + k, sizes[k] * steps[k]
-                steps[k], relevant_steps[k] = tracker.slope_rate * step, tracker.relevant_rate * step
-                step *= tracker.level_rate
-                trends[k] += tracker.trend_rate * step
-                levels[k] += step + trends[k]
+            step_levels(
+                step, self._rates.data, self.size, self.n_sloped,
+                offset, gradients + o * self.n_sloped, self._hessians.data,
+                state.levels.row(o), self._slope_steps.row(o), self._relevant_steps.row(o),
+            )
 
     cdef inline void _update_averages(self, TrackerState state, WeightedTarget y) noexcept nogil:
-        levels, width, shares = state.levels.data, state.levels.width, self._loss.raw.data
+        levels, rates, of_target = state.levels.data, self._rates.data, self._replaces_base.data
+        weight, target, residual = y.weight, y.value, self._residuals.data[0]
+        least = 1.0 / (state.rows + 1.0)  # the first targets are a plain mean
         for k in range(self.n_sloped, self.size):
-            rate = self._trackers[k].level_rate
-            if not self._trackers[k].replaces_base:
-                rate = min(y.weight * rate, 1.0)
-                for o in range(self.n_outputs):
-                    levels[o * width + k] += rate * (self._residuals.data[o] - levels[o * width + k])
-                continue
-            if rate * (state.rows + 1.0) < 1.0:
-                rate = 1.0 / (state.rows + 1.0)
-            rate, means = min(y.weight * rate, 1.0), levels + self.size + k
+            rate = min(weight * max(rates[k], of_target[k] * least), 1.0)
             if self._loss.is_regression:
-                levels[k] = means[0] = means[0] + rate * (y.value - means[0])
-                continue
+                levels[k] += rate * ((target if of_target[k] else residual) - levels[k])
+            else:
+                self._update_class_average(state, k, rate, target)
+
+    cdef void _update_class_average(
+        self, TrackerState state, Py_ssize_t k, double rate, double label
+    ) noexcept nogil:
+        levels, width, shares = state.levels.data + k, state.levels.width, self._loss.raw.data
+        if not self._replaces_base.data[k]:
             for o in range(self.n_outputs):
-                means[o * width] += rate * ((y.value == o + 1) - means[o * width])
-                shares[o] = means[o * width]
-            self._loss.link(shares)
-            for o in range(self.n_outputs):
-                levels[o * width + k] = shares[o]
+                levels[o * width] += rate * (self._residuals.data[o] - levels[o * width])
+            return
+        means = levels + self.size
+        for o in range(self.n_outputs):
+            means[o * width] += rate * ((label == o + 1) - means[o * width])
+            shares[o] = means[o * width]
+        self._loss.link(shares)
+        for o in range(self.n_outputs):
+            levels[o * width] = shares[o]
 
 
-cdef inline void set_rates(Tracker* tracker, double rows) noexcept nogil:
-    """Set the rates of a tracker whose windows grow, for a state that has had this many rows."""
-    grown = tracker.growth * min(rows, tracker.growth_rows)
-    tracker.level_rate = 1.0 / (tracker.level_window + grown)
-    tracker.slope_rate = 1.0 / (tracker.slope_window + grown)
-    if tracker.relevant_rate:
-        tracker.relevant_rate = 1.0 / (tracker.relevant_window + RELEVANT_GROWTH * grown)
+cdef struct TrackerStep:
+    double rate
+    double leverage
+    double relevant_leverage
+
+
+cdef inline void add_levels(
+    restrict_double corrections,
+    Py_ssize_t n_sloped,
+    Py_ssize_t size,
+    restrict_double levels,
+    restrict_double replaces_base,
+    double base,
+) noexcept nogil:
+    for k in range(n_sloped):
+        corrections[k] += levels[k] - replaces_base[k] * base
+    for k in range(n_sloped, size):
+        corrections[k] = levels[k] - replaces_base[k] * base
+
+
+cdef simd_void grow_windows(
+    restrict_double windows, Py_ssize_t size, Py_ssize_t n, double rows, restrict_double rates
+) noexcept nogil:
+    """Set the first n trackers' rates, for a state that has had this many rows."""
+    level, slopes, relevant = rates, rates + SLOPES * size, rates + RELEVANT * size
+    for k in range(n):
+        grown = windows[GROWTH * size + k] * min(rows, windows[GROWTH_ROWS * size + k])
+        level[k] = 1.0 / (windows[k] + grown)
+        slopes[k] = 1.0 / (windows[SLOPES * size + k] + grown)
+        relevant[k] = 1.0 / (windows[RELEVANT * size + k] + RELEVANT_GROWTH * grown)
+
+
+cdef simd_void step_levels(
+    TrackerStep* step,
+    restrict_double rates,
+    Py_ssize_t size,
+    Py_ssize_t n,
+    double offset,
+    restrict_double gradients,
+    restrict_double hessians,
+    restrict_double levels,
+    restrict_double slope_steps,
+    restrict_double relevant_steps,
+) noexcept nogil:
+    """One output of the first n trackers, whose residuals are `offset` less their gradients."""
+    rate, leverage, relevant_leverage = step.rate, step.leverage, step.relevant_leverage
+    for k in range(n):
+        of_level, of_slopes, of_relevant = rates[k], rates[SLOPES * size + k], rates[RELEVANT * size + k]
+        # An implicit step cannot overshoot. A unit step would move the prediction by `reach`.
+        reach = of_level + of_slopes * leverage + of_relevant * relevant_leverage
+        moved = rate * (offset - gradients[k]) / (1.0 + rate * hessians[k] * reach)
+        slope_steps[k], relevant_steps[k] = of_slopes * moved, of_relevant * moved
+        trend = levels[size + k] + rates[TREND * size + k] * of_level * moved
+        levels[k], levels[size + k] = levels[k] + of_level * moved + trend, trend

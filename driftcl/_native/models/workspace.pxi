@@ -49,12 +49,13 @@ cdef class ModelWorkspace(Workspace):
 
 
 cdef inline bint are_equal(FeatureVector a, FeatureVector b) noexcept nogil:
-    if a.size != b.size or a.n_dense != b.n_dense:
+    if a.size != b.size or a.n_dense != b.n_dense or a.has_missing != b.has_missing:
         return False
     # Trees tell a missing value from the one that was imputed for it.
     return not (
         memcmp(a.values.data, b.values.data, a.size * sizeof(double))
-        or memcmp(a.observed.data, b.observed.data, a.n_dense * sizeof(double))
+        or a.has_missing
+        and memcmp(a.observed.data, b.observed.data, a.n_dense * sizeof(double))
         or a.size > a.n_dense
         and memcmp(a.indices.data, b.indices.data, a.size * sizeof(Py_ssize_t))
     )

@@ -59,18 +59,18 @@ cdef class ScaleModel:
     cdef readonly DelayedTable weights
 
     def __init__(self):
-        self.weights = DelayedTable(2, N_COVARIATES + N_BUCKETS + 1)
+        self.weights = DelayedTable(2, N_COVARIATES + N_BUCKETS + padded(1))
         self.weights.row(0)[1] = self.weights.row(1)[1] = NEW_TASK_WIDTH
 
     cdef int resize(self, Py_ssize_t size) except -1:
-        return self.weights.widen(N_COVARIATES + N_BUCKETS + size)
+        return self.weights.widen(N_COVARIATES + N_BUCKETS + padded(size))
 
     cdef inline double predict(
         self, ScaleInputs* inputs, FeatureVector x, StandardRow z, bint is_above, bint delayed
     ) noexcept nogil:
         weights = self.weights.view(delayed) + is_above * self.weights.width
-        power = inputs.log_width + dot(weights, inputs.covariates, N_COVARIATES)
-        power += dot(weights + <int>N_COVARIATES + <int>N_BUCKETS, z.values.data, z.size)
+        cdef double power = inputs.log_width
+        add_effects(weights, inputs.covariates, z.values.data, z.size, &power)
         for i in range(x.n_dense, x.size):
             power += weights[N_COVARIATES + x.indices.data[i] % N_BUCKETS]
         return inputs.typical * exp(clip(power, -MAX_LOG_FACTOR, MAX_LOG_FACTOR))
@@ -90,8 +90,26 @@ cdef class ScaleModel:
         # An implicit step, which no row can make overshoot.
         leverage = 0.5 * N_COVARIATES * COVARIATE_RATE + dense_rate * z.square
         step = (min(ratio, MAX_SCALE_RATIO) - 1.0) * rate / (1.0 + 2.0 * rate * leverage)
-        add_scaled(weights, inputs.covariates, COVARIATE_RATE * step, N_COVARIATES)
-        add_scaled(weights + <int>N_COVARIATES + <int>N_BUCKETS, z.values.data, dense_rate * step, z.size)
+        move_effects(weights, inputs.covariates, z.values.data, z.size, step, dense_rate)
         for i in range(x.n_dense, x.size):
             bucket = N_COVARIATES + x.indices.data[i] % N_BUCKETS
             weights[bucket] += SPARSE_RATE / (x.size - x.n_dense) * step
+
+
+cdef simd_void add_effects(
+    restrict_double weights, restrict_double covariates, restrict_double z, Py_ssize_t n, double* total
+) noexcept nogil:
+    total[0] += dot(weights, covariates, N_COVARIATES)
+    total[0] += dot(&weights[N_COVARIATES + N_BUCKETS], z, padded(n))
+
+
+cdef simd_void move_effects(
+    restrict_double weights,
+    restrict_double covariates,
+    restrict_double z,
+    Py_ssize_t n,
+    double step,
+    double dense_rate,
+) noexcept nogil:
+    add_scaled(weights, covariates, COVARIATE_RATE * step, N_COVARIATES)
+    add_scaled(&weights[N_COVARIATES + N_BUCKETS], z, dense_rate * step, padded(n))

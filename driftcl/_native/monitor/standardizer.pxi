@@ -6,7 +6,7 @@ cdef const double STALE_VARIANCE = 4.0
 
 @cython.final
 cdef class StandardRow:
-    """z in `values`, with |z|² and the number of its missing values."""
+    """z in `values`, padded with zeros. It comes with |z|² and the number of its missing values."""
 
     cdef readonly Table values
     cdef readonly Py_ssize_t size
@@ -44,7 +44,7 @@ cdef class Standardizer:
         cdef double[2] sums
         if z.size != self.size:
             z.size = self.size
-            z.values.reserve(z.size)
+            z.values.reserve(padded(z.size))
         standardize(
             x.values.data, x.observed.data, self.centres.data, self.factors.data, z.size,
             z.values.data, sums,

@@ -79,39 +79,31 @@ cdef class Engine:
         """Fill the workspace's scores for its row, and return 0."""
         raise NotImplementedError
 
-    @cython.boundscheck(False)
     cdef Workspace begin(self, bint is_writing):
         """Take the lock and borrow a workspace. A lone caller always gets the same one."""
-        # A borrowed workspace leaves None in its place, since resizing the list would be slow.
-        cdef Py_ssize_t place = 0, n = len(self._workspaces)
-        while place < n and PyList_GET_ITEM(self._workspaces, place) == <PyObject*>None:
-            place += 1
-        cdef Workspace workspace
-        if place == n:
-            workspace = self.new_workspace()
-            self._workspaces.append(None)
+        cdef Workspace workspace = None
+        for place in range(len(self._workspaces)):
+            if not (<Workspace>PyList_GET_ITEM(self._workspaces, place)).is_borrowed:
+                workspace = <Workspace>PyList_GET_ITEM(self._workspaces, place)
+                workspace.is_borrowed = True
+                break
         else:
-            workspace = <Workspace>self._workspaces[place]
-            self._workspaces[place] = None
+            workspace = self.new_workspace()
+            workspace.is_borrowed = True
+            self._workspaces.append(workspace)
         if is_writing or not self.predicts_in_parallel:
             self.lock.acquire_write()
         else:
             self.lock.acquire_read()
         return workspace
 
-    @cython.boundscheck(False)
     cdef int end(self, Workspace workspace, bint is_writing) except -1:
-        if is_writing or not self.predicts_in_parallel:
-            self.lock.release_write()
-        else:
-            self.lock.release_read()
         if workspace.row.categorical is not NO_PATHS:
             workspace.row.categorical = NO_PATHS
-        cdef Py_ssize_t place = 0
-        while PyList_GET_ITEM(self._workspaces, place) != <PyObject*>None:
-            place += 1
-        self._workspaces[place] = workspace
-        return 0
+        workspace.is_borrowed = False
+        if is_writing or not self.predicts_in_parallel:
+            return self.lock.release_write()
+        return self.lock.release_read()
 
     def learn_one(self, x, y, w, task, /):
         cdef Workspace workspace = self.begin(True)

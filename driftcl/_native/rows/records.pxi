@@ -8,7 +8,7 @@ cdef class FeatureVector:
     Dense features are the frequent ones, whose correlations are tracked. Each keeps its position
     for good. Values are clipped and imputed, and stay in the features' own units: statistics shape
     the direction of a step, and never change what an old weight means. `observed` is 0 at a dense
-    position that was imputed, and else 1.
+    position that was imputed, and else 1; `has_missing` says whether there is a 0.
     """
 
     def __init__(self):

@@ -8,7 +8,7 @@ cdef const double CLEARLY = 1.0 + 2e-5
 cdef const double LEVEL_COST = 0.6
 # Levels are sorted as if each had this many more of the smallest leaves' worth of average rows.
 cdef const double LEVEL_PRIOR = 2.0
-cdef const uint64_t MISSING_BIT = 0x8000000000000000ULL
+cdef uint64_t MISSING_BIT = <uint64_t>1 << <int>MISSING_BIN
 
 
 cdef struct SplitParams:
