@@ -103,3 +103,5 @@ include "boosted/model.pxi"
 include "models/delay_estimator.pxi"
 include "models/workspace.pxi"
 include "models/engine.pxi"
+
+include "models/testing.pxi"

@@ -34,3 +34,5 @@ include "trees/stored_features.pxi"
 include "trees/class_offsets.pxi"
 include "trees/holdout_shrinkage.pxi"
 include "trees/reservoir_forest.pxi"
+
+include "trees/testing.pxi"
