@@ -20,7 +20,14 @@ DIRECTIVES = {
     "auto_pickle": False,
 }
 # These let the compiler vectorise sums. None of them assumes that numbers are finite.
-FLAGS = ["-O2", "-ftree-vectorize", "-g0", "-fassociative-math", "-fno-signed-zeros", "-fno-trapping-math"]
+FLAGS = [
+    "-O2",
+    "-ftree-vectorize",
+    "-g0",
+    "-fassociative-math",
+    "-fno-signed-zeros",
+    "-fno-trapping-math",
+]
 FLAGS += ["-fno-math-errno", "-fno-wrapv"]
 SANITIZER = ["-fsanitize=address", "-O1", "-g1"] if os.environ.get("DRIFTCL_SANITIZE") else []
 

@@ -20,12 +20,12 @@ from unittest import mock
 import common
 import hard_streams
 import numpy as np
+from driftcl.adaptive.tasks import _pooled
 from late_labels import DELAY, LEAST_CHANCE, loss, raw_rows
 from real_streams import WARM_UP, kind_of, load
 
 import driftcl
 from driftcl.adaptive import _present
-from driftcl.adaptive.tasks import _pooled
 
 ROWS = 10_000
 Changes = dict[str, Any]  # a new value for each "module.NAME" in driftcl.adaptive

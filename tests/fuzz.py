@@ -14,8 +14,8 @@ import numpy as np
 from river import base
 
 import driftcl
-from driftcl.state._codec import Encoder
 from driftcl.core._state import restore
+from driftcl.state._codec import Encoder
 from tests.helpers import answer
 
 FORMAT_1 = Path(__file__).parent / "fixtures" / "format-1"

@@ -60,8 +60,10 @@ cdef extern from "Python.h":
     PyObject* list_item "PyList_GET_ITEM"(PyObject* items, Py_ssize_t i) noexcept nogil
 
 
-include "linear/gather.pxi"  # sums and updates of chosen rows of a table
-include "linear/loss.pxi"  # squared error and log-loss
+# Sums and updates of chosen rows of a table
+include "linear/gather.pxi"
+# Squared error and log-loss
+include "linear/loss.pxi"
 
 # From a row to a feature vector, and from a label to a weighted target
 include "linear/feature_statistics.pxi"

@@ -6,7 +6,7 @@ from driftcl._native.rows import Engine, Indices, Random, Reader, Table
 from driftcl.core._labels import Labels
 from driftcl.core._tasks import TaskTable
 
-class Loss:
+class MarginLoss:
     def __init__(
         self,
         name: Literal["squared", "huber", "pinball", "log", "hinge"],
@@ -93,7 +93,7 @@ class ProxEngine(Engine):
         steps: list[float],
         reader: Reader,
         labels: Labels | None,
-        loss: Loss,
+        loss: MarginLoss,
         detector: ChangeDetector,
     ) -> None: ...
     def rebuild(self) -> int: ...

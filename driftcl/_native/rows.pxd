@@ -202,4 +202,6 @@ cdef class Engine:
     cdef int end(self, Workspace workspace, bint is_writing) except -1
     cdef int score_one(self, Workspace workspace, object x, object task) except -1
     cdef object score_many(self, Workspace workspace, object batch, object task, Py_ssize_t width)
-    cdef int _learn_one(self, Workspace workspace, object x, object y, object w, object task) except -1
+    cdef int _learn_one(
+        self, Workspace workspace, object x, object y, object w, object task
+    ) except -1

@@ -87,7 +87,7 @@ class LevelFilter:
     next_way: int
     def toggle(self, feature: str, level: str) -> bool: ...
 
-class Column:
+class RawColumn:
     path: tuple[Any, ...]
     type: Any
     name: Any
@@ -103,12 +103,12 @@ class UnknownValue:
 
 class FeatureIndex(Reader):
     kinds: list[Any]
-    columns: list[Any]  # each a `Column` or None
+    columns: list[Any]  # each a `RawColumn` or None
     levels: list[Any]
     level_filter: LevelFilter | None
     n_week_hours: int
     def __init__(self, max_features: int, notices: Notices) -> None: ...
-    def find_column(self, path: tuple[Any, ...]) -> Column | None: ...
+    def find_column(self, path: tuple[Any, ...]) -> RawColumn | None: ...
     def add(self, kind: Any, path: tuple[Any, ...], level: Any) -> int: ...
     def add_sentinel(self, index: int, value: float) -> Any: ...
     def is_week_hour(self, index: int) -> bool: ...
@@ -140,6 +140,7 @@ class FeatureVector:
     observed: Table
     size: int
     n_dense: int
+    has_missing: bool
     def reserve(self, size: int) -> int: ...
 
 class Moments:

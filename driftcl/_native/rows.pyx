@@ -24,14 +24,25 @@ from driftcl.core._checks import is_missing, plain, shown
 from driftcl.core._tasks import check_task
 from driftcl.inputs import _calendar, _features, _levels
 
-include "rows/tables.pxi"  # growable arrays, and random numbers
-include "rows/delayed.pxi"  # weights as they were when a late label's row was predicted
-include "rows/records.pxi"  # what the models' stages pass to each other
-include "rows/lock.pxi"  # many readers or one writer
-include "rows/name_index.pxi"  # look up many names at once
-include "rows/reader.pxi"  # a row of numbers, as indices and values
-include "rows/calendar.pxi"  # a date, as levels of four categories
-include "rows/level_filter.pxi"  # levels that have been seen only once
-include "rows/feature_index.pxi"  # the index of each level, calendar level and nested number
-include "rows/raw_reader.pxi"  # a row of any kinds of value, as indices and values
-include "rows/engine.pxi"  # learn_one, predict_one and their batch forms
+# Growable arrays, and random numbers
+include "rows/tables.pxi"
+# Weights as they were when a late label's row was predicted
+include "rows/delayed.pxi"
+# What the models' stages pass to each other
+include "rows/records.pxi"
+# Many readers or one writer
+include "rows/lock.pxi"
+# Look up many names at once
+include "rows/name_index.pxi"
+# A row of numbers, as indices and values
+include "rows/reader.pxi"
+# A date, as levels of four categories
+include "rows/calendar.pxi"
+# Levels that have been seen only once
+include "rows/level_filter.pxi"
+# The index of each level, calendar level and nested number
+include "rows/feature_index.pxi"
+# A row of any kinds of value, as indices and values
+include "rows/raw_reader.pxi"
+# learn_one, predict_one and their batch forms
+include "rows/engine.pxi"

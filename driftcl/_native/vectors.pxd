@@ -33,7 +33,7 @@ cdef extern from *:
 
 
 cdef inline Py_ssize_t padded(Py_ssize_t n) noexcept nogil:
-    """Round up to whole vectors. A short loop over that many cells, the last ones zero, is quicker."""
+    """Round up to whole vectors. A short loop is quicker over those, with zeros at the end."""
     return (n + 3) & ~3
 
 

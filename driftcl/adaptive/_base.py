@@ -144,7 +144,10 @@ class ModelLearner(Learner):
     def _repr_html_(self) -> str:
         with self._lock:
             engine, alarms = self._engine, self.alarms
-            counts = {"Rows learnt": engine.rows, "Features and levels": engine.reader.n_features - 1}
+            counts = {
+                "Rows learnt": engine.rows,
+                "Features and levels": engine.reader.n_features - 1,
+            }
             counts["Tasks"] = len(engine.linear.tasks.table.entries)
             if engine.labels is not None:
                 counts["Classes"] = len(engine.labels.names)

@@ -66,7 +66,9 @@ def _spreads(features: list[Feature], effects: Any, means: Any, variances: Any) 
     squares: dict[Any, float] = collections.defaultdict(float)
     for (name, kind, _), members in groups.items():
         w, shares = effects[members], means[members]
-        if kind is not FeatureKind.NUMBER and shares.sum() < 1.05:  # one of these flags is set at most
+        if (
+            kind is not FeatureKind.NUMBER and shares.sum() < 1.05
+        ):  # one of these flags is set at most
             shares = shares / max(shares.sum(), 1.0)
             squares[name] += float(np.mean(shares @ w**2 - (shares @ w) ** 2))
         else:

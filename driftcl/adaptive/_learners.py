@@ -9,7 +9,13 @@ from typing import Any
 import numpy as np
 
 from driftcl._native.models import LeastSquares
-from driftcl.adaptive._base import HELD_AT_ZERO, Delay, ModelClassifier, ModelLearner, ModelRegressor
+from driftcl.adaptive._base import (
+    HELD_AT_ZERO,
+    Delay,
+    ModelClassifier,
+    ModelLearner,
+    ModelRegressor,
+)
 from driftcl.adaptive._weights import terms, weights
 from driftcl.core._checks import check_count, shown
 from driftcl.core._labels import Labels
@@ -68,7 +74,9 @@ class AdaptiveLearner(ModelLearner):
             sparse = np.setdiff1d(np.arange(len(change)), dense)
             in_dense = change[dense]
             in_dense[0] += change[sparse] @ means[sparse]
-            square = _mean_square(linear.least_squares, in_dense) + effects[sparse] @ effects[sparse]
+            square = (
+                _mean_square(linear.least_squares, in_dense) + effects[sparse] @ effects[sparse]
+            )
             features = sorted(self._by_name(effects).items(), key=lambda item: -abs(item[1]))
         return Drift(float(np.sqrt(square)), float(change[0] + change @ means), dict(features))
 
@@ -85,7 +93,9 @@ def _mean_square(fit: LeastSquares, dense_weights: Any) -> float:
     from scipy.linalg import solve_triangular  # slow to import
 
     n = len(dense_weights)
-    solved = solve_triangular(fit.covariance.columns.array[:n, :n].T, dense_weights, unit_diagonal=True)
+    solved = solve_triangular(
+        fit.covariance.columns.array[:n, :n].T, dense_weights, unit_diagonal=True
+    )
     return np.sum(solved**2 / fit.covariance.diagonal.flat[:n]) / (fit.total_information or 1.0)
 
 
@@ -212,7 +222,9 @@ class AdaptiveClassifier(AdaptiveLearner, ModelClassifier):
         delay: Delay = 0,
     ) -> None:
         self.max_classes = check_count("max_classes", max_classes, least=2)
-        self._set_up(Labels(self.max_classes), delay, max_features, max_tasks, max_dense, max_concepts)
+        self._set_up(
+            Labels(self.max_classes), delay, max_features, max_tasks, max_dense, max_concepts
+        )
 
     def coefficients(self, task: Hashable = None, label: Any = None) -> dict[Hashable, float]:
         """The weights that `predict_proba_one(x, task)` uses, in the features' own units."""

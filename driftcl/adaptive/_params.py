@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import dataclasses
 import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 
@@ -23,8 +24,8 @@ class Tracker(NamedTuple):
     trend
         The window of the level's own steps, as in Holt's smoothing.
     growth, growth_rows
-        With slopes, for its first `growth_rows` each window grows by `growth` a row. A window that starts at S
-        and grows by one a row is a mean with a prior worth S rows.
+        With slopes, for its first `growth_rows` each window grows by `growth` a row. A window that
+        starts at S and grows by one a row is a mean with a prior worth S rows.
     replaces_base
         It is a whole prediction, and does not move when the base does.
     """
@@ -81,5 +82,5 @@ class ModelParams:
     stream_trackers: dict[str, Tracker] = dataclasses.field(default_factory=STREAM_TRACKERS.copy)
     single_trackers: tuple[str, ...] = SINGLE_TRACKERS
     task_trackers: dict[str, Tracker] = dataclasses.field(default_factory=TASK_TRACKERS.copy)
-    task_weights: tuple[list[float], ...] = TASK_WEIGHTS
+    task_weights: Sequence[Sequence[float]] = TASK_WEIGHTS
     local_trackers: dict[str, Tracker] = dataclasses.field(default_factory=LOCAL_TRACKERS.copy)

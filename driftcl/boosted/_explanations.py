@@ -1,7 +1,7 @@
 """Share out a prediction among the features.
 
-Given the forests' totals, a prediction is linear in the row and in those totals. So a feature's part
-is the prediction for its own values and its own share of the totals, less the one for nothing.
+Given the forests' totals, a prediction is linear in the row and in those totals. So a feature's
+part is the prediction for its own values and its own share of the totals, less the one for nothing.
 """
 
 from __future__ import annotations
@@ -62,7 +62,9 @@ def explain(engine: Any, x: Any, task: Hashable, factors: Any) -> Explanation:
     at_values = predict(0 * roots, indices, [values.get(index, 0.0) for index in indices])
 
     parts: dict[Hashable, float] = collections.defaultdict(float)
-    for index, feature, mean, part in zip(indices, features, means, at_values - at_means, strict=True):
+    for index, feature, mean, part in zip(
+        indices, features, means, at_values - at_means, strict=True
+    ):
         if index in values or mean:
             parts[feature.name] += float(part)
     for name, totals in zip(column_names(engine), by_column, strict=True):

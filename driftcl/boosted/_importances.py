@@ -34,7 +34,9 @@ def importances(engine: Any, factors: Any) -> dict[Hashable, float]:
     return {name: variances[name] ** 0.5 for name in sorted(variances, key=lambda n: -variances[n])}
 
 
-def _stored_variances(engine: Any, weights: Any, factors: Any) -> tuple[dict[Hashable, float], bool]:
+def _stored_variances(
+    engine: Any, weights: Any, factors: Any
+) -> tuple[dict[Hashable, float], bool]:
     """The variance of the part of each feature with a column, and whether it has the linear one."""
     forest, columns = engine.model.reservoir, column_names(engine)
     store, n_scores = forest.store, factors.shape[1]
@@ -52,7 +54,10 @@ def _stored_variances(engine: Any, weights: Any, factors: Any) -> tuple[dict[Has
     has_linear_part = bool(2 * np.count_nonzero(sizes) > n)
     if has_linear_part:
         in_use = np.nonzero(np.arange(forest.features.values.width) < sizes[:, None])
-        features, values = forest.features.indices.array[in_use], forest.features.values.array[in_use]
+        features, values = (
+            forest.features.indices.array[in_use],
+            forest.features.values.array[in_use],
+        )
         values -= np.fromiter(map(forest.tails.taken_back, features, values), float)
         places = np.array([-1, *(index.get(name, -1) for name in engine.reader.names[1:])])
         np.add.at(parts, (in_use[0], places[features]), values[:, None] * weights[features])

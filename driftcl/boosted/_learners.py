@@ -8,7 +8,13 @@ from typing import Any, cast
 import numpy as np
 
 from driftcl._native.models import BoostedModel
-from driftcl.adaptive._base import HELD_AT_ZERO, Delay, ModelClassifier, ModelLearner, ModelRegressor
+from driftcl.adaptive._base import (
+    HELD_AT_ZERO,
+    Delay,
+    ModelClassifier,
+    ModelLearner,
+    ModelRegressor,
+)
 from driftcl.adaptive._effects import Effects
 from driftcl.boosted._explanations import Explanation, explain
 from driftcl.boosted._importances import importances
@@ -199,7 +205,9 @@ class BoostedClassifier(BoostedLearner, ModelClassifier):
     ) -> None:
         self.max_classes = check_count("max_classes", max_classes, least=2)
         trees = self._tree_params(seed, max_rows, max_columns)
-        self._set_up(Labels(self.max_classes), delay, max_features, max_tasks, max_dense, max_concepts, trees)
+        self._set_up(
+            Labels(self.max_classes), delay, max_features, max_tasks, max_dense, max_concepts, trees
+        )
 
     def explain_one(self, x: Row, task: Hashable = None, label: Any = None) -> Explanation:
         """What each feature adds to a label's score: by default, the likeliest's."""

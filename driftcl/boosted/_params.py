@@ -68,8 +68,8 @@ WINDOW = ForestParams(
     period=32,
     ramp=32,
 )
-# It is for the rows after a break. A pure interaction gains nothing at its first split, so it splits
-# on little evidence, and leaves it to the combiner to say whether that helped.
+# It is for the rows after a break. A pure interaction gains nothing at its first split, so it
+# splits on little evidence, and leaves it to the combiner to say whether that helped.
 SHORT_WINDOW = ForestParams(
     max_rows=1024,
     n_trees=16,

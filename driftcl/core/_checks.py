@@ -157,7 +157,9 @@ def check_seed(seed: Any) -> None:
 def check_probability(name: str, value: Any) -> float:
     probability = as_number(value, name)
     if not 0 < probability < 1:
-        advice = f"; for {probability:g}%, use {probability / 100:g}" if 1 < probability < 100 else ""
+        advice = (
+            f"; for {probability:g}%, use {probability / 100:g}" if 1 < probability < 100 else ""
+        )
         raise ValueError(f"{name} must be above 0 and below 1, not {shown(value)}{advice}")
     return probability
 

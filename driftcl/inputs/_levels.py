@@ -19,7 +19,7 @@ MAX_LENGTH = 100
 
 
 def shortened(text: str) -> str:
-    """A plain string of at most `MAX_LENGTH` characters: a longer one ends in a digest of it all."""
+    """A plain string of at most `MAX_LENGTH` characters: a longer one ends in its digest."""
     if len(text) <= MAX_LENGTH:
         return str.__str__(text)  # `str` would give an enum's name, which is not equal to it
     digest = hashlib.blake2b(text.encode("utf-8", "surrogatepass"), digest_size=8).hexdigest()

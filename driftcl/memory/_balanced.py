@@ -6,7 +6,7 @@ import collections
 from collections.abc import Sequence
 from typing import Any
 
-from driftcl.memory._policy import Item, Model, Policy
+from driftcl.memory._policy import Item, Policy, Scorer
 
 
 class Balanced(Policy):
@@ -17,7 +17,7 @@ class Balanced(Policy):
     def _group(self, item: Item) -> Any:
         raise NotImplementedError
 
-    def _offer(self, kept: list[Item], capacity: int, new: Sequence[Item], model: Model) -> None:
+    def _offer(self, kept: list[Item], capacity: int, new: Sequence[Item], model: Scorer) -> None:
         for item in new:
             group = self._group(item)
             self._offered[group] = self._offered.get(group, 0) + 1
@@ -34,7 +34,7 @@ class Balanced(Policy):
                 self._offered = {g: n for g, n in self._offered.items() if sizes[g] or g == group}
                 self._full = {g: None for g in self._full if sizes[g]}
 
-    def _evict(self, kept: list[Item], model: Model) -> None:
+    def _evict(self, kept: list[Item], model: Scorer) -> None:
         del kept[self._place_among(self._sizes(kept)[1], kept, model)]
 
     def _sizes(self, kept: list[Item]) -> tuple[collections.Counter[Any], dict[Any, None]]:
@@ -42,7 +42,7 @@ class Balanced(Policy):
         most = max(sizes.values())
         return sizes, {group: None for group, size in sizes.items() if size == most}
 
-    def _place_among(self, groups: dict[Any, None], kept: list[Item], model: Model) -> int:
+    def _place_among(self, groups: dict[Any, None], kept: list[Item], model: Scorer) -> int:
         places = [i for i, item in enumerate(kept) if self._group(item) in groups]
         return places[int(model.random.integers(len(places)))]
 

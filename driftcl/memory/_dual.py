@@ -6,7 +6,7 @@ from typing import Any
 
 from driftcl.core._checks import check_count, check_positive, shown
 from driftcl.core._state import Part
-from driftcl.memory._policy import Item, Model, Policy, Reservoir
+from driftcl.memory._policy import Item, Policy, Reservoir, Scorer
 
 
 class DualMemory(Part):
@@ -89,7 +89,7 @@ class Stores:
         """Whether the short-term store must be learnt before a row of this task is added."""
         return self.holds_a_task and bool(self.short) and task not in {self.short[-1].task}
 
-    def add(self, item: Item, model: Model) -> bool:
+    def add(self, item: Item, model: Scorer) -> bool:
         """Add a row to the short-term store, and say whether that is now full."""
         if self.holds_a_task:
             self.long_capacity = min(self.long_capacity, self.budget - len(self.short) - 1)
@@ -98,7 +98,7 @@ class Stores:
         self.short.append(item)
         return len(self.short) >= self.short_capacity
 
-    def consolidate(self, model: Model) -> None:
+    def consolidate(self, model: Scorer) -> None:
         rows, self.short = self.short, []
         if self.long_capacity:
             self.policy._offer(self.long, self.long_capacity, rows, model)

@@ -9,7 +9,7 @@ import numpy as np
 
 from driftcl.core._arrays import inner
 from driftcl.core._checks import check_count
-from driftcl.memory._policy import Item, Model, Policy, sample
+from driftcl.memory._policy import Item, Policy, Scorer, sample
 
 
 class GSS(Policy):
@@ -36,12 +36,12 @@ class GSS(Policy):
         self.n_references = check_count("n_references", n_references)
         self.batch_size = check_count("batch_size", batch_size)
 
-    def _offer(self, kept: list[Item], capacity: int, new: Sequence[Item], model: Model) -> None:
+    def _offer(self, kept: list[Item], capacity: int, new: Sequence[Item], model: Scorer) -> None:
         for start in range(0, len(new), self.batch_size):
             self._offer_batch(kept, capacity, new[start : start + self.batch_size], model)
 
     def _offer_batch(
-        self, kept: list[Item], capacity: int, new: Sequence[Item], model: Model
+        self, kept: list[Item], capacity: int, new: Sequence[Item], model: Scorer
     ) -> None:
         drawn = sample(kept, self.n_references * self.batch_size, model.random)
         batches = [drawn[i : i + self.batch_size] for i in range(0, len(drawn), self.batch_size)]

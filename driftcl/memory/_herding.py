@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from driftcl.core._arrays import unit
-from driftcl.memory._policy import Item, Model, Policy, grouped
+from driftcl.memory._policy import Item, Policy, Scorer, grouped
 
 
 def herd(features: Any, mean: Any, size: int) -> list[int]:
@@ -41,7 +41,7 @@ class Herding(Policy):
     def __init__(self) -> None:
         self._offered: dict[int, int] = {}
 
-    def _offer(self, kept: list[Item], capacity: int, new: Sequence[Item], model: Model) -> None:
+    def _offer(self, kept: list[Item], capacity: int, new: Sequence[Item], model: Scorer) -> None:
         exemplars, arrivals = grouped(kept), grouped(new)
         quota = max(capacity // len(exemplars | arrivals), 1)
         for label, rows in arrivals.items():
@@ -55,5 +55,5 @@ class Herding(Policy):
             self._offered[label] = before + len(rows)
         kept[:] = [item for rows in exemplars.values() for item in rows[:quota]][:capacity]
 
-    def _evict(self, kept: list[Item], model: Model) -> None:
+    def _evict(self, kept: list[Item], model: Scorer) -> None:
         kept.remove(max(grouped(kept).values(), key=len)[-1])

@@ -28,7 +28,7 @@ class Item:
     score: float = 0.0  # for GSS
 
 
-class Model(Protocol):
+class Scorer(Protocol):
     """What a policy may ask of the learner."""
 
     random: np.random.Generator
@@ -44,11 +44,11 @@ class Policy(Part):
     _needs_classes = False
     _needs_network = False
 
-    def _offer(self, kept: list[Item], capacity: int, new: Sequence[Item], model: Model) -> None:
+    def _offer(self, kept: list[Item], capacity: int, new: Sequence[Item], model: Scorer) -> None:
         """Offer each new row once, changing `kept` in place."""
         raise NotImplementedError
 
-    def _evict(self, kept: list[Item], model: Model) -> None:
+    def _evict(self, kept: list[Item], model: Scorer) -> None:
         """Drop one row, because the short-term store needs its place."""
         del kept[int(model.random.integers(len(kept)))]
 
@@ -59,7 +59,7 @@ class Reservoir(Policy):
     def __init__(self) -> None:
         self._offered = 0
 
-    def _offer(self, kept: list[Item], capacity: int, new: Sequence[Item], model: Model) -> None:
+    def _offer(self, kept: list[Item], capacity: int, new: Sequence[Item], model: Scorer) -> None:
         for item, draw in zip(new, model.random.random(len(new)).tolist(), strict=True):
             self._offered += 1
             if len(kept) < capacity:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from driftcl.core._checks import check_count
-from driftcl.memory._policy import Item, Model, Policy, grouped, sample
+from driftcl.memory._policy import Item, Policy, Scorer, grouped, sample
 
 
 def knn_shapley(features: Any, labels: Any, test_features: Any, test_labels: Any, k: int) -> Any:
@@ -26,7 +26,7 @@ def knn_shapley(features: Any, labels: Any, test_features: Any, test_labels: Any
 
 
 def shapley_values(
-    candidates: Sequence[Item], evaluated: Sequence[Item], k: int, model: Model
+    candidates: Sequence[Item], evaluated: Sequence[Item], k: int, model: Scorer
 ) -> Any:
     items, n = [*candidates, *evaluated], len(candidates)
     features, labels = model.features(items), [item.y for item in items]
@@ -56,13 +56,13 @@ class ASERUpdate(Policy):
         self.k = check_count("k", k)
         self.per_class = check_count("per_class", per_class)
 
-    def _offer(self, kept: list[Item], capacity: int, new: Sequence[Item], model: Model) -> None:
+    def _offer(self, kept: list[Item], capacity: int, new: Sequence[Item], model: Scorer) -> None:
         free = capacity - len(kept)
         kept.extend(new[:free])
         for start in range(free, len(new), self._BATCH):
             self._exchange(kept, new[start : start + self._BATCH], model)
 
-    def _exchange(self, kept: list[Item], new: Sequence[Item], model: Model) -> None:
+    def _exchange(self, kept: list[Item], new: Sequence[Item], model: Scorer) -> None:
         classes, random = grouped(kept), model.random
         n_classes = len(classes | grouped(new))
         # At most half of a class is evaluated on, so that the other half can be replaced.

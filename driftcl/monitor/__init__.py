@@ -1,4 +1,4 @@
-"""Alarms: what a learner tells of a change, once the detectors in `_native/monitor` have found one."""
+"""Alarms: what a learner tells of a change that the detectors in `_native/monitor` have found."""
 
 from driftcl.monitor._alarm import Alarm
 

@@ -23,7 +23,7 @@ MIN_MOVE = 0.15
 
 
 class Finding(NamedTuple):
-    """`positions` are those of dense features, most first. `output` is the column of residuals concerned."""
+    """`positions` are dense features', most first. `output` is a column of residuals."""
 
     kind: Kind
     positions: list[int]
@@ -107,7 +107,9 @@ def of_new_class(label: int) -> Finding:
     return Finding("level", [], 1, class_of(label))
 
 
-def of_residuals(effects: Any, noise: float, bar: float, fits: list[tuple[Any, list[int]]]) -> Finding:
+def of_residuals(
+    effects: Any, noise: float, bar: float, fits: list[tuple[Any, list[int]]]
+) -> Finding:
     """A change in the target, given signed evidence and a `fit` for each output."""
     output = int(abs(effects).max(axis=1).argmax())
     evidence, (weights, chosen) = effects[output], fits[output]

@@ -1,4 +1,4 @@
-"""Turn a detector that is sure into an alarm, and restart the detectors on the world as it now is."""
+"""Turn a detector that is sure into an alarm, and restart the detectors."""
 
 from __future__ import annotations
 
@@ -90,7 +90,9 @@ class AlarmLog:
         fits: list[tuple[Any, list[int]]] = [(np.zeros(1), [])] * detector.n_outputs
         values, residuals = _window(detector)
         for output, column in enumerate(residuals.T):
-            fits[output] = _diagnosis.fit(values, column, detector.unit if self._is_regression else None)
+            fits[output] = _diagnosis.fit(
+                values, column, detector.unit if self._is_regression else None
+            )
         return fits
 
     def _restart(self, detector: ResidualDetector) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 from river import base
 
 from driftcl._native import rows
-from driftcl._native.prox import ChangeDetector, Loss, ProxEngine
+from driftcl._native.prox import ChangeDetector, MarginLoss, ProxEngine
 from driftcl.core import _checks as checks
 from driftcl.core._labels import BinaryLabels, Labels
 from driftcl.core._learner import Classifier, Learner, Limit, Regressor, Row
@@ -90,7 +90,7 @@ class ProxLearner(Learner):
         steps = [a or b for a, b in zip(given, self._default_steps, strict=True)]
         return ProxEngine(self, steps, reader, labels, loss, detector)
 
-    def _loss_and_labels(self) -> tuple[Loss, Labels | None]:
+    def _loss_and_labels(self) -> tuple[MarginLoss, Labels | None]:
         raise NotImplementedError
 
     def _task_limits(self) -> list[Limit]:
@@ -226,7 +226,7 @@ class ProxRegressor(ProxLearner, Regressor):
 
     _default_steps = (0.125, 0.25, 40.0)
 
-    def _loss_and_labels(self) -> tuple[Loss, Labels | None]:
+    def _loss_and_labels(self) -> tuple[MarginLoss, Labels | None]:
         return regression_loss(self.loss), None
 
 
@@ -259,5 +259,5 @@ class ProxClassifier(ProxLearner, Classifier):
 
     _default_steps = (1.0, 4.0, 12.0)
 
-    def _loss_and_labels(self) -> tuple[Loss, Labels | None]:
+    def _loss_and_labels(self) -> tuple[MarginLoss, Labels | None]:
         return binary_loss(self.loss), BinaryLabels()

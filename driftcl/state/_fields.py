@@ -217,8 +217,8 @@ class Length(Size):
 
     def load(self, walk: Walk) -> None:
         (scope,), saved = walk.scopes, walk.state.get(walk.prefix + self.key)
-        is_array = isinstance(saved, np.ndarray) and saved.ndim
-        scope.name_size(self.name, len(saved) if is_array else self.of(scope.owner))
+        shape = saved.shape if isinstance(saved, np.ndarray) else ()
+        scope.name_size(self.name, shape[0] if shape else self.of(scope.owner))
 
 
 class Together(Entry):

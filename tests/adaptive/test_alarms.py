@@ -240,7 +240,7 @@ def test_a_stored_array_of_the_wrong_shape_is_refused():
     for key, array in arrays.items():
         for axis in range(array.ndim if isinstance(array, np.ndarray) else 0):
             longer = np.append(array, array.take([0], axis), axis)
-            with pytest.raises(ValueError, match="not valid|stored array"):
+            with pytest.raises(ValueError, match=r"not valid|stored array"):
                 restore(snapshot | {"state": snapshot["state"] | {key: longer}})
 
 

@@ -31,8 +31,8 @@ cdef class TreeColumns:
     `features` that it was opened for, when it last had a value, and for a category its `n_levels`
     and its column of `effects` plus one.
 
-    The owner passes on to its forests the columns that were `opened`, as arguments of `open_column`,
-    and the (column, bin) of each level that was `evicted`.
+    The owner passes on to its forests the columns that were `opened`, as arguments of
+    `open_column`, and the (column, bin) of each level that was `evicted`.
     """
 
     cdef readonly Py_ssize_t max_size
@@ -226,7 +226,8 @@ cdef class TreeColumns:
             is_sparse = self._statistics.period(feature) > 2
             is_sparse = is_sparse and not self._statistics.of(feature).is_never_zero
             self._open(column, NUMBER_COLUMN, feature, 0.0 if is_sparse else NAN)
-            self.status.data[feature], self.last_seen.data[column] = FIRST_COLUMN + column, self.rows
+            self.status.data[feature] = FIRST_COLUMN + column
+            self.last_seen.data[column] = self.rows
         return 0
 
     cdef int _open(

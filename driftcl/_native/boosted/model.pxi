@@ -38,10 +38,10 @@ cdef class BoostedOutput(Output):
 cdef class BoostedModel(Model):
     """least squares + reservoir forest → drift ensemble → partial pooling → blend → window forests.
 
-    It holds a whole `linear` model, and a second ensemble and pooling on top of the reservoir forest.
-    A blend combines the two predictions, so where trees do not help the linear one is there to fall
-    back on. A task whose local model wins has nothing to gain from those. It goes straight to the
-    `local_booster`, which works in the unit of the task's own error. Classes have none.
+    It holds a whole `linear` model, and a second ensemble and pooling on top of the reservoir
+    forest. A blend combines the two predictions, so where trees do not help the linear one is there
+    to fall back on. A task whose local model wins has nothing to gain from those. It goes straight
+    to the `local_booster`, which works in the unit of the task's own error. Classes have none.
     """
 
     cdef readonly LinearModel linear
@@ -58,7 +58,8 @@ cdef class BoostedModel(Model):
     cdef Py_ssize_t _last_target, _recent_targets, _last_error
 
     def __init__(self, LinearModel linear, Reader reader, params):
-        loss, shared, moments = linear.loss, linear.least_squares.weights, linear.preprocessor.moments
+        loss, shared = linear.loss, linear.least_squares.weights
+        moments = linear.preprocessor.moments
         self.linear, self.random, trees = linear, Random(params.trees.seed), params.trees
         self.reservoir = ReservoirForest(
             trees.reservoir, trees.max_rows, loss.is_regression, self.random, shared
@@ -111,7 +112,9 @@ cdef class BoostedModel(Model):
         for o in range(self.linear.loss.n_outputs):
             out.ensemble.base.data[o] = out.linear_shared[o] + out.reservoir.correction.data[o]
 
-    cdef void predict(self, FeatureVector x, Task task, bint delayed, Output out) noexcept nogil:
+    cdef void predict(
+        self, FeatureVector x, TaskState task, bint delayed, Output out
+    ) noexcept nogil:
         self._predict_shared(x, delayed, <BoostedOutput>out)
         self._predict_base(x, task, delayed, <BoostedOutput>out)
         if (<BoostedOutput>out).local_unit:
@@ -123,7 +126,7 @@ cdef class BoostedModel(Model):
         out.present = out.answer if task is None else (<BoostedOutput>out).ensemble.raw.data
 
     cdef inline void _predict_base(
-        self, FeatureVector x, Task task, bint delayed, BoostedOutput out
+        self, FeatureVector x, TaskState task, bint delayed, BoostedOutput out
     ) noexcept nogil:
         """Fill `out.blend`, the base prediction that the window forests correct."""
         self.linear.predict_drift(x, task, delayed, out.linear)
@@ -132,7 +135,8 @@ cdef class BoostedModel(Model):
         if task is None:
             self._blend(self.blend, out.linear.ensemble, out.ensemble, delayed, out.blend)
             return
-        out.task_has_all_rows, situation = out.linear.task_has_all_rows, out.linear.context.situation
+        out.task_has_all_rows = out.linear.task_has_all_rows
+        situation = out.linear.context.situation
         for o in range(self.linear.loss.n_outputs):
             trees = out.reservoir.correction.data[o]
             out.pooled.base.data[o] = out.linear.pooled.base.data[o] + trees
@@ -152,7 +156,7 @@ cdef class BoostedModel(Model):
             out.values.row(o)[0] = boosted.raw.data[o] - linear.raw.data[o]
         blend.predict(out, delayed)
 
-    cdef void _boost(self, Task task, bint delayed, BoostedOutput out) noexcept nogil:
+    cdef void _boost(self, TaskState task, bint delayed, BoostedOutput out) noexcept nogil:
         # A stream without ids is like a task that is running. A task's own long run is already in
         # its pooled prediction, so it needs no step back to the shared one.
         out.booster.situation = RUNNING if task is None else out.linear.context.situation
@@ -183,13 +187,14 @@ cdef class BoostedModel(Model):
         row.put(RECENT_TARGETS_GAP, shared + trackers[self._recent_targets] - base[0], False)
         row.put(LAST_ERROR, trackers[self._last_error], False)
 
-    cdef void _boost_local(self, Task task, bint delayed, BoostedOutput out) noexcept nogil:
-        """Here the context's numbers are the local prediction, and how its trackers differ from it."""
+    cdef void _boost_local(self, TaskState task, bint delayed, BoostedOutput out) noexcept nogil:
+        """The context's numbers are the local prediction, and how its trackers differ from it."""
         local, unit = out.linear.answer[0], out.local_unit
         out.local_booster.set_row(out.row, self.columns.size, task)
         out.local_booster.row.put(BASE_PREDICTION, local / unit, False)
         for k in range(self.linear.local.bank.size):
-            tracker = out.linear.local.trackers.base.data[0] + out.linear.local.trackers.values.data[k]
+            tracker = out.linear.local.trackers.base.data[0]
+            tracker += out.linear.local.trackers.values.data[k]
             out.local_booster.row.put(BASE_PREDICTION + 1 + k, (tracker - local) / unit, False)
         self.local_booster.predict(delayed, out.local_booster)
         out.local_answer = local + unit * out.local_booster.raw.data[0]
@@ -197,7 +202,9 @@ cdef class BoostedModel(Model):
 
     # The update
 
-    cdef int rescale(self, FeatureVector x, Task task, Py_ssize_t feature, double factor) except -1:
+    cdef int rescale(
+        self, FeatureVector x, TaskState task, Py_ssize_t feature, double factor
+    ) except -1:
         cdef FeatureStatistics statistics = self.linear.preprocessor.statistics
         self.linear.rescale(x, task, feature, factor)
         if factor > 1:  # the new slope would be wild on the old values, which trees can still see
@@ -206,7 +213,7 @@ cdef class BoostedModel(Model):
             self.ensemble.shrink(feature, factor, statistics.pivot(feature))
         return 0
 
-    cdef int snapshot(self, FeatureVector x, Task task, Indices task_rows) except -1:
+    cdef int snapshot(self, FeatureVector x, TaskState task, Indices task_rows) except -1:
         epoch = self.linear.clock.epoch
         self.linear.snapshot(x, task, task_rows)
         self.reservoir.snapshot(epoch)
@@ -221,14 +228,19 @@ cdef class BoostedModel(Model):
         return self.booster.snapshot(epoch)
 
     cdef int update(
-        self, FeatureVector x, Task task, Output latest, Output issued, WeightedTarget y
+        self, FeatureVector x, TaskState task, Output latest, Output issued, WeightedTarget y
     ) except -1:
         self._update_drift(x, task, <BoostedOutput>latest, <BoostedOutput>issued, y)
         self._update_boosters(task, <BoostedOutput>issued, y)
         return self._update_reservoir(x, <BoostedOutput>latest, y)
 
     cdef inline int _update_drift(
-        self, FeatureVector x, Task task, BoostedOutput latest, BoostedOutput issued, WeightedTarget y
+        self,
+        FeatureVector x,
+        TaskState task,
+        BoostedOutput latest,
+        BoostedOutput issued,
+        WeightedTarget y,
     ) except -1:
         cdef bint delayed
         cdef UpdateDirection direction = self.linear.least_squares.direction
@@ -249,7 +261,7 @@ cdef class BoostedModel(Model):
         return 0
 
     cdef inline int _update_boosters(
-        self, Task task, BoostedOutput issued, WeightedTarget y
+        self, TaskState task, BoostedOutput issued, WeightedTarget y
     ) except -1:
         lag = self.linear.clock.lag
         if not issued.local_unit:

@@ -6,12 +6,12 @@ cpdef enum:
 cdef class OverflowBins:
     """Bins for the levels that a category's own column has no room for.
 
-    A column has 63 bins. A later level gets one in an overflow column once it has come often enough,
-    so that one-off levels and ids take none. When no column can be added, it takes the bin of a level
-    that has stopped coming.
+    A column has 63 bins. A later level gets one in an overflow column once it has come often
+    enough, so that one-off levels and ids take none. When no column can be added, it takes the bin
+    of a level that has stopped coming.
 
-    Overflow column k is `columns[k]` of the trees, and serves the category in `owners[k]`. Its bin b
-    has the number 63k + b, and holds the feature in `levels` at that number, or 0.
+    Overflow column k is `columns[k]` of the trees, and serves the category in `owners[k]`. Its bin
+    b has the number 63k + b, and holds the feature in `levels` at that number, or 0.
     """
 
     cdef public Py_ssize_t size

@@ -43,7 +43,7 @@ cdef class BoosterOutput(Combination):
         self.window = booster.window.new_output()
         self.short_window = booster.short_window.new_output()
 
-    cdef void set_row(self, TreeRow row, Py_ssize_t n_columns, Task task) noexcept nogil:
+    cdef void set_row(self, TreeRow row, Py_ssize_t n_columns, TaskState task) noexcept nogil:
         """Write the row's columns and its task, and leave the rest of the context missing."""
         for column in range(<Py_ssize_t>N_CONTEXT):
             self.row.put(column, NAN, False)
@@ -56,9 +56,9 @@ cdef class BoosterOutput(Combination):
 cdef class ResidualBooster:
     """Corrects a base prediction by two forests of the latest rows, which follow non-linear drift.
 
-    They learn what the base got wrong as it was issued. Beside the row they see its context, such as
-    the task and the latest labels, and so can tell when to trust the trackers. Each `Situation` has
-    one of the `combiners`.
+    They learn what the base got wrong as it was issued. Beside the row they see its context, such
+    as the task and the latest labels, and so can tell when to trust the trackers. Each `Situation`
+    has one of the `combiners`.
     """
 
     cdef readonly Forest window, short_window
@@ -73,7 +73,9 @@ cdef class ResidualBooster:
         )
         singles = [BY_WINDOW, BY_SHORT_WINDOW, TO_SHARED]
         for _ in range(n_situations):
-            self.combiners.append(Combiner(loss, [0.3, 0.0, 0.0, 0.0], BOOSTER_WEIGHT_PRIOR, singles))
+            self.combiners.append(
+                Combiner(loss, [0.3, 0.0, 0.0, 0.0], BOOSTER_WEIGHT_PRIOR, singles)
+            )
         for column in range(<Py_ssize_t>N_CONTEXT):
             self.window.open_column(column, column < BASE_PREDICTION, 0.0, 0)
             self.short_window.open_column(column, column < BASE_PREDICTION, 0.0, 0)

@@ -1,6 +1,6 @@
 # A weight may wander by 0.1 in 10,000 rows.
 cdef const double COMBINER_PROCESS_NOISE = 1e-6
-cdef const double STACKED_SHARE = 0.5  # of the switches: between breaks, stacking is the best expert
+cdef const double STACKED_SHARE = 0.5  # of the switches: between breaks, stacking is best
 
 cdef enum:  # a combiner's first experts
     STACKED

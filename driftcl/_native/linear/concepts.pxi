@@ -74,7 +74,9 @@ cdef class ConceptPool:
         size = rate / (1.0 + rate * hessian * direction.leverage)
         for o in range(self._loss.n_outputs):
             column, width = self.weights.data + o * self.capacity + leader, self.weights.width
-            move_column(size * steps[o], column, width, x.indices.data, direction.steps.data, x.size)
+            move_column(
+                size * steps[o], column, width, x.indices.data, direction.steps.data, x.size
+            )
 
     cdef inline bint wants_concept(self, Py_ssize_t n_features) noexcept nogil:
         cdef bint is_due = FEATURES_PER_ROW * (self.rows - self.last_added) >= n_features

@@ -16,8 +16,9 @@ cdef class EnsembleOutput(Combination):
 cdef class DriftEnsemble:
     """The prediction for the present: a base, corrected by trackers and by a pool of concepts.
 
-    It never sees a task id. The trackers named in `params.single_trackers` are also experts on their
-    own, and the pool is the last expert. A new concept starts as the base plus the first of those.
+    It never sees a task id. The trackers named in `params.single_trackers` are also experts on
+    their own, and the pool is the last expert. A new concept starts as the base plus the first of
+    those.
     """
 
     cdef readonly TrackerBank bank
@@ -53,7 +54,7 @@ cdef class DriftEnsemble:
     cpdef void predict(
         self, FeatureVector x, Table offset, bint delayed, EnsembleOutput out
     ) noexcept nogil:
-        """Given the base, fill in the rest. `offset` is the base's non-linear part, if it has one."""
+        """Given the base, fill in the rest. `offset` is the base's non-linear part, or None."""
         self.bank.predict(self.state, x, x.indices, delayed, out)
         for o in range(self._loss.n_outputs):
             shift = 0.0 if offset is None else offset.data[o]

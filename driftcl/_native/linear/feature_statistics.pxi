@@ -36,7 +36,8 @@ cdef const double STEADY_SHARE = 0.9  # a feature in this share of the rows is a
 cdef const double OUTLIER_DECAY = 0.9
 cdef const double OUTLIERS_FOR_CHANGE = 2.2
 cdef const double NO_OUTLIERS = 1e-3
-# The bounds are wider by this many ranges over the squared count: few values show little of a range.
+# The bounds are wider by this many ranges over the squared count: few values show little of a
+# range.
 cdef const double EARLY_MARGIN = 200.0
 cdef const double MIN_DEVIATION = 0.1  # of the range, since a feature that is still may move again
 cdef const double DEVIATIONS_IN_RANGE = 4.0  # of a few dozen normal values

@@ -2,7 +2,11 @@
 # `width` cells in a row. Columns are taken in blocks, so that a block stays in registers.
 
 cdef inline double sum_column(
-    const double* column, Py_ssize_t width, const Py_ssize_t* rows, const double* factors, Py_ssize_t n
+    const double* column,
+    Py_ssize_t width,
+    const Py_ssize_t* rows,
+    const double* factors,
+    Py_ssize_t n,
 ) noexcept nogil:
     cdef double total = 0.0
     for i in range(n):

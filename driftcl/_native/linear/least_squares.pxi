@@ -131,7 +131,9 @@ cdef class LeastSquares:
         # An implicit step: it allows for the residual's fall along the way.
         size = weight / (1.0 + max(weight * curvature.hessian, information) * variance)
         if n == 1:
-            move_column(size * step[0], self.weights.data, 1, x.indices.data, self._gain.data, x.size)
+            move_column(
+                size * step[0], self.weights.data, 1, x.indices.data, self._gain.data, x.size
+            )
             return 0
         for o in range(n):
             step[o] *= size

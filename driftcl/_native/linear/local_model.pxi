@@ -51,7 +51,7 @@ cdef class LocalModel:
         self._direction, self._y = UpdateDirection(), WeightedTarget()
 
     cpdef void predict(
-        self, Task task, FeatureVector x, Indices rows, bint delayed, LocalOutput out
+        self, TaskState task, FeatureVector x, Indices rows, bint delayed, LocalOutput out
     ) noexcept nogil:
         cdef LocalScores* scores = <LocalScores*>task.local_scores.view(delayed)
         out.rows, out.wins = scores.rows, False
@@ -71,7 +71,7 @@ cdef class LocalModel:
             and scores.pooled_error > bar * pow(LOCAL_ODDS, 1.0 / scores.compared_rows)
         )
 
-    cpdef int snapshot(self, Task task, FeatureVector x, Indices rows, double epoch) except -1:
+    cpdef int snapshot(self, TaskState task, FeatureVector x, Indices rows, double epoch) except -1:
         if is_active(task):
             task.local.snapshot(epoch, rows.data, x.size, 1)
             self.stacker.weights.snapshot(epoch, 1)
@@ -79,7 +79,7 @@ cdef class LocalModel:
 
     cpdef int update(
         self,
-        Task task,
+        TaskState task,
         FeatureVector x,
         Indices rows,
         LocalOutput latest,
@@ -122,7 +122,7 @@ cdef class LocalModel:
     cdef inline void _set_direction(
         self, Moments own, double n_rows, FeatureVector x, UpdateDirection shared
     ) noexcept nogil:
-        """Standardise the dense features by the task's moments. The others keep the shared steps."""
+        """Standardise the dense features by the task's moments. Others keep the shared steps."""
         steps, prior = self._direction.steps.data, 1.0 / (n_rows * n_rows * n_rows)
         shift = leverage = 0.0
         for i in range(1, x.n_dense):
@@ -139,7 +139,7 @@ cdef class LocalModel:
         self._direction.leverage = shared.sparse_leverage + leverage
 
 
-cdef inline bint is_active(Task task) noexcept nogil:
+cdef inline bint is_active(TaskState task) noexcept nogil:
     """A local model that has lost is paused, until pooling does worse than it last did."""
     cdef LocalScores* scores = <LocalScores*>task.local_scores.data
     return scores.rows < LOCAL_TRIAL_ROWS or scores.pooled_error > scores.local_error

@@ -68,7 +68,7 @@ cdef class Loss:
     cdef inline Curvature residuals(
         self, const double* raw, double target, double* residuals
     ) noexcept nogil:
-        """Write the negative gradient: for each output, what was observed less what was expected."""
+        """Write the negative gradient: for each output, the observed less the expected value."""
         if self.is_regression:
             residuals[0] = target - raw[0]
             return Curvature(1.0, 1.0)
@@ -112,7 +112,7 @@ cdef class Loss:
                 gradients[o * n + k] = -residuals[o]
 
     cdef inline Measurement measure(self, const double* raw, WeightedTarget y) noexcept nogil:
-        """For classes, the direction is the label's log-odds against the others, as weighted now."""
+        """For classes, the direction is the label's log-odds against all the others."""
         cdef double* direction = self._direction.data
         cdef Py_ssize_t label
         cdef double first

@@ -80,12 +80,14 @@ cdef class LinearModel(Model):
     cdef void predict_shared(self, FeatureVector x, bint delayed, Output out) noexcept nogil:
         self.least_squares.predict(x, delayed, (<LinearOutput>out).ensemble.base)
 
-    cdef void predict(self, FeatureVector x, Task task, bint delayed, Output out) noexcept nogil:
+    cdef void predict(
+        self, FeatureVector x, TaskState task, bint delayed, Output out
+    ) noexcept nogil:
         self.predict_shared(x, delayed, out)
         self.predict_drift(x, task, delayed, <LinearOutput>out)
 
     cdef inline void predict_drift(
-        self, FeatureVector x, Task task, bint delayed, LinearOutput out
+        self, FeatureVector x, TaskState task, bint delayed, LinearOutput out
     ) noexcept nogil:
         """The rest of the forward pass, after the shared prediction."""
         self.ensemble.predict(x, None, delayed, out.ensemble)
@@ -94,14 +96,22 @@ cdef class LinearModel(Model):
             self._predict_task(x, task, delayed, out)
 
     cdef void _predict_task(
-        self, FeatureVector x, Task task, bint delayed, LinearOutput out
+        self, FeatureVector x, TaskState task, bint delayed, LinearOutput out
     ) noexcept nogil:
         out.task_has_all_rows = task.features.find_all(x, out.task_rows.data)
         out.context = self.anchors.context(task, delayed)
         copy(out.pooled.base.data, out.shared, self.loss.n_outputs)
-        self.anchors.predict(task, x, out.task_rows, out.context.retention, delayed, out.pooled.base)
+        self.anchors.predict(
+            task, x, out.task_rows, out.context.retention, delayed, out.pooled.base
+        )
         self.pooling.predict(
-            task.pooled, x, out.task_rows, out.context.situation, out.ensemble.raw, delayed, out.pooled
+            task.pooled,
+            x,
+            out.task_rows,
+            out.context.situation,
+            out.ensemble.raw,
+            delayed,
+            out.pooled,
         )
         out.answer = out.pooled.raw.data
         if self.local is not None:
@@ -111,7 +121,9 @@ cdef class LinearModel(Model):
 
     # The update
 
-    cdef int rescale(self, FeatureVector x, Task task, Py_ssize_t feature, double factor) except -1:
+    cdef int rescale(
+        self, FeatureVector x, TaskState task, Py_ssize_t feature, double factor
+    ) except -1:
         position = self.preprocessor.positions.data[feature]
         if factor > 1:  # its values have shrunk for good, so its slopes must be learnt afresh
             self.least_squares.reset_prior(x, feature)
@@ -126,7 +138,7 @@ cdef class LinearModel(Model):
             self.clock.note_scale_growth()
         return 0
 
-    cdef int snapshot(self, FeatureVector x, Task task, Indices task_rows) except -1:
+    cdef int snapshot(self, FeatureVector x, TaskState task, Indices task_rows) except -1:
         epoch = self.clock.epoch
         self.least_squares.weights.snapshot_rows(epoch, x.indices.data, x.size)
         self.ensemble.snapshot(x, epoch)
@@ -140,7 +152,7 @@ cdef class LinearModel(Model):
         return 0 if self.local is None else self.local.snapshot(task, x, task_rows, epoch)
 
     cdef int update(
-        self, FeatureVector x, Task task, Output latest, Output issued, WeightedTarget y
+        self, FeatureVector x, TaskState task, Output latest, Output issued, WeightedTarget y
     ) except -1:
         pooled = (<LinearOutput>issued).pooled.raw.data[0]
         return self.update_against(x, task, <LinearOutput>latest, <LinearOutput>issued, y, pooled)
@@ -148,7 +160,7 @@ cdef class LinearModel(Model):
     cdef int update_against(
         self,
         FeatureVector x,
-        Task task,
+        TaskState task,
         LinearOutput latest,
         LinearOutput issued,
         WeightedTarget y,
@@ -187,7 +199,12 @@ cdef class LinearModel(Model):
         y.process_noise_scale = process_noise_scale(2.0 * impurity) / y.design_effect
 
     cdef inline void _update_pooling(
-        self, FeatureVector x, Task task, LinearOutput latest, LinearOutput issued, WeightedTarget y
+        self,
+        FeatureVector x,
+        TaskState task,
+        LinearOutput latest,
+        LinearOutput issued,
+        WeightedTarget y,
     ) noexcept nogil:
         situation, lag = issued.context.situation, self.clock.lag
         label = self.pooling.update_stackers(issued.pooled, situation, y, lag)

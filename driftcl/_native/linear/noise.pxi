@@ -58,15 +58,17 @@ cdef class NoiseVariance:
         return process_noise_scale(square / ordinary)
 
     cdef void _close_block(self) noexcept nogil:
-        cdef bint is_growing
         blocks, n = self.blocks.data, self.n_blocks + 1
         blocks[n - 1] = self.block_sum / self.block_rows
         self.block_sum = self.block_rows = 0.0
-        if n == MAX_NOISE_BLOCKS:
-            is_growing = self.block_size < LONGEST_NOISE_BLOCK
-            n, self.block_size = n // 2 if is_growing else n - 1, self.block_size * (1 + is_growing)
+        if n == MAX_NOISE_BLOCKS and self.block_size < LONGEST_NOISE_BLOCK:
+            n, self.block_size = n // 2, 2.0 * self.block_size
             for i in range(n):
-                blocks[i] = 0.5 * (blocks[2 * i] + blocks[2 * i + 1]) if is_growing else blocks[i + 1]
+                blocks[i] = 0.5 * (blocks[2 * i] + blocks[2 * i + 1])
+        elif n == MAX_NOISE_BLOCKS:
+            n -= 1
+            for i in range(n):
+                blocks[i] = blocks[i + 1]
         self.n_blocks, self.long_run = n, low_median(blocks, n) if n >= MIN_NOISE_BLOCKS else 0.0
 
 
@@ -92,9 +94,9 @@ cdef const double BIAS_DECAY = 0.01  # in each row, while the errors are ordinar
 cdef class BiasCorrection:
     """A `shift` that makes predictions sum to the targets, where a few large ones are most of it.
 
-    Between insurance claims, say, there is too little to learn from for a combiner to stay unbiased,
-    and even a running mean is off by a fifth over the first hundred claims. With ordinary errors the
-    shift is zero: what a break or a rough start has cost should not be made up for.
+    Between insurance claims, say, there is too little to learn from for a combiner to stay
+    unbiased, and even a running mean is off by a fifth over the first hundred claims. With ordinary
+    errors the shift is zero: what a break or a rough start has cost should not be made up for.
     """
 
     cdef public double shift, total_error, rows

@@ -16,7 +16,8 @@ cdef class Preprocessor:
 
     `dense` lists the dense features, and `positions` gives each feature's place there, or 0.
     `scales` has each dense feature's mean square as it was last reported. `scale_changes` lists
-    (feature, old scale over new) for the model to act on, with infinity for a scale that has shrunk.
+    (feature, old scale over new) for the model to act on, with infinity for a scale that has
+    shrunk.
     """
 
     cdef readonly FeatureStatistics statistics

@@ -59,7 +59,9 @@ cdef class KalmanStacker:
             for o in range(self._loss.n_outputs):
                 add_scaled(inputs, issued.values.row(o), label.direction[o], padded(n))
         variance = label.variance / (late_row_weight(lag) * y.weight)
-        kalman_step(self.weights.data, covariance, n, inputs, self._gain.data, label.innovation, variance)
+        kalman_step(
+            self.weights.data, covariance, n, inputs, self._gain.data, label.innovation, variance
+        )
         # The process noise keeps the covariance positive, so it needs no factorised form.
         noise, prior = self._process_noise * y.process_noise_scale, self._prior
         for k in range(self.size):

@@ -42,7 +42,7 @@ cdef const double SIMILAR_OUTLIERS = 100.0  # those within this factor of each o
 # Nothing that real streams measure is this many times the limit, unless the level itself has moved.
 cdef const double IMPLAUSIBLE_RATIO = 1e5
 cdef const double FIRST_DECAY_ROWS = 30.0  # over which the largest error decays at first
-cdef const double ROUNDING_ERROR = 1e-9  # of the prediction: smaller errors say nothing of the noise
+cdef const double ROUNDING_ERROR = 1e-9  # of the prediction: less says nothing of the noise
 cdef const double MIN_TARGET_ROBUST_WEIGHT = 1e-120  # weights are divided by
 
 

@@ -80,7 +80,7 @@ LOCAL_SCORE_FIELDS = list(<dict>LocalScores(0, 0, 0, 0, 0))
 
 
 @cython.final
-cdef class Task:
+cdef class TaskState:
     """All that is kept for one task. Tasks are numbered from 1, in the order of their arrival.
 
     `anchors` and `visits` belong to `TaskAnchors`, `pooled` to `PartialPooling`, and `boosted` to

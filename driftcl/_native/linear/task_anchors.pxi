@@ -35,7 +35,7 @@ cdef class TaskAnchors:
     def __init__(self, DelayedTable shared_weights, Moments moments):
         self._shared, self._moments, self.running = shared_weights, moments, DelayedTable()
 
-    cpdef TaskContext context(self, Task task, bint delayed) noexcept nogil:
+    cpdef TaskContext context(self, TaskState task, bint delayed) noexcept nogil:
         cdef bint is_settled, is_running
         cdef VisitCounts* visits = <VisitCounts*>task.visits.view(delayed)
         cdef Situation situation = NEW
@@ -47,10 +47,17 @@ cdef class TaskAnchors:
         return TaskContext(situation, evidence / (evidence + self._moments.size))
 
     cpdef void predict(
-        self, Task task, FeatureVector x, Indices rows, double retention, bint delayed, Table raw
+        self,
+        TaskState task,
+        FeatureVector x,
+        Indices rows,
+        double retention,
+        bint delayed,
+        Table raw,
     ) noexcept nogil:
         """Turn the shared prediction in `raw` into the task's base."""
-        anchors, shared, n = task.anchors.view(delayed), self._shared.view(delayed), self._shared.width
+        anchors, shared = task.anchors.view(delayed), self._shared.view(delayed)
+        n = self._shared.width
         for o in range(n):
             raw.data[o] += anchored_sum(anchors + 2 * o, shared + o, n, x, rows.data, retention)
 
@@ -67,7 +74,7 @@ cdef class TaskAnchors:
         self.task_variance += step / min(self.rows, TASK_VARIANCE_WINDOW)
 
     cpdef void update(
-        self, Task task, FeatureVector x, Indices rows, double retention
+        self, TaskState task, FeatureVector x, Indices rows, double retention
     ) noexcept nogil:
         """Count a row that the shared weights have just learnt, and anchor its features afresh."""
         cdef VisitCounts* visits = <VisitCounts*>task.visits.data

@@ -12,13 +12,13 @@ cdef class TaskRegistry:
     """
 
     cdef readonly object table
-    cdef readonly Task unknown
+    cdef readonly TaskState unknown
     cdef readonly Py_ssize_t n_cells
     cdef public double last_number
     cdef Table _shared
     cdef TrackerBank _pooled, _local
     cdef bint _is_boosted
-    cdef Task _latest
+    cdef TaskState _latest
     cdef object _latest_id, _get
 
     def __init__(
@@ -29,18 +29,18 @@ cdef class TaskRegistry:
         self.unknown = self._latest = self.new_task()
         self._latest_id = object()
 
-    cpdef Task new_task(self):
-        return Task(self._pooled, self._local, self._is_boosted)
+    cpdef TaskState new_task(self):
+        return TaskState(self._pooled, self._local, self._is_boosted)
 
-    cpdef Task find(self, task_id):
+    cpdef TaskState find(self, task_id):
         """None for no task, and for `SHARED`."""
         if task_id is None or task_id is SHARED_TASK:
             return None
         return self._latest if task_id is self._latest_id else self._get(task_id, self.unknown)
 
-    cpdef Task enter(self, task_id, Task task):
+    cpdef TaskState enter(self, task_id, TaskState task):
         """Make this task, which `find` gave, the latest. An unknown one is created."""
-        cdef Task dropped
+        cdef TaskState dropped
         if task is self.unknown:
             task = self.new_task()
             self.last_number += 1.0
@@ -52,7 +52,7 @@ cdef class TaskRegistry:
             self.n_cells -= 0 if dropped is None else dropped.n_cells
         return task
 
-    cpdef int add_features(self, Task task, FeatureVector x, Indices rows) except -1:
+    cpdef int add_features(self, TaskState task, FeatureVector x, Indices rows) except -1:
         """Give the task rows for the features that are new to it."""
         for i in range(1, x.size):
             if rows.data[i] == UNSEEN_ROW:
@@ -60,18 +60,18 @@ cdef class TaskRegistry:
                 self._anchor(task, rows.data[i], x.indices.data[i])
         return task.resize(self._pooled)
 
-    cdef int _anchor(self, Task task, Py_ssize_t row, Py_ssize_t feature) except -1:
+    cdef int _anchor(self, TaskState task, Py_ssize_t row, Py_ssize_t feature) except -1:
         task.anchors.reserve(row + 1)
         for o in range(self._shared.width):
             task.anchors.row(row)[2 * o] = self._shared.row(feature)[o]
         return 0
 
-    cpdef int recount(self, Task task) except -1:
+    cpdef int recount(self, TaskState task) except -1:
         """Take note of a task's growth, and drop the stalest others if it does not fit."""
         self._count(task)
         return self._trim() if self.n_cells > MAX_TASK_CELLS else 0
 
-    cdef inline void _count(self, Task task) noexcept:
+    cdef inline void _count(self, TaskState task) noexcept:
         n_cells = task.count_cells()
         self.n_cells += n_cells - task.n_cells
         task.n_cells = n_cells
@@ -83,7 +83,7 @@ cdef class TaskRegistry:
 
     cpdef int resize(self) except -1:
         """Fit the tasks to the classes. The latest ones are first in line for the room."""
-        cdef Task task
+        cdef TaskState task
         cdef Py_ssize_t room = MAX_TASK_CELLS
         self.unknown = self.new_task()
         for task in reversed(self.table.entries.values()):
@@ -95,14 +95,19 @@ cdef class TaskRegistry:
 
     cpdef int forget_moments(self, Py_ssize_t position) except -1:
         """Start a dense feature's moments afresh in every task, because its unit has changed."""
-        cdef Task task
+        cdef TaskState task
         for task in self.table.entries.values():
             if position < task.moments.size:
                 task.moments.counts[position] = 0.0
         return 0
 
     cpdef int shrink(
-        self, Task current, Py_ssize_t feature, Py_ssize_t position, double factor, double pivot
+        self,
+        TaskState current,
+        Py_ssize_t feature,
+        Py_ssize_t position,
+        double factor,
+        double pivot,
     ) except -1:
         """Shrink the slopes of a feature whose scale has grown in a row of this task, or of none.
 
@@ -110,7 +115,7 @@ cdef class TaskRegistry:
         are for a sparse feature, of which there are too many to visit every task for each.
         """
         cdef bint is_general, has_mean
-        cdef Task task
+        cdef TaskState task
         is_general = position and (current is None or current.pooled.rows >= ESTABLISHED_TASK_ROWS)
         for task in self.table.entries.values() if is_general else [current]:
             row = UNSEEN_ROW if task is None else task.features.find(feature)

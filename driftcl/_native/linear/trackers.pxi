@@ -166,7 +166,8 @@ cdef class TrackerBank:
     ) noexcept nogil:
         """Given the base, fill in the first `size` corrections."""
         slopes, width, n = state.slopes.view(delayed), state.slopes.width, self.n_sloped
-        levels, replaces_base, size = state.levels.view(delayed), self._replaces_base.data, self.size
+        levels, replaces_base = state.levels.view(delayed), self._replaces_base.data
+        size = self.size
         for o in range(self.n_outputs):
             corrections, base = out.values.row(o), out.base.data[o]
             sum_rows(corrections, n, slopes + o * n, width, rows.data, x.values.data, x.size)
@@ -196,7 +197,9 @@ cdef class TrackerBank:
         self._update_averages(state, y)
 
         steps = direction.steps.data
-        move_rows(self._slope_steps.data, self.n_outputs * n, slopes, width, rows.data, steps, x.size)
+        move_rows(
+            self._slope_steps.data, self.n_outputs * n, slopes, width, rows.data, steps, x.size
+        )
         for k in range(self._first_relevant, n):
             for o in range(self.n_outputs):
                 size, steps = self._relevant_steps.row(o)[k], self.relevance.steps.data
@@ -294,7 +297,8 @@ cdef simd_void step_levels(
     """One output of the first n trackers, whose residuals are `offset` less their gradients."""
     rate, leverage, relevant_leverage = step.rate, step.leverage, step.relevant_leverage
     for k in range(n):
-        of_level, of_slopes, of_relevant = rates[k], rates[SLOPES * size + k], rates[RELEVANT * size + k]
+        of_level, of_slopes = rates[k], rates[SLOPES * size + k]
+        of_relevant = rates[RELEVANT * size + k]
         # An implicit step cannot overshoot. A unit step would move the prediction by `reach`.
         reach = of_level + of_slopes * leverage + of_relevant * relevant_leverage
         moved = rate * (offset - gradients[k]) / (1.0 + rate * hessians[k] * reach)

@@ -1,5 +1,6 @@
-# Rows that await a label are noted in tiers. Each tier gets half as many rows as the one before, and
-# so keeps them twice as long: a fixed table thus catches some rows at any delay up to tens of millions.
+# Rows that await a label are noted in tiers. Each tier gets half as many rows as the one before,
+# and so keeps them twice as long: a fixed table thus catches some rows at any delay up to tens of
+# millions.
 cpdef enum:
     NOTE_TIERS = 18
     NOTES_PER_TIER = 128
@@ -25,9 +26,9 @@ cdef class DelayEstimator:
     """`delay` is the median number of rows learnt between a row's prediction and its label.
 
     It starts as the `backlog`, the number of predictions before the first label. From then on rows
-    are known by a hash of their values, plus their task's number. Where that tells nothing (rows are
-    all equal, or a scaler in front keeps changing them) the backlog stands. `ages` has each bin's
-    count and sum. The latest prediction is noted only if it must wait.
+    are known by a hash of their values, plus their task's number. Where that tells nothing (rows
+    are all equal, or a scaler in front keeps changing them) the backlog stands. `ages` has each
+    bin's count and sum. The latest prediction is noted only if it must wait.
 
     This is the only thing that predictions write to. The GIL makes them take turns.
     """

@@ -59,14 +59,14 @@ cdef class ModelEngine(Engine):
         return self.linear.clock.rows
 
     cpdef bint has_floor(self) noexcept nogil:
-        """Whether a regression has had enough targets, none negative, to be held at zero or above."""
+        """Whether a regression has had enough targets, none negative, to stay at or above 0."""
         return self.labels is None and self.first_rows is None and self.least_target >= 0
 
     # Predicting
 
     cpdef int score(self, Workspace workspace, task_id) except -1:
         cdef ModelWorkspace own = <ModelWorkspace>workspace
-        cdef Task task = self.linear.tasks.find(task_id)
+        cdef TaskState task = self.linear.tasks.find(task_id)
         self._transform(own, task)
         if task_id is not SHARED_TASK:
             self._note_prediction(own.row, task)
@@ -81,12 +81,16 @@ cdef class ModelEngine(Engine):
             self._write_scores(own.latest.answer, own.scores.data, len(self.label_names))
         return 0
 
-    cdef inline int _transform(self, ModelWorkspace workspace, Task task) except -1:
+    cdef inline int _transform(self, ModelWorkspace workspace, TaskState task) except -1:
         """Make the workspace's row its vector."""
         workspace.fit(self.model, self.linear, workspace.row.size)
         workspace.x, workspace.previous_x = workspace.previous_x, workspace.x
         self._transform_values(
-            workspace, workspace.row.indices.data, workspace.row.values.data, workspace.row.size, task
+            workspace,
+            workspace.row.indices.data,
+            workspace.row.values.data,
+            workspace.row.size,
+            task,
         )
         if workspace.version == self._version and not are_equal(workspace.x, workspace.previous_x):
             workspace.version = -1
@@ -98,14 +102,16 @@ cdef class ModelEngine(Engine):
         const Py_ssize_t* indices,
         const double* values,
         Py_ssize_t n,
-        Task task,
+        TaskState task,
     ) noexcept nogil:
-        cdef PyObject* own = <PyObject*>self.linear.tasks.unknown if task is None else <PyObject*>task
+        cdef PyObject* own = <PyObject*>task
+        if task is None:
+            own = <PyObject*>self.linear.tasks.unknown
         self.linear.preprocessor.transform(
-            indices, values, n, (<Task>own).moments, workspace.marks, workspace.x
+            indices, values, n, (<TaskState>own).moments, workspace.marks, workspace.x
         )
 
-    cdef inline bint _predict(self, ModelWorkspace workspace, Task task) noexcept:
+    cdef inline bint _predict(self, ModelWorkspace workspace, TaskState task) noexcept:
         """Fill the workspace's latest output. Return whether it was there already."""
         if workspace.version == self._version and workspace.task is task:
             return True
@@ -126,7 +132,7 @@ cdef class ModelEngine(Engine):
         """An estimator that only serves to warn can rest while labels are plainly prompt."""
         return self.is_auto or (self._may_warn and not self._was_predicted)
 
-    cdef inline int _note_prediction(self, Row row, Task task) except -1:
+    cdef inline int _note_prediction(self, Row row, TaskState task) except -1:
         if self._estimates_delay():
             key = row_key(row, self.linear.n_features)
             self.delay_estimator.predicted(key, 0.0 if task is None else task.number)
@@ -166,13 +172,13 @@ cdef class ModelEngine(Engine):
             start, task = block.ends.data[i], block.task(i)
             indices, values = block.indices.data + start, block.values.data + start
             self._transform_values(
-                workspace, indices, values, block.ends.data[i + 1] - start, <Task>task
+                workspace, indices, values, block.ends.data[i + 1] - start, <TaskState>task
             )
             if block.is_shared.data[i]:
                 self.model.predict_shared(workspace.x, False, workspace.latest)
                 self._write_scores(workspace.latest.shared, workspace.scores.data, n_classes)
             else:
-                self.model.predict(workspace.x, <Task>task, False, workspace.latest)
+                self.model.predict(workspace.x, <TaskState>task, False, workspace.latest)
                 self._write_scores(workspace.latest.answer, workspace.scores.data, n_classes)
             for j in range(scores.width):
                 scores.row(first + i)[j] = workspace.scores.data[j]
@@ -191,7 +197,9 @@ cdef class ModelEngine(Engine):
             workspace.probabilities = None
             self.end(workspace, False)
 
-    cdef int _find_quantiles(self, ModelWorkspace workspace, Task task, bint is_shared) except -1:
+    cdef int _find_quantiles(
+        self, ModelWorkspace workspace, TaskState task, bint is_shared
+    ) except -1:
         self._predict(workspace, task)
         if workspace.monitor_workspace is None:
             workspace.monitor_workspace = self.monitor.new_workspace()
@@ -210,7 +218,7 @@ cdef class ModelEngine(Engine):
 
     cpdef int update(self, Workspace workspace, double target, double weight, task_id) except -1:
         cdef ModelWorkspace own = <ModelWorkspace>workspace
-        cdef Task task = self.linear.tasks.find(task_id)
+        cdef TaskState task = self.linear.tasks.find(task_id)
         if self._estimates_delay():
             key = row_key(own.row, self.linear.n_features)
             self.delay_estimator.learnt(key, 0.0 if task is None else task.number)
@@ -228,7 +236,7 @@ cdef class ModelEngine(Engine):
         return 0
 
     cdef int _learn(
-        self, ModelWorkspace workspace, double target, double weight, task_id, Task task
+        self, ModelWorkspace workspace, double target, double weight, task_id, TaskState task
     ) except -1:
         """The path of a labelled row."""
         cdef bint is_rare
@@ -262,7 +270,7 @@ cdef class ModelEngine(Engine):
         own = None if task is None else task.monitor
         return self.monitor.update(x, own, predictions_of(latest, issued), y)
 
-    cdef inline double _observe(self, ModelWorkspace workspace, Task task) except -1.0:
+    cdef inline double _observe(self, ModelWorkspace workspace, TaskState task) except -1.0:
         """Update the features' statistics, make the row's vector, and return its robust weight."""
         cdef Preprocessor preprocessor = self.linear.preprocessor
         # Three outlying rows of one task are that task's own scale, however far apart they come.
@@ -306,7 +314,8 @@ cdef class ModelEngine(Engine):
             self.linear.preprocessor.end_survey()
         for row in rows:
             row.write_to(workspace.row)
-            self._learn(workspace, row.target, row.weight, row.task, self.linear.tasks.find(row.task))
+            task = self.linear.tasks.find(row.task)
+            self._learn(workspace, row.target, row.weight, row.task, task)
         return 0
 
     # Explaining. The caller holds the lock.
@@ -314,7 +323,7 @@ cdef class ModelEngine(Engine):
     def inspect(self, x, task_id):
         """A workspace of the caller's own, with the whole forward pass of a row."""
         cdef ModelWorkspace workspace = ModelWorkspace()
-        cdef Task task = self.linear.tasks.find(task_id)
+        cdef TaskState task = self.linear.tasks.find(task_id)
         self.reader.read(x, workspace.row)
         self._transform(workspace, task)
         self._predict(workspace, task)

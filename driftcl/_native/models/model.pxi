@@ -36,19 +36,23 @@ cdef class Model:
     cdef void predict_shared(self, FeatureVector x, bint delayed, Output out) noexcept nogil:
         """The start of the forward pass, as far as `out.shared`."""
 
-    cdef void predict(self, FeatureVector x, Task task, bint delayed, Output out) noexcept nogil:
+    cdef void predict(
+        self, FeatureVector x, TaskState task, bint delayed, Output out
+    ) noexcept nogil:
         """The whole forward pass."""
 
-    cdef int rescale(self, FeatureVector x, Task task, Py_ssize_t feature, double factor) except -1:
+    cdef int rescale(
+        self, FeatureVector x, TaskState task, Py_ssize_t feature, double factor
+    ) except -1:
         """Act on one of the preprocessor's `scale_changes`."""
         raise NotImplementedError
 
-    cdef int snapshot(self, FeatureVector x, Task task, Indices task_rows) except -1:
+    cdef int snapshot(self, FeatureVector x, TaskState task, Indices task_rows) except -1:
         """Bring the delayed copies of all that this row uses up to the clock's epoch."""
         raise NotImplementedError
 
     cdef int update(
-        self, FeatureVector x, Task task, Output latest, Output issued, WeightedTarget y
+        self, FeatureVector x, TaskState task, Output latest, Output issued, WeightedTarget y
     ) except -1:
-        """Learn a row. What combines predictions learns from `issued`, and the rest from `latest`."""
+        """Learn a row. What combines predictions learns from `issued`, the rest from `latest`."""
         raise NotImplementedError

@@ -9,8 +9,8 @@ def _residuals(Loss loss, Table raw, double target, Table residuals):
     return curvature.hessian, curvature.information
 
 
-def _to_residuals(Loss loss, Table raw, double target, Table hessians):
-    loss.to_residuals(raw, raw.width, target, hessians.data)
+def _gradients(Loss loss, Corrections each, double target, Table gradients, Table hessians):
+    loss.gradients(each, gradients.width, target, gradients.data, hessians.data)
 
 
 def _measure(Loss loss, Table raw, WeightedTarget y, Table direction):

@@ -16,7 +16,7 @@ cdef class ModelWorkspace(Workspace):
     cdef readonly Output latest, issued
     cdef FeatureVector previous_x
     cdef Indices marks
-    cdef Task task
+    cdef TaskState task
     cdef long long version
     cdef Model _model
     cdef Py_ssize_t _n_outputs, _room
@@ -25,14 +25,14 @@ cdef class ModelWorkspace(Workspace):
 
     def __init__(self):
         Workspace.__init__(self)
-        self.x, self.previous_x, self.marks = FeatureVector(), FeatureVector(), Indices()
+        self.marks = Indices()
 
     cdef inline int fit(self, Model model, LinearModel linear, Py_ssize_t n_values) except -1:
         """Make room for a forward pass of this model, on a row with this many values."""
         if model is not self._model or linear.loss.n_outputs != self._n_outputs:
             self._model, self._n_outputs, self._room = model, linear.loss.n_outputs, 0
             self.latest, self.issued, self.version = model.new_output(), None, -1
-            self.monitor_workspace = None
+            self.x, self.previous_x, self.monitor_workspace = FeatureVector(), FeatureVector(), None
         if linear.preprocessor.max_size(n_values) > self._room:
             self._room = linear.preprocessor.max_size(n_values)
             self.x.reserve(self._room)
@@ -77,7 +77,7 @@ cdef class RowBlock:
     cdef inline bint is_full(self) noexcept:
         return self.size == MAX_BLOCK_ROWS or self.ends.data[self.size] >= MAX_BLOCK_VALUES
 
-    cdef int append(self, Row row, Task task, bint is_shared) except -1:
+    cdef int append(self, Row row, TaskState task, bint is_shared) except -1:
         start = self.ends.data[self.size]
         if start + row.size > self.values.capacity:
             self.values.reserve(4 * (start + row.size))

@@ -2,9 +2,9 @@
 cdef class NewClassDetector:
     """The `evidence` that the class `newest` was not there all along.
 
-    The tests of the residuals miss a new class, since the fit learns it before they have settled. If
-    it had always been as likely, all its k later rows would fall in the share s of the stream since
-    its first with a probability of about s to the power k.
+    The tests of the residuals miss a new class, since the fit learns it before they have settled.
+    If it had always been as likely, all its k later rows would fall in the share s of the stream
+    since its first with a probability of about s to the power k.
 
     For each class it has the `counts` and the summed `weights` of its rows, and the rows before its
     first in `absences`, as long as that may yet be news.
@@ -35,7 +35,7 @@ cdef class NewClassDetector:
         weights[label] += weight
 
     cdef inline void remove_weights(self, double* p, Py_ssize_t n_classes) noexcept nogil:
-        """Turn probabilities that were fitted to weighted rows into those of the rows as they come."""
+        """Turn probabilities that were fitted to weighted rows into those of unweighted ones."""
         total = 0.0
         for c in range(n_classes):
             if self.weights.data[c] > 0:
@@ -52,8 +52,8 @@ cdef const double RARE_CLASS = 0.02  # of the rows
 cdef class RareClassDetector:
     """Tests what the rows of each rare class look like. Each such row is a block of its own.
 
-    A rare class leaves little trace in the residuals, and the fit moves towards each of its rows. The
-    mean of z over its own rows shows a change sooner, and nothing takes that change up.
+    A rare class leaves little trace in the residuals, and the fit moves towards each of its rows.
+    The mean of z over its own rows shows a change sooner, and nothing takes that change up.
     """
 
     cdef readonly Cusums tests
@@ -63,7 +63,8 @@ cdef class RareClassDetector:
         self.tests = Cusums(True)
 
     cdef void update(self, StandardRow z, Indices is_calendar, Py_ssize_t label) noexcept nogil:
-        sums, squares, self.evidence = self.tests.sums.row(label), self.tests.squares.row(label), 0.0
+        sums, squares = self.tests.sums.row(label), self.tests.squares.row(label)
+        self.evidence = 0.0
         for i in range(1, z.size):
             if not is_calendar.data[i]:
                 sums[i], squares[i] = z.values.data[i], z.values.data[i] * z.values.data[i]

@@ -1,13 +1,13 @@
 # Sequential tests of whether the mean of a bounded statistic has moved.
 #
-# Rows are summed in blocks. If the terms of a block have mean zero and variance V, their sum is S and
-# the sum of their squares Q, then exp(λS − λ²(Q + 2nV)/6) has a mean of at most one, whatever their
-# distribution (Delyon 2009, Exponential Inequalities for Sums of Weakly Dependent Variables). The
-# *evidence* is the CUSUM of that exponent, so it passes h about once in exp(h) blocks at most.
+# Rows are summed in blocks. If the terms of a block have mean zero and variance V, their sum is S
+# and the sum of their squares Q, then exp(λS − λ²(Q + 2nV)/6) has a mean of at most one, whatever
+# their distribution (Delyon 2009, Exponential Inequalities for Sums of Weakly Dependent Variables).
+# The *evidence* is the CUSUM of that exponent, so it passes h about once in exp(h) blocks at most.
 #
 # Real statistics wander. So each test learns how much more its blocks vary than independent rows
-# would, and how far that lasts from block to block. The first tempers the evidence. The second sets a
-# band within which the mean may move freely.
+# would, and how far that lasts from block to block. The first tempers the evidence. The second sets
+# a band within which the mean may move freely.
 
 cdef struct Cusum:
     double rise, fall  # the evidence each way

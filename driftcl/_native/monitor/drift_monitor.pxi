@@ -19,7 +19,7 @@ cdef const double FIRST_CORRECTION_RATE = 0.4
 
 
 cdef inline Py_ssize_t class_of(Py_ssize_t output) noexcept nogil:
-    """Two classes have one column of residuals, class 1's. More have one each, and class 1 is first."""
+    """Two classes have one column of residuals, class 1's. More have one each, class 1's first."""
     return 1 - output if output < 2 else output
 
 
@@ -42,7 +42,11 @@ cdef class DriftMonitor:
     cdef Table _residuals, _errors, _units
 
     def __init__(
-        self, Standardizer standardizer, Table weights, UpdateDirection direction, bint is_regression
+        self,
+        Standardizer standardizer,
+        Table weights,
+        UpdateDirection direction,
+        bint is_regression,
     ):
         self._moments, self.features = standardizer.moments, FeatureDetector()
         self.stream = ResidualDetector(is_regression, 0.0)
@@ -79,7 +83,8 @@ cdef class DriftMonitor:
     ):
         """Take the last of `rows`, and return a detector that is now sure of a change, or None."""
         cdef ResidualDetector sure = None
-        cdef bint is_fitted = rows > ROWS_PER_WEIGHT * z.size, tests_features = self.tests_features()
+        cdef bint is_fitted = rows > ROWS_PER_WEIGHT * z.size
+        cdef bint tests_features = self.tests_features()
         unit = self.stream.unit if own is None else own.unit
         if self.compensation is not None:
             self._set_regression_errors(z, own, predictions, y, rows)
@@ -104,15 +109,23 @@ cdef class DriftMonitor:
         return sure
 
     cdef inline void _set_regression_errors(
-        self, StandardRow z, ResidualDetector own, Predictions predictions, WeightedTarget y, double rows
+        self,
+        StandardRow z,
+        ResidualDetector own,
+        Predictions predictions,
+        WeightedTarget y,
+        double rows,
     ) noexcept nogil:
         """The error is in the units of the row's task, if it has one."""
         cdef double* residual = self._residuals.data
-        residual[0], unit = y.value - predictions.shared, self.stream.unit if own is None else own.unit
+        residual[0] = y.value - predictions.shared
+        unit = self.stream.unit if own is None else own.unit
         self._correct(z, own)
         bounded = clip(residual[0], -MAX_BOUNDED_ERROR * unit, MAX_BOUNDED_ERROR * unit)
         self._errors.data[0] = bounded / unit if unit > 0 else 0.0
-        self.compensation.update(y.value - predictions.shared, bounded if unit > 0 else 0.0, y, rows)
+        self.compensation.update(
+            y.value - predictions.shared, bounded if unit > 0 else 0.0, y, rows
+        )
         nonlinear = min(fabs(predictions.shared - predictions.linear_shared[0]), 100.0 * unit)
         self.nonlinear_size += (nonlinear - self.nonlinear_size) * (1.0 / NONLINEAR_WINDOW)
 
@@ -126,7 +139,12 @@ cdef class DriftMonitor:
             own.update_unit(residual[0], y.robust_weight, min_unit)
 
     cdef inline void _set_class_errors(
-        self, StandardRow z, ResidualDetector own, Predictions predictions, WeightedTarget y, double rows
+        self,
+        StandardRow z,
+        ResidualDetector own,
+        Predictions predictions,
+        WeightedTarget y,
+        double rows,
     ) noexcept nogil:
         # Anything more flexible than the linear fit takes up a change in a rare class too soon.
         p, label, counts = self._errors.data, <Py_ssize_t>y.value, self.new_classes.counts.data
@@ -138,8 +156,9 @@ cdef class DriftMonitor:
         self.new_classes.update(label, y.absolute_weight, rows)
         for o in range(self.stream.n_outputs):
             # Until an alarm a rare class is hardly corrected, for the same reason.
-            share = counts[class_of(o)] / rows
-            rate = min(share, 1.0 - share) / COMMON_CLASS if self.stream.age == self.stream.rows else 1.0
+            share, rate = counts[class_of(o)] / rows, 1.0
+            if self.stream.age == self.stream.rows:
+                rate = min(share, 1.0 - share) / COMMON_CLASS
             self._errors.data[o] = self._residuals.data[o] / self.stream.unit
             self._units.data[o] = min(rate, 1.0) * self.stream.unit
         if counts[label] <= RARE_CLASS * rows:
@@ -150,7 +169,9 @@ cdef class DriftMonitor:
         if own is not None:
             own.correct(z, self._residuals.data)
 
-    cdef double _close_stream(self, FeatureVector x, bint tests_features, double rows) noexcept nogil:
+    cdef double _close_stream(
+        self, FeatureVector x, bint tests_features, double rows
+    ) noexcept nogil:
         """End the stream's block, and return the most evidence that any of its detectors has."""
         if tests_features:
             self.features.close(self._moments, self.stream.pending)
@@ -163,7 +184,7 @@ cdef class DriftMonitor:
         return max(evidence, self.rare_classes.evidence, self.new_classes.evidence)
 
     cdef inline bint tests_features(self) noexcept nogil:
-        """Whether the features' own tests hear of this block. When all is quiet, every other does."""
+        """Whether the features' own tests get this block. When all is quiet, they get half."""
         return (
             self.stream.age - self.stream.pending < QUIET_ROWS
             or self.features.evidence > self.threshold - CLEAR_MARGIN

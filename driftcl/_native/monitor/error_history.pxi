@@ -36,7 +36,8 @@ cdef inline void update_history(ErrorHistory* history, double error, double targ
         size = most
     else:
         history.target_mean += rate * (target - history.target_mean)
-        history.target_deviation += rate * (fabs(target - history.target_mean) - history.target_deviation)
+        deviation = fabs(target - history.target_mean)
+        history.target_deviation += rate * (deviation - history.target_deviation)
     history.fast += max(rate, FAST_RATE) * (size - history.fast)
     history.medium += max(rate, MEDIUM_RATE) * (size - history.medium)
     least, most = history.medium * (1.0 / MAX_SLOW_RATIO), history.medium * MAX_SLOW_RATIO

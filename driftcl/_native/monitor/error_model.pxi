@@ -15,8 +15,8 @@ cdef const double OUTDATED = 8.0
 cdef class ErrorModel:
     """The errors of one kind of prediction. `own` is a task's history, or None for the stream's.
 
-    Any model of the `scale` would do: the `tracker` makes the coverage right, and a better scale only
-    makes the intervals narrower.
+    Any model of the `scale` would do: the `tracker` makes the coverage right, and a better scale
+    only makes the intervals narrower.
     """
 
     cdef readonly ScaleModel scale
@@ -30,12 +30,19 @@ cdef class ErrorModel:
         return (<ErrorHistory*>self.history.data).rows
 
     cpdef double quantile(
-        self, FeatureVector x, StandardRow z, DelayedTable own, double prediction, double probability
+        self,
+        FeatureVector x,
+        StandardRow z,
+        DelayedTable own,
+        double prediction,
+        double probability,
     ) noexcept nogil:
         """Of the target less the prediction."""
         cdef ScaleInputs inputs
-        stream, scaled, scale = <ErrorHistory*>self.history.data, self.tracker.quantile(probability), 0.0
-        if describe_row(&inputs, stream if own is None else <ErrorHistory*>own.data, stream, prediction):
+        stream, scaled = <ErrorHistory*>self.history.data, self.tracker.quantile(probability)
+        scale = 0.0
+        history = stream if own is None else <ErrorHistory*>own.data
+        if describe_row(&inputs, history, stream, prediction):
             scale = self.scale.predict(&inputs, x, z, scaled > 0, False)
         if stream.rows < FEW_ERRORS or (scale == 0 and stream.rows < 2 * FEW_ERRORS):
             scale = max(scale, fabs(prediction), fabs(stream.last_target)) or INFINITY
@@ -69,10 +76,11 @@ cdef class ErrorModel:
                 rate = max(WIDTH_DECAY_ROWS / (WIDTH_DECAY_ROWS + latest.rows), MIN_WIDTH_RATE)
                 step = WIDTH_RATE * rate * (is_miss - 0.1) / (1.0 + latest.rows - issued.rows)
                 latest.log_width = clip(latest.log_width + step, -MAX_LOG_WIDTH, MAX_LOG_WIDTH)
-            rate = max(sqrt(SCALE_DECAY_ROWS / (SCALE_DECAY_ROWS + self.tracker.rows)), MIN_SCALE_RATE)
+            rate = sqrt(SCALE_DECAY_ROWS / (SCALE_DECAY_ROWS + self.tracker.rows))
+            rate = max(rate, MIN_SCALE_RATE)
             if delayed:
                 scale = self.scale.predict(&inputs, x, z, error > 0, False)
-                rate /= sqrt(sqrt(1.0 + clock.lag))  # what is learnt quickly is stale when it is used
+                rate /= sqrt(sqrt(1.0 + clock.lag))  # what is learnt fast is stale when used
             if not delayed or latest.medium <= OUTDATED * issued.medium:
                 self.scale.update(&inputs, x, z, error > 0, fabs(error) / scale, rate)
         update_history(<ErrorHistory*>self.history.data, error, target)

@@ -9,7 +9,7 @@ cdef const double SURGE = 3.0
 
 @cython.final
 cdef class FeatureDetector:
-    """Tests each feature's own distribution: its centre, its spread and its share of missing values.
+    """Tests each feature's distribution: its centre, its spread and its share of missing values.
 
     The calendar is not tested: that December has come is no news. `evidence` is the most that any
     test had at the end of the last block. `surges` has the mean of z² in that block for a feature
@@ -41,7 +41,8 @@ cdef class FeatureDetector:
             self.tests.sums.row(MISSING_TESTS)[i] += 1.0 - x.observed.data[i]
 
     cdef void close(self, Moments moments, double rows) noexcept nogil:
-        squares, missing, evidence = self.tests.squares.data, self.tests.sums.row(MISSING_TESTS), 0.0
+        squares, missing = self.tests.squares.data, self.tests.sums.row(MISSING_TESTS)
+        evidence = 0.0
         for i in range(1, self.tests.size):
             self.tests.squares.row(SPREAD_TESTS)[i] = squares[i]
             self.surges.data[i] = squares[i] / rows if squares[i] > SURGE * rows else 0.0
@@ -59,7 +60,8 @@ cdef class FeatureDetector:
         self.evidence = evidence
 
     cdef inline bint is_calm(self, Py_ssize_t position) noexcept nogil:
-        centre, spread = self.tests.at(CENTRE_TESTS, position), self.tests.at(SPREAD_TESTS, position)
+        centre = self.tests.at(CENTRE_TESTS, position)
+        spread = self.tests.at(SPREAD_TESTS, position)
         return max(evidence_of(centre), evidence_of(spread)) < LOW_EVIDENCE
 
     cdef void rebase(self, Py_ssize_t position, double factor) noexcept nogil:
@@ -68,7 +70,11 @@ cdef class FeatureDetector:
 
 
 cdef simd_void add_moments(
-    restrict_double z, Py_ssize_t n, restrict_double sums, restrict_double sizes, restrict_double squares
+    restrict_double z,
+    Py_ssize_t n,
+    restrict_double sums,
+    restrict_double sizes,
+    restrict_double squares,
 ) noexcept nogil:
     for i in range(n):
         sums[i] += z[i]

@@ -7,8 +7,8 @@ cdef class FitCompensation:
     """Allows for the moves of a least-squares fit, which would look like changes in the world.
 
     It is pulled about by outliers, by unlike tasks, and by changes that have been reported already.
-    The detector's correction is moved the other way, so that their sum moves only as a robust fit to
-    the corrected residuals would.
+    The detector's correction is moved the other way, so that their sum moves only as a robust fit
+    to the corrected residuals would.
 
     `slopes` are the fit's when the open block began, and `robust_moves` are what a robust fit would
     have done since. `level_excess` is how much further the fit's level has moved.
@@ -31,7 +31,7 @@ cdef class FitCompensation:
     cdef inline void update(
         self, double error, double bounded, WeightedTarget y, double rows
     ) noexcept nogil:
-        """Hear that the fit has learnt from `error`, where a robust one would have from `bounded`."""
+        """The fit has just learnt from `error`, where a robust one would have from `bounded`."""
         rate, steps = min(y.weight / rows, 1.0), self._direction.steps.data
         add_scaled(self.robust_moves.data, steps, rate * bounded, self._standardizer.size)
         if rows > SETTLED_ROWS:

@@ -5,7 +5,8 @@ cdef const Py_ssize_t FEW_ROWS = 16
 cdef const Py_ssize_t MIN_ROWS_FOR_SIGN = 5  # fewer targets are often all positive by chance
 cdef const double MIN_POSITIVE_ROWS = 10.0  # before their least says where they begin
 cdef const double NEW_TASK_DECAY = 1.0 - 1.0 / 1000.0
-# Where rows have tasks, the present is seldom asked about. After its first rows it learns one in so many.
+# Where rows have tasks, the present is seldom asked about. After its first rows it learns one in so
+# many.
 cdef const Py_ssize_t PRESENT_PERIOD = 8
 cdef const Py_ssize_t PRESENT_FIRST_ROWS = 256
 
@@ -27,8 +28,9 @@ cdef class Intervals:
     """Quantiles of the target for each of the three predictions, whose errors all differ.
 
     The present and the tasks have an `ErrorModel` each, which follows the stream. The shared
-    prediction speaks for all rows so far, so its quantiles are those of a uniform `sample` of all its
-    errors. `new_task_rows` is a decaying count of the rows whose task was unknown when predicted.
+    prediction speaks for all rows so far, so its quantiles are those of a uniform `sample` of all
+    its errors. `new_task_rows` is a decaying count of the rows whose task was unknown when
+    predicted.
     """
 
     cdef readonly ErrorModel present, tasks
@@ -115,7 +117,11 @@ cdef class Intervals:
         return max(value, other) if probability > 0.5 else min(value, other)
 
     cdef double _shared_quantile(
-        self, QuantileWorkspace workspace, FeatureVector x, Predictions predictions, double probability
+        self,
+        QuantileWorkspace workspace,
+        FeatureVector x,
+        Predictions predictions,
+        double probability,
     ) except? -1.0:
         n, shared = min(self.rows, <Py_ssize_t>SHARED_SAMPLE), self._floored(predictions.shared)
         if n < FEW_ROWS:  # the present's errors stand in, with its distance from the shared

@@ -21,7 +21,7 @@ cdef class Monitor:
         Predictions predictions,
         double probability,
     ) except? -1.0:
-        """The value that the target stays below with this probability. It writes only to the workspace."""
+        """A quantile of the target. It writes only to the workspace."""
         raise NotImplementedError
 
 
@@ -42,8 +42,8 @@ cdef class TaskMonitor:
 cdef class ModelMonitor(Monitor):
     """The `intervals`, which classes do not have, and the `drift` detectors with their `log`.
 
-    A feature that becomes dense in a running stream joins z only once its slope has settled: z grows
-    to `next_size` at the row `next_row`.
+    A feature that becomes dense in a running stream joins z only once its slope has settled: z
+    grows to `next_size` at the row `next_row`.
     """
 
     cdef readonly Standardizer standardizer
@@ -77,7 +77,8 @@ cdef class ModelMonitor(Monitor):
     cpdef int resize(self, Py_ssize_t size, Py_ssize_t n_outputs) except -1:
         are_calendar = []
         for position in range(self.standardizer.size, size):
-            are_calendar.append(self._reader.kinds[self._dense.data[position]] is FeatureKind.CALENDAR)
+            kind = self._reader.kinds[self._dense.data[position]]
+            are_calendar.append(kind is FeatureKind.CALENDAR)
         self.standardizer.resize(size)
         if self.intervals is not None:
             self.intervals.resize(size)

@@ -23,10 +23,10 @@ for _i in range(N_QUANTILES):
 cdef class QuantileTracker:
     """`quantiles` of the scaled error at fixed probabilities, each steered to its own coverage.
 
-    One moves up when too few errors fall below it, and down when too many do. An integral term makes
-    up for what has been missed, so that coverage also holds on average while the errors keep changing
-    (Angelopoulos, Candès and Tibshirani 2023, Conformal PID Control for Time Series Prediction).
-    `below` counts among the `pending` rows since the last step.
+    One moves up when too few errors fall below it, and down when too many do. An integral term
+    makes up for what has been missed, so that coverage also holds on average while the errors keep
+    changing (Angelopoulos, Candès and Tibshirani 2023, Conformal PID Control for Time Series
+    Prediction). `below` counts among the `pending` rows since the last step.
     """
 
     cdef readonly DelayedTable quantiles
@@ -83,5 +83,6 @@ cdef double interpolate(const double* quantiles, double probability, double rows
         upper += 1
     share = (log_odds - LOG_ODDS[upper - 1]) / (LOG_ODDS[upper] - LOG_ODDS[upper - 1])
     value = quantiles[upper - 1] + share * (quantiles[upper] - quantiles[upper - 1])
-    median, seen = quantiles[N_QUANTILES // 2], max(rows * min(probability, 1.0 - probability), 1e-12)
+    median = quantiles[N_QUANTILES // 2]
+    seen = max(rows * min(probability, 1.0 - probability), 1e-12)
     return median + (value - median) * (1.0 + 4.0 / rows) * sqrt(sqrt(1.0 + 0.5 / (seen * seen)))

@@ -48,8 +48,9 @@ cdef class ResidualDetector:
     """Tests the residuals of a slow fit, on the whole stream or on one task.
 
     A learner that adapts hides a change from a test of its own error. So the residuals are those of
-    the shared prediction, less a linear correction whose `weights` learn at a rate of about one over
-    the `age`: the rows since the last alarm. That takes up a reported change, and hides no new one.
+    the shared prediction, less a linear correction whose `weights` learn at a rate of about one
+    over the `age`: the rows since the last alarm. That takes up a reported change, and hides no new
+    one.
 
     `effects` has a test of error × z for each output and position; the level's is at 0. Errors are
     measured in `unit`s. `pending` counts the rows of the open block. There is a `window` while the
@@ -119,14 +120,15 @@ cdef class ResidualDetector:
     cpdef void close(self, Table surges, double nonlinear_size) noexcept nogil:
         """End the open block, and set the `evidence` to the most that any test has.
 
-        A term varies more than usual while its feature `surges`, with no change in the world. Nor is
-        a bias a change, if the non-linear part of the slow fit may have made it.
+        A term varies more than usual while its feature `surges`, with no change in the world. Nor
+        is a bias a change, if the non-linear part of the slow fit may have made it.
         """
         cdef bint has_alarmed
         rows, self.pending, has_alarmed = self.pending, 0.0, self.age < self.rows
         # What a new correction has yet to learn is in proportion to what it has learnt.
         level_lag = 3.0 / (self.age + 3.0) + CATCHING_UP * has_alarmed
-        lag = (2.0 * self.size + 8.0) / (self.age + 2.0 * self.size + 8.0) + CATCHING_UP * has_alarmed
+        lag = (2.0 * self.size + 8.0) / (self.age + 2.0 * self.size + 8.0)
+        lag += CATCHING_UP * has_alarmed
         evidence, largest, per_unit, least = 0.0, 0.0, 1.0 / max(self.unit, 1e-150), EXACT_SLACK
         if SPIKY_UNIT * SPIKY_UNIT * self.mean_square > 0.99 * self.unit * self.unit:
             # The standard error of a slope, which each spike still moves.
@@ -141,7 +143,7 @@ cdef class ResidualDetector:
                 variance = min(error_variance * surges.data[i], MAX_TERM_VARIANCE)
                 evidence = max(evidence, self.effects.close(o, i, rows, slack, slack, variance))
         # Only regression has noise. A class's shows as effects that have weakened.
-        if not (self._is_regression and self.rows > 4.0 * self.size and self.unit == self.mean_size):
+        if not self._is_regression or self.rows <= 4.0 * self.size or self.unit != self.mean_size:
             rows = 0.0
         # After a large change the old and the new rows disagree, and trees make noise of that.
         slack = min(nonlinear_size, CATCHING_UP * largest) * per_unit if has_alarmed else 0.0

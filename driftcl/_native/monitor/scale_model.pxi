@@ -22,7 +22,7 @@ cdef struct ScaleInputs:
 cdef inline bint describe_row(
     ScaleInputs* inputs, const ErrorHistory* own, const ErrorHistory* stream, double prediction
 ) noexcept nogil:
-    """Fill the inputs from a task's history and the stream's. False if they have no error to go by."""
+    """Fill the inputs from a task's history and the stream's. False if they have no error yet."""
     newness, covariates = 1.0 / (1.0 + own.rows), &inputs.covariates[0]
     typical = sqrt(own.slow * own.medium) + newness * newness * newness * stream.slow
     inputs.typical, inputs.log_width = typical, own.log_width
@@ -97,7 +97,11 @@ cdef class ScaleModel:
 
 
 cdef simd_void add_effects(
-    restrict_double weights, restrict_double covariates, restrict_double z, Py_ssize_t n, double* total
+    restrict_double weights,
+    restrict_double covariates,
+    restrict_double z,
+    Py_ssize_t n,
+    double* total,
 ) noexcept nogil:
     total[0] += dot(weights, covariates, N_COVARIATES)
     total[0] += dot(&weights[N_COVARIATES + N_BUCKETS], z, padded(n))

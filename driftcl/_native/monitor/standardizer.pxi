@@ -20,8 +20,9 @@ cdef class StandardRow:
 cdef class Standardizer:
     """Makes z of the first `size` dense features: 1, and then (value − centre) × factor within ±4.
 
-    A missing value gives zero. The centres and factors stand still until they are refreshed. If they
-    followed the stream, a change would fade from z, and the fading would look like a second change.
+    A missing value gives zero. The centres and factors stand still until they are refreshed. If
+    they followed the stream, a change would fade from z, and the fading would look like a second
+    change.
     """
 
     cdef readonly Py_ssize_t size

@@ -30,7 +30,7 @@ cdef class ProxEngine(Engine):
     `settings` is the learner. `steps` has its `lr`, `shared_lr` and `decay_rows` or the defaults.
     """
 
-    cdef Loss loss
+    cdef MarginLoss loss
     cdef Rates rates
     cdef double lr, shared_lr, decay_rows, intercept, task_size
     cdef bint scales_lr, scales_shared_lr, scales_decay_rows, uses_l2
@@ -49,7 +49,7 @@ cdef class ProxEngine(Engine):
     cdef readonly object past_tasks, boundaries
     cdef Py_ssize_t n_stored_weights
 
-    def __init__(self, settings, steps, Reader reader, labels, Loss loss not None, detector):
+    def __init__(self, settings, steps, Reader reader, labels, MarginLoss loss not None, detector):
         Engine.__init__(self, reader, labels, True)
         self.loss, self.rates.l2, self.uses_l2 = loss, settings.l2, settings.l2 > 0
         self.lr, self.shared_lr, self.decay_rows = steps

@@ -13,7 +13,7 @@ cdef inline double sigmoid(double margin) noexcept nogil:
 
 
 @cython.final
-cdef class Loss:
+cdef class MarginLoss:
     """A loss as a function of the margin w·x. A binary target is 0 or 1.
 
     `threshold` is Huber's ε or the hinge's margin. `positive` and `negative` weigh the log loss's

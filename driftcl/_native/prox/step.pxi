@@ -10,7 +10,7 @@ cdef struct Rates:
     double l2
 
 
-cdef inline double step_length(Loss loss, Example x, double margin, double lr) noexcept nogil:
+cdef inline double step_length(MarginLoss loss, Example x, double margin, double lr) noexcept nogil:
     """The multiple of x that a gradient step subtracts, limited so that it cannot overshoot."""
     if x.squared_norm == 0:
         return 0.0
@@ -32,7 +32,12 @@ cdef inline double shrinkage(
 
 
 cdef double update_correction(
-    Weights weights, Correction correction, Example x, Products found, Loss loss, const Rates* rates
+    Weights weights,
+    Correction correction,
+    Example x,
+    Products found,
+    MarginLoss loss,
+    const Rates* rates,
 ) noexcept nogil:
     """ν ← prox(ν − η∇ℓ(θ + ν)), given θ·x and ν·x. Returns the new ν·x."""
     cdef double length = step_length(loss, x, found.centre + found.correction, rates.lr)
@@ -59,7 +64,7 @@ cdef void take_step(
     Products on_x,
     Example replayed,
     Products on_replayed,
-    Loss loss,
+    MarginLoss loss,
     const Rates* rates,
 ) noexcept nogil:
     """Lines 7 to 10 of Algorithm 1, at a cost in proportion to the two rows' non-zeros.

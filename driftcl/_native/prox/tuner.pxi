@@ -32,7 +32,7 @@ cdef class Tuner:
         return self.candidates[self.pairs.index(last_pair) if last_pair in self.pairs else 0]
 
     cdef Weights step(
-        self, Weights best, Example x, Example replayed, Loss loss, const Rates* rates
+        self, Weights best, Example x, Example replayed, MarginLoss loss, const Rates* rates
     ):
         """Score each candidate on the two rows, and then let it learn them."""
         cdef Weights candidate

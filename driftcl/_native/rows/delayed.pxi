@@ -4,7 +4,8 @@
 # Time is cut into epochs of two thirds of the delay. The weights at the start of the previous
 # epoch are between two and four thirds of the delay old, so two copies serve any delay.
 
-# An untrained model's predictions would teach nothing, so the lag is at most this share of the rows.
+# An untrained model's predictions would teach nothing, so the lag is at most this share of the
+# rows.
 cdef const double MAX_LAG_SHARE = 0.5
 # Clip bounds double with each value beyond them. So a scale that grows for this many rows, with
 # no longer pause than this, has grown up to a thousandfold.
@@ -95,7 +96,7 @@ cdef class DelayedTable(Table):
         return 0
 
     cpdef void shrink(self, Py_ssize_t row, double factor, double pivot) noexcept:
-        """Scale a feature's weights. Row 0, the intercepts, makes up for it at the value `pivot`."""
+        """Scale a feature's weights. Row 0, the intercepts, makes up for it at `pivot`."""
         cdef double* weights = self.row(row)
         for cell in range(self.width):
             self.data[cell] += pivot * (1.0 - factor) * weights[cell]

@@ -11,12 +11,12 @@ cdef object dotted = _features.dotted
 
 
 @cython.final
-cdef class Column:
+cdef class RawColumn:
     """A key of the row, or of a mapping in it, that holds more than a top-level number.
 
     Its `path` is the keys that lead to it. Its `type` is `float`, `str` (a category, or tags),
-    `datetime` or `dict`. `members` has a category's indices by level, or a mapping's columns by key.
-    `is_declared` says that a frame has declared its numbers to be levels.
+    `datetime` or `dict`. `members` has a category's indices by level, or a mapping's columns by
+    key. `is_declared` says that a frame has declared its numbers to be levels.
     """
 
     cdef readonly tuple path
@@ -55,7 +55,7 @@ cdef class FeatureIndex(Reader):
     """Gives an index to each number, level of a category, calendar level and sentinel value.
 
     The first value that gets an index fixes its column's type. For each index, `kinds` has its
-    `FeatureKind`, `columns` its `Column` or None, and `levels` its level or None.
+    `FeatureKind`, `columns` its `RawColumn` or None, and `levels` its level or None.
     """
 
     cdef readonly list kinds, columns, levels
@@ -90,7 +90,7 @@ cdef class FeatureIndex(Reader):
         return 0
 
     cdef int _add_level(self, UnknownValue new, Row row) except -1:
-        cdef Column column = self.find_column(new.path)
+        cdef RawColumn column = self.find_column(new.path)
         name = dotted(new.path) if column is None else column.name
         # Ids never come again, and would take the room of features that do.
         if (
@@ -109,9 +109,9 @@ cdef class FeatureIndex(Reader):
             _levels.warn_if_numeric(name, new.level, self.notices)
         return 0
 
-    cpdef Column find_column(self, tuple path):
+    cpdef RawColumn find_column(self, tuple path):
         cdef dict members = self._top_columns
-        cdef Column column = None
+        cdef RawColumn column = None
         for key in path:
             column = members.get(key)
             if column is None:
@@ -126,7 +126,7 @@ cdef class FeatureIndex(Reader):
             self._describe(kind, None, None)
             return self.add_number(path[0])
         branch = self._branch(path, float if kind is NUMBER else str if kind is LEVEL else DATETIME)
-        cdef Column column = branch[len(branch) - 1]
+        cdef RawColumn column = branch[len(branch) - 1]
         if kind is NUMBER:
             column.index = index
         elif kind is LEVEL:
@@ -145,12 +145,12 @@ cdef class FeatureIndex(Reader):
 
     cdef list _branch(self, tuple path, column_type):
         """The columns from the top of the row down to this path, made where they are new."""
-        cdef Column column
+        cdef RawColumn column
         branch, members = [], self._top_columns
         for depth, key in enumerate(path, 1):
             wanted = column_type if depth == len(path) else dict
             if key not in members:
-                members[key] = Column(path[:depth], wanted)
+                members[key] = RawColumn(path[:depth], wanted)
             column = members[key]
             if column.type is not wanted:
                 raise ValueError(f"the stored feature {shown(column.name)} has two types")
@@ -158,7 +158,7 @@ cdef class FeatureIndex(Reader):
             members = column.members
         return branch
 
-    cdef int _describe(self, kind, Column column, level) except -1:
+    cdef int _describe(self, kind, RawColumn column, level) except -1:
         self.kinds.append(kind)
         self.columns.append(column)
         self.levels.append(level)

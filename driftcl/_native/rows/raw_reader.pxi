@@ -15,7 +15,7 @@ cdef class RawReader(FeatureIndex):
     """
 
     cdef int _read_other(self, key, value, Row row) except -1:
-        cdef Column column = self._top_columns.get(key)
+        cdef RawColumn column = self._top_columns.get(key)
         if column is None:
             return self._read_new((key,), value, row)
         return self._read_known(column, value, row)
@@ -31,7 +31,7 @@ cdef class RawReader(FeatureIndex):
                     return 0
                 row.unknown.append(UnknownValue(path, str, None, value))  # a list may be empty
             self._read_category(None, path, value, row)
-        elif type(value) is float or type(value) is int or not isinstance(value, DATES_AND_MAPPINGS):
+        elif type(value) in (float, int) or not isinstance(value, DATES_AND_MAPPINGS):
             try:
                 number = self._number(key if len(path) == 1 else dotted(path), value)
             except TypeError:
@@ -51,7 +51,7 @@ cdef class RawReader(FeatureIndex):
             _checks.check_key(key, "a feature's name")
         return 0
 
-    cdef int _read_known(self, Column column, value, Row row) except -1:
+    cdef int _read_known(self, RawColumn column, value, Row row) except -1:
         held = column.type
         if held is float:
             row.append(column.index, self._number(column.name, value))
@@ -77,7 +77,7 @@ cdef class RawReader(FeatureIndex):
             )
         return 0
 
-    cdef int _read_category(self, Column column, tuple path, value, Row row) except -1:
+    cdef int _read_category(self, RawColumn column, tuple path, value, Row row) except -1:
         if type(value) is str and len(<str>value) <= MAX_LEVEL_LENGTH:
             read_level(column, path, value, value, False, row)
         elif isinstance(value, str):
@@ -91,7 +91,7 @@ cdef class RawReader(FeatureIndex):
             read_level(column, path, _levels.level_of(dotted(path), value), value, True, row)
         return 0
 
-    cdef bint _read_date(self, Column column, tuple path, value, Row row) except -1:
+    cdef bint _read_date(self, RawColumn column, tuple path, value, Row row) except -1:
         """False if the date is NaT."""
         cdef Py_ssize_t[4] levels
         if not find_calendar_levels(value, levels):
@@ -105,8 +105,8 @@ cdef class RawReader(FeatureIndex):
                 row.unknown.append(UnknownValue(path, DATETIME, level, value))
         return True
 
-    cdef int _read_mapping(self, Column column, tuple path, value, Row row) except -1:
-        cdef Column member
+    cdef int _read_mapping(self, RawColumn column, tuple path, value, Row row) except -1:
+        cdef RawColumn member
         if len(path) >= MAX_DEPTH:
             raise ValueError(
                 f"feature {shown(path[0])} is nested more than {MAX_DEPTH} deep, or holds itself: "
@@ -129,7 +129,9 @@ cdef class RawReader(FeatureIndex):
                 raise _features.mixed_types_error(first, new)
 
 
-cdef int read_level(Column column, tuple path, str level, value, bint is_declared, Row row) except -1:
+cdef int read_level(
+    RawColumn column, tuple path, str level, value, bint is_declared, Row row
+) except -1:
     index = None if column is None else column.members.get(level)
     if index is not None:
         return row.append(index, 1.0)
@@ -140,7 +142,7 @@ cdef int read_level(Column column, tuple path, str level, value, bint is_declare
     return 0
 
 
-cdef int read_missing(Column column, Row row) except -1:
+cdef int read_missing(RawColumn column, Row row) except -1:
     for index in column.when_missing:
         row.append(index, NAN)
     return 0

@@ -52,7 +52,7 @@ cdef class ClassOffsets:
                 step = log(sums.own_w / sums.wp) * sums.wp / sums.wpq
                 step = clip(step, -MAX_OFFSET_STEP, MAX_OFFSET_STEP) * (n - 1.0) / n
                 variance = self._variance(sums) / sums.wpq / sums.wpq
-                found = (scores[c] + step) * OFFSET_PRIOR_VARIANCE / (OFFSET_PRIOR_VARIANCE + variance)
+                found = (scores[c] + step) / (1.0 + variance / OFFSET_PRIOR_VARIANCE)
             scores[c] += OFFSET_STEP * (found - scores[c])
             mean += scores[c] / n
         for c in range(n):
@@ -61,8 +61,8 @@ cdef class ClassOffsets:
     cdef double _variance(self, ClassSums* sums) noexcept nogil:
         """The variance of a class's summed probabilities.
 
-        The total weights of its own rows and of the others are fixed, so only the spread within each
-        counts. One more row of the widest spread keeps a handful from seeming sure.
+        The total weights of its own rows and of the others are fixed, so only the spread within
+        each counts. One more row of the widest spread keeps a handful from seeming sure.
         """
         own, weight = sums.own_wp / sums.own_w, sums.own_ww / sums.own_w
         other = (sums.wp - sums.own_wp) / max(self._w - sums.own_w, 1e-100)

@@ -1,6 +1,6 @@
 @cython.final
 cdef class LeafOutputs:
-    """A row's leaf in each tree, the `total` of their values, and the forest's `correction` from it.
+    """A row's leaf in each tree, the `total` of their values, and the forest's `correction`.
 
     If it `is_fixed`, a forest takes the total as given. Explanations use that.
     """
@@ -39,7 +39,8 @@ cdef class TreeList:
         return 0
 
     cpdef void predict(self, TreeRow row, LeafOutputs out) noexcept nogil:
-        views, leaves, walking, total = self._views, out.leaves.data, out._walking.data, out.total.data
+        views, leaves = self._views, out.leaves.data
+        walking, total = out._walking.data, out.total.data
         cdef Py_ssize_t n_walking = 0
         for place in range(self.size):
             leaves[place], walking[n_walking] = views[place].root, place

@@ -29,8 +29,8 @@ cdef class Forest:
 cdef class RollingForest(Forest):
     """Every few rows, its oldest tree is grown again in the light of all the others.
 
-    So the forest is always whole, and no call waits for more than one of its trees. Subclasses choose
-    the rows in the `store`, up to its `capacity`.
+    So the forest is always whole, and no call waits for more than one of its trees. Subclasses
+    choose the rows in the `store`, up to its `capacity`.
     """
 
     cdef readonly object params
@@ -47,7 +47,8 @@ cdef class RollingForest(Forest):
     cdef TreeGrower _grower
 
     def __init__(self, params, Py_ssize_t max_rows, bint is_regression, Random random):
-        self.params, self._random, self._period, self._ramp = params, random, params.period, params.ramp
+        self.params, self._random = params, random
+        self._period, self._ramp = params.period, params.ramp
         self.capacity = self._max_rows = min(params.max_rows, max_rows)
         self.ensemble, self.store = TreeEnsemble(params.n_trees), RowStore(params.n_trees)
         self.gradients = Gradients(1 if is_regression else 2, params.l2_regularization)
@@ -62,7 +63,8 @@ cdef class RollingForest(Forest):
     ) except -1:
         """Start a column, or start it afresh, with the value `past` in the rows that are stored.
 
-        A column of plain numbers comes with its `feature` in the linear model, and the others with 0.
+        A column of plain numbers comes with its `feature` in the linear model, and the others with
+        0.
         """
         self.sampler.open_column(column)
         return self.store.open_column(column, is_category, past)

@@ -6,7 +6,7 @@ cdef const double MULTICLASS_STEP = 1.4
 
 @cython.final
 cdef class Gradients:
-    """What a forest gets wrong in a run of its stored `rows`, and the leaf values that would mend it.
+    """What a forest gets wrong in a run of its stored `rows`, and leaf values to mend it.
 
     `n_scores` is 1 for regression, and else the number of classes. The rows' `weights` average one,
     and include the `class_weights`. `pairs` are the residual and the Hessian that splits are chosen
@@ -140,7 +140,8 @@ cdef class Gradients:
 
     cdef void _sum_pairs(self, RowStore store, Tree tree) noexcept nogil:
         sums, rows, pairs, n = self._sums.data, self.rows.data, self.pairs.data, self.n_scores
-        leaves, weights, totals = byte_row(store.new_leaves, 0), self.weights.data, tree.weights.data
+        leaves, weights = byte_row(store.new_leaves, 0), self.weights.data
+        totals = tree.weights.data
         for i in range(self.size):
             leaf = <Py_ssize_t>leaves[rows[i]]
             sums[2 * n * leaf] += pairs[2 * i]

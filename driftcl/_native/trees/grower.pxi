@@ -17,13 +17,14 @@ cdef class TreeGrower:
 
     def __init__(self, params, RowStore store, RowSampler sample, ColumnSampler columns):
         self._store, self._sample, self._columns = store, sample, columns
-        self._max_leaves, self._min_gain = min(params.max_leaves, MAX_LEAVES), params.min_gain_to_split
+        self._max_leaves = min(params.max_leaves, MAX_LEAVES)
+        self._min_gain = params.min_gain_to_split
         self._min_samples_leaf, self.gains = params.min_samples_leaf, Table(self._max_leaves)
         self._histograms = Buffer(self._max_leaves, 1, np.float32)
         self._rows = Buffer(2, 1, np.int32)  # the second line is scratch space
 
     cpdef Tree grow(self, double l2):
-        """A tree on the rows and the columns that were drawn last. Its leaves have no values yet."""
+        """A tree on the rows and the columns drawn last. Its leaves have no values yet."""
         cdef Leaf[MAX_LEAVES] leaves
         cdef Leaf* best
         cdef RowSampler sample = self._sample
@@ -31,7 +32,7 @@ cdef class TreeGrower:
         self._histograms.widen(2 * N_BINS * self._columns.size)
         self._rows.widen(self._store.room)
         memcpy(self._rows.cells, sample.rows.cells, sample.size * sizeof(int32_t))
-        min_rows = self._min_samples_leaf - 0.01  # so that rounding does not decide at just that many
+        min_rows = self._min_samples_leaf - 0.01  # so that rounding does not decide at a tie
         self._params = SplitParams(l2, min_rows * sample.hessian / max(sample.size, 1) + 1e-9)
         leaves[0].start, leaves[0].stop = 0, sample.size
         leaves[0].residual, leaves[0].hessian = sample.residual, sample.hessian
@@ -70,7 +71,9 @@ cdef class TreeGrower:
             if self._store.is_category.data[column]:
                 try_levels(leaf, cells, column, self._params)
             else:
-                try_thresholds(leaf, cells, column, self._store.bins.counts.data[column], self._params)
+                try_thresholds(
+                    leaf, cells, column, self._store.bins.counts.data[column], self._params
+                )
 
     cdef void _divide(self, Leaf* left, Leaf* right, Py_ssize_t line) noexcept nogil:
         """Carry out the split of `left`. Only the smaller half's rows are summed."""

@@ -1,7 +1,12 @@
 # A histogram has a (residual, Hessian) pair for each of the 64 bins of each column that was drawn.
 
 cdef void build_histogram(
-    float* sums, Buffer binned, ColumnSampler columns, const float* pairs, int32_t* rows, Py_ssize_t n
+    float* sums,
+    Buffer binned,
+    ColumnSampler columns,
+    const float* pairs,
+    int32_t* rows,
+    Py_ssize_t n,
 ) noexcept nogil:
     cdef Py_ssize_t first = 0
     memset(sums, 0, 2 * N_BINS * columns.size * sizeof(float))
@@ -45,7 +50,9 @@ cdef inline void add_pair(float* cell, float residual, float hessian) noexcept n
     cell[0], cell[1] = cell[0] + residual, cell[1] + hessian  # one instruction, in this form
 
 
-cdef simd_void subtract_histogram(float* whole, const float* part, Py_ssize_t n_columns) noexcept nogil:
+cdef simd_void subtract_histogram(
+    float* whole, const float* part, Py_ssize_t n_columns
+) noexcept nogil:
     """Take one child's histogram from its parent's, which leaves the other child's."""
     for cell in range(2 * N_BINS * n_columns):
         whole[cell] -= part[cell]

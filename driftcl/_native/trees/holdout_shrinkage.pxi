@@ -29,7 +29,8 @@ cdef class HoldoutShrinkage:
     serves those best. Where there is nothing for trees to find, it falls to zero.
 
     For regression, the linear model has the mean of all rows, and the store only a sample's, which
-    may lack the rare large targets. So the trees' own mean is taken off. Offsets do that for classes.
+    may lack the rare large targets. So the trees' own mean is taken off. Offsets do that for
+    classes.
     """
 
     cdef public double factor, mean

@@ -8,13 +8,13 @@ cdef const double DAMPING_PRIOR_VARIANCE = 0.25
 cdef const double MAX_DAMPING_STEP = 0.5
 
 
-cdef struct Tail:
+cdef struct LongTail:
     double knot
     double damping  # the share of the slope that is taken back beyond the knot
 
 
-# Sums over a tail's rows of the log-likelihood's derivatives in the value, times 1, e and e² for the
-# value's excess e over the knot.
+# Sums over a tail's rows of the log-likelihood's derivatives in the value, times 1, e and e² for
+# the value's excess e over the knot.
 cdef struct TailSums:
     double gradient, gradient_e
     double hessian, hessian_e, hessian_ee
@@ -25,17 +25,18 @@ cdef class LinearTails:
     """Flattens the linear model in a feature's long tails, as far as the stored rows ask for it.
 
     Trees see all the largest amounts as one value. Where an amount's effect levels off, they cannot
-    stop the linear slope from running on. `table` has each feature's low `Tail` and its high one.
+    stop the linear slope from running on. `table` has each feature's low `LongTail` and its high
+    one.
     """
 
     cdef readonly Table table
     cdef public bint is_active
 
     def __init__(self):
-        self.table = Table(1, 2 * sizeof(Tail) // sizeof(double))
+        self.table = Table(1, 2 * sizeof(LongTail) // sizeof(double))
 
-    cdef inline Tail* of(self, Py_ssize_t feature) noexcept nogil:
-        return <Tail*>self.table.row(feature)
+    cdef inline LongTail* of(self, Py_ssize_t feature) noexcept nogil:
+        return <LongTail*>self.table.row(feature)
 
     cpdef double taken_back(self, Py_ssize_t feature, double value) noexcept nogil:
         """The part of a value that the linear model should not act on."""
@@ -64,7 +65,7 @@ cdef class LinearTails:
         sample.flat[:size].sort()
         depth, median = <Py_ssize_t>(size * TAIL_SHARE), known[size // 2]
         for side in range(2):
-            end, knot = (known[size - 1], known[size - 1 - depth]) if side else (known[0], known[depth])
+            end, knot = known[size - 1 if side else 0], known[size - 1 - depth if side else depth]
             for i in range(n if fabs(end - knot) > LONG_TAIL * fabs(knot - median) else 0):
                 if is_in_tail(values[i], knot, side):
                     self.table.reserve(feature + 1)
@@ -75,7 +76,7 @@ cdef class LinearTails:
                     self._set_damping(self.of(feature) + side, 0.0)
         return sides
 
-    cdef void step(self, Tail* tail, TailSums sums) noexcept:
+    cdef void step(self, LongTail* tail, TailSums sums) noexcept:
         """Take a Newton step on a tail's damping. The tail's own level is left to the trees."""
         if not sums.hessian > 0:
             return
@@ -86,7 +87,7 @@ cdef class LinearTails:
             step = clip(step, -MAX_DAMPING_STEP, MAX_DAMPING_STEP)
             self._set_damping(tail, clip(tail.damping + step, 0.0, 1.0))
 
-    cdef void _set_damping(self, Tail* tail, double damping) noexcept:
+    cdef void _set_damping(self, LongTail* tail, double damping) noexcept:
         if damping != tail.damping:
             tail.damping, self.is_active = damping, False
             for k in range(2 * self.table.capacity):

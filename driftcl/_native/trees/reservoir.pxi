@@ -1,10 +1,10 @@
 @cython.final
-cdef class Reservoir:
+cdef class RowReservoir:
     """Chooses the rows that a store of fixed size should hold, to stand for all that have come.
 
-    Within a class, every row is as likely to be held (Vitter 1985). A class gives up rows only while
-    it has the most, so a rare one is kept whole (Chrysakis and Moens 2020). Regression is one class.
-    The store's targets must be kept in step with its choices.
+    Within a class, every row is as likely to be held (Vitter 1985). A class gives up rows only
+    while it has the most, so a rare one is kept whole (Chrysakis and Moens 2020). Regression is one
+    class. The store's targets must be kept in step with its choices.
     """
 
     cdef readonly Py_ssize_t n_classes

@@ -13,7 +13,7 @@ cdef class ReservoirForest(RollingForest):
     The stored rows are in a random order, so any run of them is a fair sample.
     """
 
-    cdef readonly Reservoir reservoir
+    cdef readonly RowReservoir reservoir
     cdef readonly StoredFeatures features
     cdef readonly HoldoutShrinkage shrinkage
     cdef readonly LinearTails tails
@@ -27,7 +27,7 @@ cdef class ReservoirForest(RollingForest):
     ):
         RollingForest.__init__(self, params, max_rows, is_regression, random)
         self._weights, self._feature_of = linear_weights, Indices()
-        self.reservoir = Reservoir(self.store, self.gradients.n_scores, random)
+        self.reservoir = RowReservoir(self.store, self.gradients.n_scores, random)
         self.shrinkage, self.tails = HoldoutShrinkage(), LinearTails()
         self.features = StoredFeatures(linear_weights, self.tails)
         self._holdout_period = max(self.capacity // HOLDOUT_ROWS, MIN_HOLDOUT_PERIOD)
@@ -91,10 +91,9 @@ cdef class ReservoirForest(RollingForest):
         """Review the next column of numbers."""
         for _ in range(self.store.n_columns):
             self.last_reviewed = (self.last_reviewed + 1) % self.store.n_columns
-            feature, values = self._feature_of.data[self.last_reviewed], self.store.values.row(
-                self.last_reviewed
-            )
+            feature = self._feature_of.data[self.last_reviewed]
             if feature:
+                values = self.store.values.row(self.last_reviewed)
                 sides = self.tails.place_knots(feature, values, self.store.size)
                 for side in range(2):
                     if sides >> side & 1:
@@ -106,7 +105,8 @@ cdef class ReservoirForest(RollingForest):
         cdef RowStore store = self.store
         cdef TailSums sums = TailSums(0.0, 0.0, 0.0, 0.0, 0.0)
         cdef Derivatives found
-        tail, slope, n = self.tails.of(feature) + is_high, self._weights.row(feature), store.n_outputs
+        tail, slope = self.tails.of(feature) + is_high, self._weights.row(feature)
+        n = store.n_outputs
         cdef Table raw = Table(n), p = Table(n + 1)
         n_rows = total_weight = squared_error = 0.0
         for row in range(store.size):
@@ -132,7 +132,9 @@ cdef class ReservoirForest(RollingForest):
                 sums.hessian_e += hessian * excess
                 sums.hessian_ee += hessian * excess * excess
         # Weights average one, and for regression the noise variance is the tail's own.
-        scale = n_rows / total_weight * (n_rows / squared_error if self.reservoir.n_classes == 1 else 1)
+        scale = n_rows / total_weight
+        if self.reservoir.n_classes == 1:
+            scale *= n_rows / squared_error
         self.tails.step(
             tail,
             TailSums(

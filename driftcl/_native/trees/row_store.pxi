@@ -16,9 +16,10 @@ cdef inline uint8_t* byte_row(Buffer buffer, Py_ssize_t index) noexcept nogil:
 cdef class RowStore:
     """The rows that a forest is grown from. Which it holds, and where, is up to its owner.
 
-    `values`, `binned` and `leaves` have a line for each column or tree, so that a pass over one is a
-    pass over adjacent cells. A row's raw prediction is its `bases` plus its `sums` over the trees. A
-    row whose weight is negative is held out. A column `varies` once it has held two values.
+    `values`, `binned` and `leaves` have a line for each column or tree, so that a pass over one is
+    a pass over adjacent cells. A row's raw prediction is its `bases` plus its `sums` over the
+    trees. A row whose weight is negative is held out. A column `varies` once it has held two
+    values.
     """
 
     cdef readonly Py_ssize_t size, room, n_columns, n_outputs
@@ -152,7 +153,7 @@ cdef class RowStore:
             binned[i] = find_bin(edges, values[i])
 
     cdef void find_leaves(self, Tree tree, const uint64_t* right_bins) noexcept nogil:
-        """Write each row's leaf in a new tree to `new_leaves`. Node k sends `right_bins[k]` right."""
+        """Fill `new_leaves` for a new tree, whose node k sends `right_bins[k]` right."""
         cdef Py_ssize_t first
         leaves = byte_row(self.new_leaves, 0)
         memset(leaves, 0, self.size)

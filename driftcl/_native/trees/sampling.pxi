@@ -73,7 +73,7 @@ cdef const double GAIN_WINDOW = 8.0  # trees that saw the column
 
 @cython.final
 cdef class ColumnSampler:
-    """Draws the `columns` that one tree sees. Among many, those with recent `gains` are likelier."""
+    """Draws the `columns` that a tree sees. Among many, those with recent `gains` are likelier."""
 
     cdef readonly Table gains
     cdef readonly Indices columns

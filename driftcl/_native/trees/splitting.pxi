@@ -1,5 +1,5 @@
-# With summed residuals G and Hessians H, a leaf's value is G / (H + l2), and it lowers twice the loss
-# by G² / (H + l2). A split's gain is that of its two halves less that of the whole.
+# With summed residuals G and Hessians H, a leaf's value is G / (H + l2), and it lowers twice the
+# loss by G² / (H + l2). A split's gain is that of its two halves less that of the whole.
 
 # Of splits that differ only by rounding the first wins, so that machines agree.
 cdef const double CLEARLY = 1.0 + 2e-5
@@ -105,6 +105,7 @@ cdef void try_levels(
             leaf.gain, leaf.column, leaf.last_left_bin = gain, column, -1
             # Levels that it has not seen go left, which is made the larger half.
             if CLEARLY * left >= right:
-                leaf.left_residual, leaf.left_hessian, leaf.right_bins = residual, left, seen ^ listed
+                leaf.left_residual, leaf.left_hessian = residual, left
+                leaf.right_bins = seen ^ listed
             else:
                 leaf.left_residual, leaf.left_hessian, leaf.right_bins = rest, right, listed

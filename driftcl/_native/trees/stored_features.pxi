@@ -64,7 +64,9 @@ cdef class StoredFeatures:
     cdef void refresh(self, RowStore store, Py_ssize_t n) noexcept nogil:
         """Predict the next n rows again, going round the store."""
         for _ in range(n):
-            self.last_refreshed = self.last_refreshed + 1 if self.last_refreshed + 1 < store.size else 0
+            self.last_refreshed += 1
+            if self.last_refreshed >= store.size:
+                self.last_refreshed = 0
             self.refresh_row(store, self.last_refreshed)
 
     cdef void refresh_row(self, RowStore store, Py_ssize_t row) noexcept nogil:

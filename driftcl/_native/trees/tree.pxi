@@ -2,8 +2,8 @@ cpdef enum:
     MAX_LEAVES = 128  # so that a leaf's number fits a byte
 
 
-# A row goes right if its value is above the threshold, or its bit is in the mask. A child is another
-# node, or the complement (~) of a leaf's number. `leaf` is the one that the node has split.
+# A row goes right if its value is above the threshold, or its bit is in the mask. A child is
+# another node, or the complement (~) of a leaf's number. `leaf` is the one that the node has split.
 cdef struct Node:
     double threshold
     uint64_t mask
@@ -30,8 +30,8 @@ cdef class Tree:
     """Node k splits a leaf in two: itself on the left, and leaf k + 1 on the right.
 
     Thresholds are values and not bins, so a tree outlives the bins that it was grown on. Each leaf
-    has a row of `values`, one for each output, and the weight of its rows in `weights`. A tree never
-    changes once it is grown, so it may lack the outputs of later classes.
+    has a row of `values`, one for each output, and the weight of its rows in `weights`. A tree
+    never changes once it is grown, so it may lack the outputs of later classes.
     """
 
     cdef readonly Py_ssize_t n_nodes

@@ -1,7 +1,7 @@
 """An adaptive learner of format 1, with every prediction as it was.
 
-Its parts differ from those of format 3, but each of its predictions is linear. So the weights of each
-prediction are worked out, and format 3's parts are set to give the same ones.
+Its parts differ from those of format 3, but each of its predictions is linear. So the weights of
+each prediction are worked out, and format 3's parts are set to give the same ones.
 """
 
 from __future__ import annotations
@@ -29,7 +29,10 @@ def flatten(old: State, has_classes: bool) -> State:
     n_outputs = max(len(old["labels"]) - 1, 1) if has_classes else 1
     weights = _linear_2.by_output(old["tracker"]["weights"].shape[1] // n_outputs)
     weights, (rows, information) = weights(old["tracker"]["weights"]), geometry["totals"]
-    fit = {"weights": [weights[:, :, 0].copy()], "totals": [rows * old["weighting"][1], information]}
+    fit = {
+        "weights": [weights[:, :, 0].copy()],
+        "totals": [rows * old["weighting"][1], information],
+    }
     normalizer = named("unit mean rows", [*old["weighting"], rows])
     # Whether its targets were ever negative is not known, so a warm model has no floor.
     least = -np.inf if first_rows is None else min([row[2] for row in first_rows], default=np.inf)
@@ -51,7 +54,10 @@ def flatten(old: State, has_classes: bool) -> State:
         # Its errors were not kept. The largest recent one gives intervals that start wide.
         history = np.array([[4.0, *[max(largest / 2, variance**0.5)] * 3]])
         flat["monitor/intervals/history_fields"] = _monitor_2.HISTORY_FIELDS[:4]
-        flat |= {"monitor/intervals/present/history": history, "monitor/intervals/least": float(least)}
+        flat |= {
+            "monitor/intervals/present/history": history,
+            "monitor/intervals/least": float(least),
+        }
     return flat
 
 
@@ -86,13 +92,15 @@ def _ensemble(old: State, weights: Any, geometry: State) -> State:
     return {
         **_linear_2.tracker_names(TRACKERS, SLOPED),
         "state/slopes": np.stack(slopes, axis=2),
-        "combiner/stacker/weights": np.array([[(name in SLOPED) / len(SLOPED) for name in TRACKERS]]),
+        "combiner/stacker/weights": np.array(
+            [[(name in SLOPED) / len(SLOPED) for name in TRACKERS]]
+        ),
         **under("concepts", _linear_2.concepts(pool | {"records": records, "totals": totals})),
     }
 
 
 def _mend_still_features(present: Any, shared: Any, geometry: State) -> None:
-    """Format 1 gave a feature that had long stood still a wild slope. Use the shared one instead."""
+    """Format 1 gave a feature that had long stood still a wild slope. Use the shared one."""
     records, dense = geometry["features"]["records"], geometry["block"]
     for feature, (mean, variance) in zip(dense[1:], geometry["moments"][1:], strict=True):
         if variance < 1e-8 * (records[feature, HIGH] - records[feature, LOW]) ** 2:
@@ -115,7 +123,9 @@ def _tasks(old: State, dense: Any, n_outputs: int) -> State:
         old_weights, weights = before[2 - is_running][:ANCHOR], after[2 - is_running][:-1]
         # The difference goes to the correction that is trusted most, where it is soon learnt over.
         slopes, chief = own[:, :, OLD_CORRECTION].copy(), np.abs(weights).argmax()
-        slopes[:, :, chief] += (own[:, :, :ANCHOR] @ old_weights - slopes @ weights) / weights[chief]
+        slopes[:, :, chief] += (own[:, :, :ANCHOR] @ old_weights - slopes @ weights) / weights[
+            chief
+        ]
         tasks.append(
             {"id": id, "number": float(number), "n_rows": len(features), "features": features}
             | {"anchors": own[:, :, [ANCHOR, BASE]], "visits": np.array([rows, run], float)}

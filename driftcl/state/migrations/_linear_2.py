@@ -150,11 +150,18 @@ def ensemble(old: State) -> State:
 
 
 def pooling(old: State, n_dense: int) -> State:
-    flat = tracker_names(TASK_TRACKERS, TASK_TRACKERS) | {"corrections": [*TASK_TRACKERS, "present"]}
+    flat = tracker_names(TASK_TRACKERS, TASK_TRACKERS) | {
+        "corrections": [*TASK_TRACKERS, "present"]
+    }
     for situation, stack in zip(SITUATIONS, old["stacks"], strict=True):
         flat |= under(situation, stacker(stack))
     relevance = np.pad(old["focus"].ravel(), (0, n_dense - len(old["focus"])))
-    return {**flat, "relevance": relevance, **under("noise", _noise(old["noise"])), "rows": old["rows"]}
+    return {
+        **flat,
+        "relevance": relevance,
+        **under("noise", _noise(old["noise"])),
+        "rows": old["rows"],
+    }
 
 
 def _tasks(model: State) -> State:

@@ -95,7 +95,9 @@ def _drift(old: State, has_classes: bool) -> State:
     (records, *newest), (tests, _, evidence) = old["classes"], old["profiles"]
     return {
         **flat,
-        **under("new_classes", named("counts weights absences evidence newest", [*records.T, *newest])),
+        **under(
+            "new_classes", named("counts weights absences evidence newest", [*records.T, *newest])
+        ),
         **_cusums("rare_classes/tests", tests),
         "rare_classes/evidence": evidence,
     }

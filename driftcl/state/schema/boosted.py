@@ -52,15 +52,16 @@ _COLUMNS: list[Entry] = [
 ]
 
 
+def _combiner(situation: str, number: int) -> Group:
+    entries = combiner("corrections", "booster experts")
+    return Group(situation, lambda booster: booster.combiners[number], entries)
+
+
 def _booster(situations: Sequence[str]) -> list[Entry]:
-    combiners = [
-        Group(situation, lambda it, k=k: it.combiners[k], combiner("corrections", "booster experts"))  # type: ignore[misc]
-        for k, situation in enumerate(situations)
-    ]
     return [
         Names("corrections", "corrections", CORRECTION_NAMES),
         Names("experts", "booster experts", ["stacked", "base", *CORRECTION_NAMES[:-1]]),
-        *combiners,
+        *[_combiner(situation, number) for number, situation in enumerate(situations)],
         Names(
             "columns",
             "forest columns",

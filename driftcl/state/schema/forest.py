@@ -47,19 +47,25 @@ def _lists(ensemble: Any) -> list[Any]:
     return [ensemble.latest, ensemble.newer, ensemble.older]
 
 
-def _trees(ensemble: Any) -> list[_SavedTree]:
-    saved = []
-    for place, trees in enumerate(zip(*[it.trees for it in _lists(ensemble)], strict=True)):
-        for tree in dict.fromkeys(trees):
-            n, lists = tree.n_nodes, sum((tree is other) << k for k, other in enumerate(trees))
-            nodes = [tree.node_buffer.flat[:n][name] for name in ("leaf", "column", "threshold", "mask")]
-            leaves = tree.values.array[: n + 1], tree.weights.flat[: n + 1]
-            if n or tree.values.array.any() or tree.weights.flat[0]:  # a new forest has the others
-                saved.append(_SavedTree(place, lists, n, tree.values.width, *nodes, *leaves))
+def _saved(tree: Tree, place: int, lists: int) -> _SavedTree:
+    n, nodes = tree.n_nodes, tree.node_buffer.flat[: tree.n_nodes]
+    saved = _SavedTree(place, lists, n, tree.values.width, nodes["leaf"], nodes["column"])
+    saved.thresholds, saved.masks = nodes["threshold"], nodes["mask"]
+    saved.values, saved.weights = tree.values.array[: n + 1], tree.weights.flat[: n + 1]
     return saved
 
 
-def _plant(ensemble: Any, all_saved: list[_SavedTree]) -> None:
+def _trees(ensemble: Any) -> list[_SavedTree]:
+    """All but the empty trees that a new forest starts with."""
+    return [
+        _saved(tree, place, sum((tree is other) << k for k, other in enumerate(trees)))
+        for place, trees in enumerate(zip(*[it.trees for it in _lists(ensemble)], strict=True))
+        for tree in dict.fromkeys(trees)
+        if tree.n_nodes or tree.values.array.any() or tree.weights.flat[0]
+    ]
+
+
+def _rebuild_trees(ensemble: Any, all_saved: list[_SavedTree]) -> None:
     for saved in all_saved:
         tree = Tree(saved.n_nodes + 1, saved.n_outputs)
         nodes = (saved.leaves, saved.columns, saved.thresholds, saved.masks)
@@ -78,7 +84,7 @@ _ENSEMBLE: list[Entry] = [
     Number("epoch"),
     Each(
         "trees",
-        Access(_trees, _plant),
+        Access(_trees, _rebuild_trees),
         lambda ensemble: _SavedTree(),
         [
             Count("place", most="last tree"),
@@ -184,7 +190,9 @@ RESERVOIR_FOREST: list[Entry] = [
     Size("reservoir classes", "reservoir.n_classes"),
     Array("seen", ("reservoir classes",), "reservoir.seen", least=0, most=2.0**62),
     Check(
-        lambda it: (it.reservoir.held.flat <= it.reservoir.seen.flat[: it.reservoir.n_classes]).all(),
+        lambda it: (
+            it.reservoir.held.flat <= it.reservoir.seen.flat[: it.reservoir.n_classes]
+        ).all(),
         "more rows of a class are stored than were seen",
     ),
     Array("features/sizes", ("stored rows",), "features.sizes", below=MAX_STORED_ENTRIES + 1),

@@ -35,7 +35,8 @@ from driftcl.state._fields import (
 
 def _features(engine: Any) -> list[Any]:
     """A feature's key is its path, as a list, or its name. A sentinel's is its number's index."""
-    reader, declared = engine.reader, {}
+    reader = engine.reader
+    declared: dict[Any, int] = {}
     keys, kinds = reader.names[1:], np.array(reader.kinds[1:], np.uint8)
     for index, column in enumerate(reader.columns[1:], 1):
         if column is not None and len(column.path) > 1:
@@ -58,7 +59,10 @@ def _add_features(engine: Any, saved: list[Any]) -> None:
             check_count("a calendar level", level, 0, len(_calendar.LEVELS) - 1)
         if kind is not FeatureKind.SENTINEL:
             reader.add(kind, path, level)
-        elif reader.add_sentinel(check_count("a sentinel's number", key, 1, index - 1), level) != index:
+        elif (
+            reader.add_sentinel(check_count("a sentinel's number", key, 1, index - 1), level)
+            != index
+        ):
             raise ValueError("a sentinel is repeated, or there are too many features")
     for index in declared:
         if reader.kinds[check_count("a feature", index, 1, len(keys))] is not FeatureKind.LEVEL:
@@ -110,7 +114,9 @@ FIRST_ROWS: list[Entry] = [
         Access(lambda engine: engine.first_rows or [], _keep_first_rows),
         lambda engine: FirstRow(),
         [
-            Count("size", Access(lambda row: len(row.indices), _set_length), 0, "features", "values"),
+            Count(
+                "size", Access(lambda row: len(row.indices), _set_length), 0, "features", "values"
+            ),
             Array("indices", ("values",), below="features"),
             Array("values", ("values",)),
             *numbers("target weight"),
@@ -145,7 +151,12 @@ PREPROCESSOR: list[Entry] = [
         ],
     ),
     Length("dense", "dense", "n_dense"),
-    Array("dense", ("dense",), Access(lambda p: p.dense.flat[: p.n_dense], _index_dense), below="features"),
+    Array(
+        "dense",
+        ("dense",),
+        Access(lambda p: p.dense.flat[: p.n_dense], _index_dense),
+        below="features",
+    ),
     Array("scales", ("dense",)),
     Names("moment_fields", "moments", ["counts", "recent_means", "means", "variances"]),
     Array("moments", ("moments", "dense"), "moments.table"),

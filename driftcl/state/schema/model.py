@@ -17,7 +17,11 @@ MODEL: list[Entry] = [
     *inputs.FIRST_ROWS,
     Number("least_target"),
     Group("delay", lambda it: it.delay_estimator if it.is_auto else None, inputs.DELAY_ESTIMATOR),
-    Group("clock", "linear.clock", numbers("rows lag last_epoch rows_in_epoch first_growth last_growth")),
+    Group(
+        "clock",
+        "linear.clock",
+        numbers("rows lag last_epoch rows_in_epoch first_growth last_growth"),
+    ),
     Group("inputs", "linear.preprocessor", inputs.PREPROCESSOR),
     Check(
         lambda engine: engine.linear.preprocessor.n_dense <= engine.params.max_dense + 1,

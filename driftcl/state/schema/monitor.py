@@ -84,7 +84,9 @@ _INTERVALS: list[Entry] = [
 def _cusums(key: str, groups: Dimension, size: Dimension) -> Group:
     def is_valid(cusums: Any) -> bool:
         fields = cusums.fields
-        counts = [fields.index(name) for name in "age variance blocks new_variance new_blocks".split()]
+        counts = [
+            fields.index(name) for name in "age variance blocks new_variance new_blocks".split()
+        ]
         return (cusums.tests.flat.reshape(-1, len(fields))[:, counts] >= 0).all()
 
     entries = [
@@ -105,7 +107,9 @@ _DETECTOR: list[Entry] = [
     Array("weights", ("tested outputs", "tested features")),
     _cusums("effects", "tested outputs", "tested features"),
     _cusums("noise", 1, 1),
-    *numbers("rows age pending generation evidence unit mean_size mean_square", least=0, most=1e308),
+    *numbers(
+        "rows age pending generation evidence unit mean_size mean_square", least=0, most=1e308
+    ),
     Optional(
         "window",
         "window",
@@ -149,7 +153,11 @@ _DRIFT: list[Entry] = [
     Group(
         "features",
         "features",
-        [_cusums("tests", 3, "tested features"), Array("surges", ("tested features",)), Number("evidence")],
+        [
+            _cusums("tests", 3, "tested features"),
+            Array("surges", ("tested features",)),
+            Number("evidence"),
+        ],
     ),
     Group(
         "new_classes",
@@ -186,7 +194,9 @@ def _keep_alarms(log: Any, saved: list[Any]) -> None:
         check_choice("an alarm's kind", alarm.kind, get_args(Kind))
         if alarm.label is not None:
             check_count("an alarm's class", alarm.label, 0)
-    log.alarms = [dataclasses.replace(Alarm(**vars(it)), features=tuple(it.features)) for it in saved]
+    log.alarms = [
+        dataclasses.replace(Alarm(**vars(it)), features=tuple(it.features)) for it in saved
+    ]
 
 
 MONITOR: list[Entry] = [
@@ -199,7 +209,9 @@ MONITOR: list[Entry] = [
     ),
     Count(
         "n_outputs",
-        Access(lambda old: old.drift.n_outputs, lambda new, n: new.resize(new.standardizer.size, n)),
+        Access(
+            lambda old: old.drift.n_outputs, lambda new, n: new.resize(new.standardizer.size, n)
+        ),
         least=1,
         most="outputs",
     ),

@@ -73,7 +73,11 @@ _TASK: list[Entry] = [
     Group("pooled", "pooled", tracker_state("task trackers", "task rows")),
     Group("boosted", "boosted", tracker_state("task trackers", "task rows")),
     Group("local", "local", tracker_state("local trackers", "task rows")),
-    Group("local", lambda task: task.local and task, [Delayed("scores", (1, "local scores"), "local_scores")]),
+    Group(
+        "local",
+        lambda task: task.local and task,
+        [Delayed("scores", (1, "local scores"), "local_scores")],
+    ),
     Group("outlier_filter", "outlier_filter", OUTLIER_FILTER),
 ]
 

@@ -23,7 +23,7 @@ SWITCH_RATE, RECENT_NOISE_WINDOW, LONG_RUN_NOISE_SHARE = 3e-3, 25, 0.7
 
 def teach(stacker, values, y, lag=0.0, base=0.0):
     corrections = Corrections(*np.atleast_2d(values).shape)
-    corrections.base.flat[:], corrections.values.array[:] = base, values
+    corrections.base.flat[:], corrections.values.array[:, : np.shape(values)[-1]] = base, values
     _update_stacker(stacker, corrections, y, lag)
 
 
@@ -36,7 +36,7 @@ def test_a_stacker_without_process_noise_is_ridge_regression(rng, lag, tempering
         teach(stacker, row, WeightedTarget(target + 7, weight, 4.0), lag, base=7)
     weighted, prior = x.T * weights * tempering / 4, np.eye(3) / PRIOR
     expected = solve(prior + weighted @ x, prior @ first + weighted @ targets)
-    assert_allclose(stacker.weights.flat, expected, rtol=1e-5)
+    assert_allclose(stacker.weights.flat[: stacker.size], expected, rtol=1e-5)
 
 
 @pytest.mark.parametrize("size", [2, 5, 9, 15, 20])  # each splits into other blocks of columns
@@ -50,7 +50,7 @@ def test_a_stacker_with_process_noise_is_a_kalman_filter(rng, size):
         precision = inv(covariance) + np.outer(row, row)
         mean = solve(precision, solve(covariance, mean) + row * y.value)
         covariance = inv(precision) + noise * np.eye(size)
-    assert_allclose(stacker.weights.flat, mean, rtol=1e-5)
+    assert_allclose(stacker.weights.flat[: stacker.size], mean, rtol=1e-5)
 
 
 def test_a_stacker_finds_the_scale_of_class_scores(rng):
@@ -58,7 +58,7 @@ def test_a_stacker_finds_the_scale_of_class_scores(rng):
     for corrections in rng.normal(size=(2000, 2, 2)):
         scores = 0.5 * class_scores(corrections[0]) + rng.gumbel(size=3)
         teach(stacker, corrections.T, WeightedTarget(scores.argmax()))
-    assert_allclose(stacker.weights.flat, [0.5, 0], atol=0.1)
+    assert_allclose(stacker.weights.flat[: stacker.size], [0.5, 0], atol=0.1)
 
 
 @pytest.mark.parametrize(("lag", "tempering", "weight"), [(0, 1, 1), (15, 0.125, 1), (0, 1, 3)])
@@ -78,7 +78,7 @@ def test_fixed_share_follows_bayes_rule_with_switches(lag, tempering, weight):
 def test_a_combiner_mixes_the_stacked_prediction_the_base_and_single_corrections():
     combiner = Combiner(loss_for(), [0.5, -1.0], PRIOR, [1], 1)
     out = Combination(1, combiner)
-    out.base.flat[0], out.values.flat[:], out.experts.flat[-1] = 10, [4, 3], 20
+    out.base.flat[0], out.values.flat[:2], out.experts.flat[-1] = 10, [4, 3], 20
     combiner.mixture.weights.flat[:] = 0.1, 0.2, 0.3, 0.4
     combiner.predict(out, False)
     assert out.experts.flat.tolist() == [9, 10, 13, 20]

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from driftcl._native.models import LocalModel, LocalOutput, Task
+from driftcl._native.models import LocalModel, LocalOutput, TaskState
 from driftcl._native.rows import WeightedTarget
 from driftcl.adaptive._params import ModelParams
 from tests.stages.parts import direction_of, indices, loss_for, moments_of, vector
@@ -15,7 +15,10 @@ class Run:
 
     def __init__(self, variance=1.0):
         self.model = LocalModel(loss_for(), moments_of(1, 0.0, variance), ModelParams())
-        self.task, self.out = Task(self.model.bank, self.model.bank, False), LocalOutput(self.model)
+        self.task, self.out = (
+            TaskState(self.model.bank, self.model.bank, False),
+            LocalOutput(self.model),
+        )
 
     def predict(self, value):
         self.model.predict(self.task, vector([value]), ROWS, False, self.out)

@@ -5,7 +5,14 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import special, stats
 
-from driftcl._native.models import FixedShare, _measure, _residuals, _scores, _to_residuals
+from driftcl._native.models import (
+    Corrections,
+    FixedShare,
+    _gradients,
+    _measure,
+    _residuals,
+    _scores,
+)
 from driftcl._native.rows import Table, WeightedTarget
 from tests.stages.parts import class_scores, loss_for, table
 
@@ -64,9 +71,11 @@ def test_probabilities_and_likelihoods_are_the_softmax(loss, rng):
 def test_many_predictions_at_once_are_scored_as_each_alone(rng, n_classes):
     loss = loss_for(n_classes)
     predictions = 3 * rng.normal(size=(5, loss.n_outputs))
-    _to_residuals(loss, residuals := table(predictions.T), 1, hessians := Table(5))
+    each = Corrections(loss.n_outputs, 5)
+    each.base.flat[:], each.values.array[:, :5] = predictions[0], (predictions - predictions[0]).T
+    _gradients(loss, each, 1, gradients := Table(loss.n_outputs, 5), hessians := Table(5))
     alone = [derivatives(loss, raw, 1) for raw in predictions]
-    assert_allclose(residuals.array.T, [found.residuals for found in alone])
+    assert_allclose(-gradients.array.T, [found.residuals for found in alone])
     assert_allclose(hessians.flat, [found.hessian for found in alone])
     expected = [likelihoods(loss, [raw], 1)[0] for raw in predictions]
     assert_allclose(likelihoods(loss, predictions, 1), expected)

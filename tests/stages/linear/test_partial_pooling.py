@@ -56,12 +56,12 @@ def test_a_situations_stacker_is_a_kalman_filter_on_its_own_rows(rng):
     for i, (value, present, target) in enumerate(rng.normal(size=(60, 3))):
         y = run.learn(i % 3, NEW if i % 2 else RETURNING, target, value, present)
         if i % 2 == 0:
-            inputs = run.out.values.flat
+            inputs = run.out.values.flat[: len(mean)]
             precision = inv(covariance) + np.outer(inputs, inputs) / y.variance
             mean = solve(precision, solve(covariance, mean) + inputs * target / y.variance)
             covariance = inv(precision)
             covariance += PROCESS_NOISE * np.diag(covariance.diagonal() < STACKER_PRIOR - 1e-12)
-    assert_allclose(run.pooling.returning.weights.flat, mean, atol=1e-6)
+    assert_allclose(run.pooling.returning.weights.flat[: len(mean)], mean, atol=1e-6)
 
 
 def test_interleaved_tasks_each_near_their_own_least_squares_fit(rng):
@@ -91,7 +91,7 @@ def test_running_tasks_teach_how_to_predict_one_that_returns(rng):
     run = Run()
     for i, target in enumerate(rng.normal(size=1200)):
         run.learn(i // 10, RUNNING, target, rng.normal(), present=target + rng.normal())
-    *trackers, present = run.pooling.returning.weights.flat
+    *trackers, present = run.pooling.returning.weights.flat[: run.pooling.returning.size]
     assert sum(trackers) < 0.6 * sum(PARAMS.task_weights[RETURNING])
     assert present == 0
 

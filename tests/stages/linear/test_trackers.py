@@ -32,7 +32,7 @@ class Run:
         """An array of [tracker, output]."""
         x = vector(values)
         self.bank.predict(self.state, x, x.indices, False, self.out)
-        return (self.out.base.array + self.out.values.array).T
+        return (self.out.base.array + self.out.values.array[:, : self.bank.size]).T
 
     def learn(self, target, values=(), weight=1.0):
         self.predict(values)

@@ -7,7 +7,7 @@ from scipy.special import expit, log_softmax
 
 import driftcl
 from driftcl._native.rows import Random, Table
-from driftcl._native.trees import HoldoutShrinkage, Reservoir, RowStore, _refresh_bases
+from driftcl._native.trees import HoldoutShrinkage, RowReservoir, RowStore, _refresh_bases
 from tests.stages.parts import table
 from tests.stages.trees.parts import stored
 
@@ -15,7 +15,7 @@ from tests.stages.trees.parts import stored
 def sampled(labels, size, seed):
     """The numbers of the rows that a reservoir ends with, and its weight for each class."""
     store, n_classes = RowStore(1), max(labels) + 1
-    reservoir, held = Reservoir(store, n_classes, Random(seed)), list(range(size))
+    reservoir, held = RowReservoir(store, n_classes, Random(seed)), list(range(size))
     store.extend(size, size)
     targets, weights = store.targets.array[:, 0], Table(n_classes)
     targets[:size] = labels[:size]

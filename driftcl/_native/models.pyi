@@ -1,0 +1,107 @@
+# What Python code uses by name. The schemas in state/ reach the stages' fields by their paths.
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import numpy.typing as npt
+
+from driftcl._native.monitor import ModelMonitor
+from driftcl._native.rows import (
+    DelayClock,
+    DelayedTable,
+    Engine,
+    FeatureVector,
+    Indices,
+    Moments,
+    RawReader,
+    Table,
+    Workspace,
+)
+from driftcl._native.trees import ReservoirForest
+from driftcl.core._tasks import TaskTable
+
+AGE_BINS: int
+MAX_OVERFLOW_COLUMNS: int
+MAX_TASK_CELLS: int
+CONTEXT_NAMES: list[str]
+CORRECTION_NAMES: list[str]
+LOCAL_SCORE_FIELDS: list[str]
+NOTE_FIELDS: list[str]
+VISIT_FIELDS: list[str]
+
+class FeatureStatistics:
+    def means_and_variances(self) -> npt.NDArray[Any]: ...
+
+class Preprocessor:
+    statistics: FeatureStatistics
+    moments: Moments
+    dense: Indices
+    n_dense: int
+
+class Covariance:
+    size: int
+    columns: Table
+    diagonal: Table
+
+class StoredExample:
+    def __init__(self, room: int = 1) -> None: ...
+
+class ClassReplay:
+    def is_sorted(self) -> bool: ...
+
+class LeastSquares:
+    weights: DelayedTable
+    covariance: Covariance
+    replay: ClassReplay  # None for regression
+    total_information: float
+
+class TaskRegistry:
+    table: TaskTable
+    n_cells: int
+
+class Model: ...
+
+class LinearModel(Model):
+    clock: DelayClock
+    preprocessor: Preprocessor
+    least_squares: LeastSquares
+    tasks: TaskRegistry
+    n_features: int
+    n_dense: int
+
+class TreeColumns:
+    size: int
+    features: Indices
+
+class BoostedModel(Model):
+    linear: LinearModel
+    columns: TreeColumns
+    reservoir: ReservoirForest
+
+class ModelWorkspace(Workspace):
+    x: FeatureVector
+
+class ModelEngine(Engine):
+    reader: RawReader
+    model: Model
+    linear: LinearModel
+    monitor: ModelMonitor
+    is_auto: bool
+    def __init__(self, reader: RawReader, labels: Any, params: Any) -> None: ...
+    @property
+    def rows(self) -> float: ...
+    def set_delay(self, delay: float | str) -> None: ...
+    def delay(self) -> float: ...
+    def has_floor(self) -> bool: ...
+    def quantiles(
+        self, rows: Any, task_id: Any, probabilities: tuple[float, ...], is_batch: bool
+    ) -> Any: ...
+    def inspect(self, x: Any, task_id: Hashable) -> ModelWorkspace: ...
+    def raw_prediction(self, workspace: ModelWorkspace, task_id: Hashable) -> npt.NDArray[Any]: ...
+    def probe(
+        self,
+        workspace: ModelWorkspace,
+        task_id: Hashable,
+        features: Sequence[int],
+        values: Sequence[float],
+    ) -> npt.NDArray[Any]: ...
