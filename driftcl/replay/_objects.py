@@ -76,7 +76,7 @@ def _own_copy(name: Any, value: Any) -> Any:
     return array.clip(-LARGEST_INPUT, LARGEST_INPUT) if can_be_huge else array
 
 
-class ObjectReader(Reader):
+class CopyingReader(Reader):
     """Leaves a checked copy of the row in `value`, without its missing values."""
 
     def __init__(self, max_features: int, notices: Any) -> None:

@@ -19,7 +19,7 @@ from driftcl.core._protocol import flush, takes, takes_task
 from driftcl.memory._dual import DualMemory, Stores
 from driftcl.memory._policy import Item, sample
 from driftcl.replay._buffered import BufferedEngine, BufferedLearner
-from driftcl.replay._objects import ObjectReader
+from driftcl.replay._objects import CopyingReader
 from driftcl.state.schema.replay import REHEARSAL
 
 MAX_CHECKED_FEATURES = 2**16
@@ -27,10 +27,10 @@ MAX_CLASSES = 10_000
 
 
 class RehearsalEngine(BufferedEngine):
-    reader: ObjectReader
+    reader: CopyingReader
 
     def __init__(self, model: Any, n_replays: int, labels: Any) -> None:
-        super().__init__(ObjectReader(MAX_CHECKED_FEATURES, Notices()), labels)
+        super().__init__(CopyingReader(MAX_CHECKED_FEATURES, Notices()), labels)
         self.model, self.n_replays = model, n_replays
         self.takes_task, self.takes_weight = takes_task(model), takes(model, "w")
         self.is_binary = isinstance(labels, BinaryLabels)
