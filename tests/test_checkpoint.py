@@ -19,7 +19,7 @@ from driftcl import CheckpointError, load, save
 from driftcl.core._state import FORMAT, restore
 from tests.fixtures.write import probe, rows_for
 from tests.fuzz import places, write_as_documented
-from tests.helpers import LEARNERS, drifting_rows, state, train
+from tests.helpers import LEARNERS, answer, drifting_rows, state, train
 
 FIXTURES = Path(__file__).parent / "fixtures"
 every_learner = pytest.mark.parametrize("name", LEARNERS)
@@ -55,9 +55,14 @@ def test_files_of_every_format_still_open_and_go_on(file):
     for model in (load(file), pickle.loads(file.with_suffix(".pickle").read_bytes())):
         assert probe(model) == pytest.approx(expected["saved"], rel=1e-4, abs=1e-6)
         train(model, rows_for(model)[-12:])
-        # Format 1's adaptive learners go on with today's stages: see test_released_format_1.py.
-        if file.parent.name != "format-1" or not file.stem.startswith(("adaptive", "rehearsal")):
+        # These have had other trackers, and go on with today's: see test_released_*.py.
+        has_changed = file.stem.startswith(("adaptive", "boosted", "rehearsal"))
+        if not has_changed or file.parent.name == f"format-{FORMAT}":
             assert probe(model) == pytest.approx(expected["continued"], rel=1e-3, abs=1e-4)
+        elif file.parent.name != "format-1":
+            answers = [answer(model, x) for x, _, _ in rows_for(model)]
+            spread = np.std([it[1] if isinstance(it, dict) else it for it in answers])
+            assert probe(model) == pytest.approx(expected["continued"], abs=spread / 20)
 
 
 def test_every_learner_has_a_fixture():

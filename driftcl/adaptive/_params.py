@@ -51,7 +51,6 @@ STREAM_TRACKERS = {
     "last 100 targets": Tracker(level=100, replaces_base=True),
     "last error": Tracker(level=1),
     "last 4 errors": Tracker(level=4),
-    "last 30 errors": Tracker(level=30),
 }
 # These may also take over alone, while the stacker is still learning that the world has changed.
 SINGLE_TRACKERS = ("medium slopes", "fastest slopes", "trend", "last target")

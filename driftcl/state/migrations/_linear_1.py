@@ -13,7 +13,7 @@ import numpy as np
 from driftcl.state.migrations import _inputs_2, _linear_2, _monitor_2
 from driftcl.state.migrations._engine import labels_and_warnings
 from driftcl.state.migrations._flat import State, each, named, under
-from driftcl.state.migrations._linear_2 import SITUATIONS, SLOPED, TASK_TRACKERS, TRACKERS
+from driftcl.state.migrations._linear_2 import SITUATIONS, SLOPED, TASK_TRACKERS
 
 FIRST_CONCEPT = 14  # the stream's columns were the shared weights, 13 corrections, and the concepts
 TASK_COLUMNS, ANCHOR, BASE = 8, 5, 6  # a task's were five corrections, and then these two
@@ -90,11 +90,9 @@ def _ensemble(old: State, weights: Any, geometry: State) -> State:
     padded = np.pad(concept_mixture.T, ((0, 0), (0, len(records) - len(concept_mixture))))
     pool = {"weights": [concepts], "mixture": [len(concept_mixture), [padded]]}
     return {
-        **_linear_2.tracker_names(TRACKERS, SLOPED),
+        **_linear_2.tracker_names(SLOPED, SLOPED),
         "state/slopes": np.stack(slopes, axis=2),
-        "combiner/stacker/weights": np.array(
-            [[(name in SLOPED) / len(SLOPED) for name in TRACKERS]]
-        ),
+        "combiner/stacker/weights": np.full((1, len(SLOPED)), 1 / len(SLOPED)),
         **under("concepts", _linear_2.concepts(pool | {"records": records, "totals": totals})),
     }
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from driftcl.state.migrations import _inputs_2, _monitor_2
+from driftcl.state.migrations import _dropped_trackers, _inputs_2, _monitor_2
 from driftcl.state.migrations._engine import labels_and_warnings
 from driftcl.state.migrations._flat import State, delayed, each, named, under
 
@@ -140,13 +140,14 @@ def concepts(old: State) -> State:
 
 
 def ensemble(old: State) -> State:
-    return {
+    flat = {
         **tracker_names(TRACKERS, SLOPED),
         "experts": EXPERTS,
         **under("state", _tracker_state(old["trackers"], len(SLOPED))),
         **under("combiner", combiner(old["mixture"], old["stack"], old["noise"], old["balance"])),
         **under("concepts", concepts(old["pool"])),
     }
+    return _dropped_trackers.fold(flat)
 
 
 def pooling(old: State, n_dense: int) -> State:
