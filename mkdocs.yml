@@ -23,6 +23,7 @@ nav:
       - API reference: api.md
   - Maintaining it:
       - Architecture: architecture.md
+      - Working on driftcl: development.md
       - What each part is worth: ablation.md
 plugins:
   - search

@@ -65,7 +65,7 @@ def stream(name: str, n_rows: int, width: int, seed: int) -> pd.DataFrame:
         case "even classes" | "a class at 1%" | "a class at 0.1%":
             odds = {"even classes": 0, "a class at 1%": -6.4, "a class at 0.1%": -8.9}[name]
             y = draws < 1 / (1 + np.exp(-odds - 2 * X @ slopes / np.linalg.norm(slopes)))
-        case "30% gaps begin":
+        case "30% missing values begin":
             X[after & (draws < 0.3), 2] = np.nan
         case "a class at 1% moves":
             y = draws < 0.01
@@ -161,7 +161,7 @@ def main() -> None:
     warnings.filterwarnings("ignore", "feature .* keeps taking")
     detectors = false_alarms({6: 4000} if options.quick else {6: 200_000, 200: 50_000})
     changes = ["a slope moves by 1", "the level moves by 1", "the noise doubles"]
-    changes += ["a mean moves by 1", "30% gaps begin", "a class at 1% moves"]
+    changes += ["a mean moves by 1", "30% missing values begin", "a class at 1% moves"]
     cases = [(name, 6) for name in changes] + [(changes[0], 200)] * (not options.quick)
     common.table(
         "Rows from a change to its alarm: median / longest (alarms for each change). For the rare "

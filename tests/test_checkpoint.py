@@ -19,7 +19,7 @@ from driftcl import CheckpointError, load, save
 from driftcl.core._state import FORMAT, restore
 from tests.fixtures.write import probe, rows_for
 from tests.fuzz import places, write_as_documented
-from tests.helpers import LEARNERS, answer, drifting_rows, state, train
+from tests.helpers import LEARNERS, drifting_rows, state, train
 
 FIXTURES = Path(__file__).parent / "fixtures"
 every_learner = pytest.mark.parametrize("name", LEARNERS)
@@ -60,8 +60,7 @@ def test_files_of_every_format_still_open_and_go_on(file):
         if not has_changed or file.parent.name == f"format-{FORMAT}":
             assert probe(model) == pytest.approx(expected["continued"], rel=1e-3, abs=1e-4)
         elif file.parent.name != "format-1":
-            answers = [answer(model, x) for x, _, _ in rows_for(model)]
-            spread = np.std([it[1] if isinstance(it, dict) else it for it in answers])
+            spread = np.std([y for _, y, _ in rows_for(model)])
             assert probe(model) == pytest.approx(expected["continued"], abs=spread / 20)
 
 

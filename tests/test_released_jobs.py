@@ -24,7 +24,9 @@ def test_run_resumes_on_a_longer_file(folder, name, tmp_path):
         del lines[0]  # the unfinished row is answered again if a last digit has changed
     assert [line["row"] for line in lines] == expected["rows"]
     for key, value in expected["first line"].items():
-        if isinstance(value, float | dict):
+        if run.cut and key == "prediction":  # it follows a row that today's stages have learnt
+            assert lines[0][key] == pytest.approx(value, abs=expected["spread"] / 1000)
+        elif isinstance(value, float | dict):
             assert_close(lines[0][key], value, expected["spread"], key)
         else:
             assert lines[0][key] == value

@@ -1,6 +1,8 @@
 #!/usr/bin/env bash
 # Build the source package and a wheel from it, install the wheel in a new environment, and run the
 # demo there, away from the checkout. `PYTHON` chooses the interpreter.
+#
+# With --no-compile there is no wheel: the unpacked source runs with the checkout's own extensions.
 set -euo pipefail
 source=$(cd "$(dirname "$0")/.." && pwd)
 scratch=$(mktemp -d)
@@ -10,11 +12,23 @@ unset PYTHONPATH
 
 "${PYTHON:-python3}" -m venv builder
 builder/bin/pip install -q build
-DRIFTCL_REQUIRE_COMPILED=1 builder/bin/python -m build --outdir dist "$source" >build.log 2>&1 ||
-    { tail -n 50 build.log; exit 1; }
+build() {
+    builder/bin/python -m build --outdir dist "$@" >log 2>&1 || { tail -n 50 log; exit 1; }
+}
+build --sdist "$source"
+mkdir unpacked
+tar -xzf dist/*.tar.gz -C unpacked --strip-components 1
+diff -r --exclude='*.so' --exclude=__pycache__ "$source/driftcl" unpacked/driftcl
 
 "${PYTHON:-python3}" -m venv user
-user/bin/pip install -q dist/*.whl
-user/bin/python -W "error:driftcl is running uncompiled" -c "import driftcl"
-user/bin/driftcl demo
+if [ "${1:-}" = --no-compile ]; then
+    cp "$source"/driftcl/_native/*.so unpacked/driftcl/_native
+    sed '/^$/,$d' unpacked/driftcl.egg-info/requires.txt >requirements.txt  # without the extras
+    user/bin/pip install -q -r requirements.txt
+    PYTHONPATH=unpacked user/bin/python -m driftcl demo
+else
+    build --wheel unpacked
+    user/bin/pip install -q dist/*.whl
+    user/bin/driftcl demo
+fi
 ls -l dist

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Run the kernels' tests and the fuzz of `load` under AddressSanitizer. Needs Linux, GCC and the
+# Run the extensions' tests and the fuzz of `load` under AddressSanitizer. Needs Linux, GCC and the
 # dev extra. Arguments replace the tests to run. The build stays in build/sanitized, for next time.
 set -euo pipefail
 cd "$(dirname "$0")/.."
@@ -9,7 +9,7 @@ rm -rf build/sanitized/{driftcl,tests}
 tar -c --exclude='*.so' --exclude=__pycache__ \
     driftcl tests conftest.py setup.py pyproject.toml README.md LICENSE | tar -x -C build/sanitized
 cd build/sanitized
-DRIFTCL_SANITIZE=1 DRIFTCL_REQUIRE_COMPILED=1 python setup.py -q build_ext --inplace
+DRIFTCL_SANITIZE=1 python setup.py -q build_ext --inplace
 
 # Python is not built with the sanitizer, so its library must load first, and then C++'s, whose
 # exceptions it intercepts.
@@ -19,8 +19,8 @@ export PYTHONMALLOC=malloc  # Python's own allocator would hide the ends of its 
 export ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1
 
 if [ $# -eq 0 ]; then
-    set -- -n 2 -m "not slow or fuzz" tests/{core,prox,adaptive,boosted,serving} \
-        tests/cli/test_{rows,late_labels}.py \
-        tests/test_{contract,keyed,checkpoint,released_models,fuzzed_checkpoints}.py
+    set -- -n 2 -m "not slow or fuzz" tests/{core,state,stages,prox,adaptive,boosted,serving} \
+        tests/cli/test_late_labels.py \
+        tests/test_{contract,threads,keyed,checkpoint,released_models,fuzzed_checkpoints}.py
 fi
 python -m pytest --capture=sys "$@"  # a report goes straight to standard error
