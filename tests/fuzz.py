@@ -14,11 +14,11 @@ import numpy as np
 from river import base
 
 import driftcl
-from driftcl.core._state import restore
+from driftcl.core._state import FORMAT, restore
 from driftcl.state._codec import Encoder
 from tests.helpers import answer
 
-FORMAT_1 = Path(__file__).parent / "fixtures" / "format-1"
+FIXTURES = Path(__file__).parent / "fixtures"
 WHOLE_NUMBERS = [-(2**40), -2, -1, 0, 1, 2, 3, 255, 70_000, 2**31 - 1, 2**31, 2**62, 2**63 - 1]
 FLOATS = [np.nan, np.inf, -np.inf, -1e300, -1e9, -1.0, 0.0, 1e-320, 0.5, 300.0, 1e9, 1e300]
 STRANGERS = [None, True, 1, 0.5, "a", [], {}, (), np.zeros(0), np.zeros((1, 1))]
@@ -28,7 +28,7 @@ def write_as_documented(path, snapshot):
     encoder = Encoder(allow_pickle=False)
     header = json.dumps({"model": {"learner": encoder.encode(snapshot)}, "extra": None}).encode()
     data = b"".join(encoder.blocks)
-    body = b"\x89DRIFTCL" + struct.pack("<IQQ", 2, len(header), len(data)) + header + data
+    body = b"\x89DRIFTCL" + struct.pack("<IQQ", FORMAT, len(header), len(data)) + header + data
     path.write_bytes(body + hashlib.sha256(body).digest())
 
 
@@ -79,12 +79,14 @@ SNAPSHOTS = {
     "boosted classifier": lambda: _trained(driftcl.BoostedClassifier(max_rows=500), 1500),
     "lda": lambda: _trained(driftcl.StreamingLDA(), 50),
     **{
-        f"format 1 {name}": functools.partial(_as_saved, FORMAT_1 / f"{name}.driftcl")
+        name: functools.partial(_as_saved, FIXTURES / f"{name}.driftcl")
         for name in (
-            "prox-classifier",
-            "rich/concepts-regressor",
-            "rich/returning-classifier",
-            "rich/young-regressor",
+            "format-1/prox-classifier",
+            "format-1/rich/concepts-regressor",
+            "format-1/rich/returning-classifier",
+            "format-1/rich/young-regressor",
+            "format-2/adaptive-late-classifier",
+            "format-2/boosted-late-regressor",
         )
     },
 }

@@ -9,8 +9,7 @@ import driftcl
 
 PACKAGE, FIXTURES = Path(driftcl.__file__).parent, Path(__file__).parent / "fixtures"
 LAYERS = [
-    {"_native", "core", "inputs", "monitor", "state"},
-    {"memory"},
+    {"_native", "core", "inputs", "memory", "monitor", "state"},
     {"prox", "adaptive", "replay", "lda"},
     {"boosted"},
     {"checkpoint"},
@@ -39,8 +38,8 @@ def test_imports_point_downwards():
         own = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
         for other in set(imported_parts(path)) - {own}:
             assert depth[other] <= depth[own], f"{path} imports {other}"
-            if own in LAYERS[2] | LAYERS[5]:
-                assert other not in LAYERS[2] | LAYERS[3], f"{path} imports the learner {other}"
+            if own in LAYERS[1] | LAYERS[4]:
+                assert other not in LAYERS[1] | LAYERS[2], f"{path} imports the learner {other}"
 
 
 def test_only_learners_touch_their_engines():
