@@ -29,6 +29,7 @@ from driftcl.adaptive import _params
 REAL_ROWS, GENERATED_ROWS, QUICK_ROWS = 10_000, 6000, 1000
 BREAK_ROWS = 1000
 N_SEEDS = 3
+DRAWS = {"rare_claims": 5, "too_few_columns": 4}  # streams on which one draw says little
 
 # As in _native/linear/combiner.pxi and _native/boosted/residual_booster.pxi.
 STACKED, BASE, FIRST_SINGLE = range(3)
@@ -164,11 +165,11 @@ def without_task_tracker(name: str, heir: str) -> dict[str, Any]:
 DRIFT = """returning_concepts ramp target_jumps wandering_slopes many_slow_slopes classes_in_runs
     elec2 seoul_bike bike_hourly appliances beijing_pm25 room_occupancy gas_sensor"""
 TASKS = """tasks_that_drift returning_tasks tasks_that_come_once one_level_by_task one_slope_by_task
-    bike_hourly gas_sensor star_schools"""
+    interleaved_tasks bike_hourly gas_sensor star_schools"""
 CLASSES = "classes_in_runs a_late_third_class a_rare_third_class room_occupancy gas_sensor"
 BREAKS = "a_product_flips a_product_moves moving_inputs classes_in_runs bike_hourly elec2"
 CURVES = "tasks_on_a_curve level_on_a_curve a_product_moves bike_hourly flights_airtime"
-LATE = "classes_in_runs room_occupancy gas_sensor elec2"
+LATE = "a_class_in_bursts batches_of_one_class classes_in_runs room_occupancy gas_sensor elec2"
 HOLDOUT = "moving_inputs rare_claims a_product_moves bike_hourly"
 
 ONE_SINGLE = {"single_trackers": _params.SINGLE_TRACKERS[:1]}
@@ -233,9 +234,9 @@ BOOSTED = {
     "Learning the blend": Part(BREAKS, [blends_on(STACKED), *FIXED_BLENDS]),
     "Blend's mixture": Part(BREAKS, [blends_on(STACKED)]),
     "Booster's mixture": Part(BREAKS, [drop_booster_mixtures]),
-    "Window forest": Part(f"{BREAKS} flights_airtime", [drop_correction(WINDOW)]),
+    "Window forest": Part(f"a_curve_by_task {BREAKS}", [drop_correction(WINDOW)]),
     "Short-window forest": Part(BREAKS, [drop_correction(SHORT_WINDOW)]),
-    "Step to the shared prediction": Part(LATE, [drop_correction(TO_SHARED)]),
+    "Step to the shared prediction": Part(f"{LATE} ramp", [drop_correction(TO_SHARED)]),
     "Step to even odds": Part(LATE, [drop_correction(TO_EVEN_ODDS)]),
     "Local booster": Part(
         "tasks_of_unlike_size us_employment",
@@ -352,11 +353,12 @@ def compare(kind: str, parts: dict[str, Part], streams: dict[str, Stream], quick
     def cell(ratio: float, name: str, score: str) -> str:
         seeds = [whole(name, seed)[score] for seed in range(N_SEEDS if has_seeds else 1)]
         noise = f"; noise {max(seeds) / min(seeds):.2f}" if has_seeds else ""
-        return f"{shown(ratio)} ({name}, {score}{noise})"
+        return "1.00" if shown(ratio) == "1.00" else f"{shown(ratio)} ({name}, {score}{noise})"
 
     table = []
     for title, part in parts.items():
-        names = [name for name in part.streams.split() if name in streams][: 1 if quick else None]
+        named = part.streams.split()[: 1 if quick else None]
+        names = [name for name in streams if name.split()[0] in named]
         cases = [
             (found / whole(name, 0)[score], name, score)
             for name in names
@@ -366,13 +368,17 @@ def compare(kind: str, parts: dict[str, Part], streams: dict[str, Stream], quick
         if np.allclose(ratios, 1, rtol=0, atol=1e-9):
             raise SystemExit(f"{kind}: taking out {title!r} changes no loss")
         mean = shown(statistics.geometric_mean(ratios), 3)
-        table.append([title, len(cases), mean, shown(min(ratios)), cell(*max(cases))])
-    header = ["Part taken out", "Cases", "Mean", "Smallest", "Largest"]
+        table.append([title, len(cases), mean, cell(*max(cases)), cell(*min(cases))])
+    header = ["Part taken out", "Cases", "Mean", "Largest", "Smallest"]
     common.table(f"{kind} learners: the loss without a part over the loss with it", header, table)
 
 
 def load_streams(folder: Path | None, n_rows: int) -> dict[str, Stream]:
-    streams = {name: draw(np.random.default_rng(0), n_rows) for name, draw in STREAMS.items()}
+    streams = {
+        f"{name} {seed + 1}" if name in DRAWS else name: draw(np.random.default_rng(seed), n_rows)
+        for name, draw in STREAMS.items()
+        for seed in range(DRAWS.get(name, 1))
+    }
     parts = [*ADAPTIVE.values(), *BOOSTED.values()]
     named = {name for part in parts for name in part.streams.split()}
     for name, frame in (load(folder, REAL_ROWS) if folder else {}).items():

@@ -96,6 +96,11 @@ def tasks_that_drift(random: Generator, n: int) -> Stream:
 
 
 @listed
+def interleaved_tasks(random: Generator, n: int) -> Stream:
+    return _visits(random, random.integers(5, size=n), has_ids=True)
+
+
+@listed
 def one_level_by_task(random: Generator, n: int) -> Stream:
     X, tasks = random.normal(size=(n, 20)), random.integers(n // 10, size=n)
     y = X.sum(axis=1) + random.normal(0, 2, n)[tasks] + random.normal(size=n)
@@ -172,6 +177,19 @@ def classes_in_runs(random: Generator, n: int) -> Stream:
     return _stream(X[order], rings[order], boosted_settings={"max_rows": 1000})
 
 
+@listed
+def a_class_in_bursts(random: Generator, n: int) -> Stream:
+    X = random.uniform(-1, 1, (n, 3))
+    return _stream(X, (X[:, 0] > 0) | (np.arange(n) // 150 % 6 == 3))
+
+
+@listed
+def batches_of_one_class(random: Generator, n: int) -> Stream:
+    batches = np.arange(n) // 50
+    y, shifts = random.integers(4, size=n)[batches], random.normal(size=(n, 5))[batches]
+    return _stream(random.normal(size=(4, 5))[y] + shifts + random.normal(0, 0.2, (n, 5)), y)
+
+
 # Curves and interactions
 
 
@@ -200,6 +218,13 @@ def tasks_on_a_curve(random: Generator, n: int) -> Stream:
     X, tasks = random.uniform(-1, 1, (n, 4)), np.arange(n) // 300 % 5
     own = (X * random.normal(size=(5, 4))[tasks]).sum(axis=1)
     return _stream(X, 4 * X[:, 0] * X[:, 1] + own + random.normal(0, 0.3, n), tasks)
+
+
+@listed
+def a_curve_by_task(random: Generator, n: int) -> Stream:
+    X, tasks = random.uniform(-1, 1, (n, 4)), random.integers(40, size=n)
+    y = np.where(tasks % 2, 4, -4) * (abs(X[:, 0]) - 0.5) + random.normal(0, 0.3, n)
+    return _stream(X, y, tasks)
 
 
 @listed
