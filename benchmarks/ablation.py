@@ -29,7 +29,8 @@ from driftcl.adaptive import _params
 REAL_ROWS, GENERATED_ROWS, QUICK_ROWS = 10_000, 6000, 1000
 BREAK_ROWS = 1000
 N_SEEDS = 3
-DRAWS = {"rare_claims": 5, "too_few_columns": 4}  # streams on which one draw says little
+# On these streams, one draw says little.
+DRAWS = {"rare_claims": 5, "few_stored_claims": 4, "too_few_columns": 4}
 
 # As in _native/linear/combiner.pxi and _native/boosted/residual_booster.pxi.
 STACKED, BASE, FIRST_SINGLE = range(3)
@@ -247,7 +248,7 @@ BOOSTED = {
         "moving_inputs room_occupancy bike_hourly", [put("reservoir.features.sizes", 0)]
     ),
     "Shrinkage's factor": Part(HOLDOUT, [put("reservoir.shrinkage.factor", 0.8)]),
-    "Shrinkage's mean": Part(HOLDOUT, [put("reservoir.shrinkage.mean", 0)]),
+    "Shrinkage's mean": Part(f"{HOLDOUT} few_stored_claims", [put("reservoir.shrinkage.mean", 0)]),
     "Class offsets": Part(
         "rare_positives a_rare_third_class", [put("reservoir.shrinkage.offsets.scores", 0)]
     ),

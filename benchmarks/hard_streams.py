@@ -148,6 +148,13 @@ def rare_claims(random: Generator, n: int) -> Stream:
 
 
 @listed
+def few_stored_claims(random: Generator, n: int) -> Stream:
+    X = random.normal(size=(n, 2))
+    y = (random.random(n) < 0.005) * random.lognormal(7, 1, n) + random.normal(size=n)
+    return _stream(X, y, boosted_settings={"max_rows": 500}, has_rare_targets=True)
+
+
+@listed
 def rare_positives(random: Generator, n: int) -> Stream:
     X = random.normal(size=(3 * n, 3))
     y = random.random(3 * n) < expit(X[:, 0] * X[:, 1] - 5)
