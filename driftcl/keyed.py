@@ -243,7 +243,7 @@ class _Key:
 
     def predict(self, x: dict[Any, Any], task: Hashable) -> tuple[float, ...]:
         model, keywords = self._model, {} if task is None else {"task": task}
-        if isinstance(self._last_step, Classifier) and not self._last_step.rows_learnt:
+        if isinstance(self._last_step, Classifier) and not self._last_step.n_rows_learnt():
             model.predict_one(x, **keywords)  # to refuse a bad row; a binary model would say False
             return ()
         self._value = model.predict_one(x, **keywords)

@@ -14,7 +14,8 @@ LAYERS = [
     {"boosted"},
     {"checkpoint"},
     {"streams", "evaluation"},
-    {"serving", "diagnose", "plot", "keyed", "spark", "cli", "__main__", "__init__"},
+    {"serving", "diagnose", "plot", "keyed", "spark", "__init__"},
+    {"cli", "__main__"},
 ]
 
 
@@ -43,7 +44,7 @@ def test_imports_point_downwards():
 
 
 def test_only_learners_touch_their_engines():
-    for part in LAYERS[-3].union(*LAYERS[-2:]):
+    for part in set().union(*LAYERS[3:]):
         for path in [*PACKAGE.glob(f"{part}.py"), *PACKAGE.glob(f"{part}/*.py")]:
             assert "._engine" not in path.read_text("utf-8"), path
 

@@ -111,8 +111,7 @@ class ModelLearner(Learner):
             Limit("MB of tasks", 8 * tasks.n_cells / 2**20, 8 * MAX_TASK_CELLS // 2**20, beyond),
         ]
 
-    @property
-    def feature_names(self) -> list[Hashable]:
+    def known_features(self) -> list[Hashable]:
         """The keys of a row that the model has learnt from. A nested mapping counts as one."""
         with self._lock:
             reader = self._engine.reader

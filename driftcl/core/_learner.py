@@ -74,8 +74,7 @@ class Learner(Part):
         """
         self._engine.learn_many(Batch(X), y, w, task)
 
-    @property
-    def rows_learnt(self) -> int:
+    def n_rows_learnt(self) -> int:
         """The number of rows learnt so far. Those of weight zero do not count."""
         with self._lock:
             return int(self._engine.rows)

@@ -83,7 +83,7 @@ class Job:
         if not options.checkpoint.exists():
             return cls(options)
         job = cls(options, *read_without_pickle(options.checkpoint))
-        is_empty = not job.model.rows_learnt and not job._state.get("join/waiting/ids")
+        is_empty = not job.model.n_rows_learnt() and not job._state.get("join/waiting/ids")
         if job._has_run and is_empty and (job._changed_flags() or job._conflict()):
             return job.reset()
         return job
@@ -91,7 +91,7 @@ class Job:
     def reset(self) -> Job:
         """The job as if it had read nothing. An untrained model keeps its settings."""
         kind = self._learner_class()
-        is_kept = isinstance(self.model, kind) and not self.model.rows_learnt
+        is_kept = isinstance(self.model, kind) and not self.model.n_rows_learnt()
         job = Job(self.options, self.model if is_kept else kind())
         job._is_new, job.flags = True, self.flags
         return job
@@ -116,7 +116,9 @@ class Job:
     def is_retry(self) -> bool:
         """Whether one run has made all this from one file, and its advice is now followed."""
         # While nothing has been learnt, a new way of reading needs no advice behind it.
-        free = set() if self.model.rows_learnt else set(FLAGS) - {"max_waiting", "default_label"}
+        free = (
+            set() if self.model.n_rows_learnt() else set(FLAGS) - {"max_waiting", "default_label"}
+        )
         changed = self._changed_flags() & (self.progress.advised | free)
         return bool(changed and self.progress.offsets and self.progress.is_first_run)
 
@@ -135,7 +137,7 @@ class Job:
             task = "no --task" if columns[1] is None else f"--task {columns[1]!r}"
             problem = f"{path} was made with --target {columns[0]!r} and {task}"
             return f"{problem}; use those or, {NEW_MODEL}"
-        names = model.feature_names if flags["categorical"] or flags["numeric"] else []
+        names = model.known_features() if flags["categorical"] or flags["numeric"] else []
         types = {folded(str(name)): model.feature_type(name) for name in names}
         for flag, fitting in [("categorical", str), ("numeric", float)]:
             for name in flags[flag]:

@@ -62,7 +62,7 @@ class RunLog:
         self._counts_before = dict(self._join.counts)
         self.statuses: dict[str, int] = collections.defaultdict(int)
         self._n_reported: collections.Counter[str] = collections.Counter()
-        self._rows_learnt = job.model.rows_learnt  # when the alarms were last looked at
+        self._rows_learnt = job.model.n_rows_learnt()  # when the alarms were last looked at
         self._status_rows, self._status_time = job.progress.rows, -math.inf
 
     def has_only_bad_rows(self) -> bool:
@@ -94,7 +94,7 @@ class RunLog:
 
     def alarms(self) -> None:
         model, before = self._job.model, self._rows_learnt
-        self._rows_learnt = model.rows_learnt
+        self._rows_learnt = model.n_rows_learnt()
         # A pipe may bring one row at a time, and listing the alarms for each would be slow.
         if self._rows_learnt > before + 1 or (self._rows_learnt > before and model.drift_detected):
             for alarm in model.alarms:
@@ -108,7 +108,7 @@ class RunLog:
         if not n_rows or (n_rows < MIN_ROWS and seconds < MIN_SECONDS and not is_last):
             return
         self._status_rows, self._status_time = job.progress.rows, now
-        parts = [f"{job.progress.rows} rows read", f"{job.model.rows_learnt} learnt"]
+        parts = [f"{job.progress.rows} rows read", f"{job.model.n_rows_learnt()} learnt"]
         if score := loss_summary(job.service.scorecard):
             naive = f"naive, by {score['naive_forecast']}: {score['naive']['recent']:.4g}"
             parts.append(f"recent {score['metric']} {score['model']['recent']:.4g} ({naive})")

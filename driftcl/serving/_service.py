@@ -37,9 +37,9 @@ class Service:
     def restore(self, state: dict[str, Any]) -> None:
         """Go on from a `state`. If it has no join, the model's features show what rows hold."""
         schema.load(schema.SCORECARD, self.scorecard, state)
-        if not schema.load(schema.JOIN, self.join, state) and self.model.rows_learnt:
+        if not schema.load(schema.JOIN, self.join, state) and self.model.n_rows_learnt():
             example: dict[str, Any] = {}
-            for name in self.model.feature_names:
+            for name in self.model.known_features():
                 is_time = self.model.feature_type(name) is datetime.datetime
                 example[str(name)] = datetime.date.min if is_time else 0.0
             self.join.expect(example)

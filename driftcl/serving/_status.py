@@ -53,7 +53,7 @@ def _status(model: Any, state: dict[str, Any], n_bytes: int) -> dict[str, Any]:
             "task": flags.get("task", task),
             "id": flags.get("id"),
         },
-        "rows_learnt": model.rows_learnt,
+        "rows_learnt": model.n_rows_learnt(),
         "rows_waiting": len(state.get("join/waiting/ids", ())),
         "rows_read": state.get("run/rows"),
         "bad_rows": state.get("run/bad_rows"),

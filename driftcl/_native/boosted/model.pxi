@@ -230,11 +230,11 @@ cdef class BoostedModel(Model):
     cdef int update(
         self, FeatureVector x, TaskState task, Output latest, Output issued, WeightedTarget y
     ) except -1:
-        self._update_drift(x, task, <BoostedOutput>latest, <BoostedOutput>issued, y)
+        self._update_linear(x, task, <BoostedOutput>latest, <BoostedOutput>issued, y)
         self._update_boosters(task, <BoostedOutput>issued, y)
         return self._update_reservoir(x, <BoostedOutput>latest, y)
 
-    cdef inline int _update_drift(
+    cdef inline int _update_linear(
         self,
         FeatureVector x,
         TaskState task,

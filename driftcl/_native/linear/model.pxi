@@ -154,8 +154,8 @@ cdef class LinearModel(Model):
     cdef int update(
         self, FeatureVector x, TaskState task, Output latest, Output issued, WeightedTarget y
     ) except -1:
-        pooled = (<LinearOutput>issued).pooled.raw.data[0]
-        return self.update_against(x, task, <LinearOutput>latest, <LinearOutput>issued, y, pooled)
+        rival = (<LinearOutput>issued).pooled.raw.data[0]
+        return self.update_against(x, task, <LinearOutput>latest, <LinearOutput>issued, y, rival)
 
     cdef int update_against(
         self,
@@ -164,9 +164,9 @@ cdef class LinearModel(Model):
         LinearOutput latest,
         LinearOutput issued,
         WeightedTarget y,
-        double pooled,
+        double rival,
     ) except -1:
-        """As `update`, where `pooled` is the prediction that a task's local model has to beat."""
+        """As `update`, where `rival` is the prediction that a task's local model has to beat."""
         self._weigh(y, latest.present[0])
         self.least_squares.update(x, latest.ensemble.base, y)
         self.ensemble.update(
@@ -178,7 +178,7 @@ cdef class LinearModel(Model):
         task.moments.update(x)
         if self.local is not None:
             self.local.update(
-                task, x, latest.task_rows, latest.local, issued.local, pooled, y,
+                task, x, latest.task_rows, latest.local, issued.local, rival, y,
                 self.least_squares.direction,
             )
         self._update_pooling(x, task, latest, issued, y)

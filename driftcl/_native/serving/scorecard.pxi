@@ -82,6 +82,6 @@ cdef class Scorecard:
         self.naive_loss.add(naive_loss)
         if self.loss.count >= self.step * (len(self.points) + 1):
             totals = [self.loss.count, self.loss.total, self.naive_loss.total]
-            self.points.append([self._model.rows_learnt, *totals])
+            self.points.append([self._model.n_rows_learnt(), *totals])
             if len(self.points) >= MAX_POINTS:
                 self.points, self.step = self.points[1::2], 2.0 * self.step
