@@ -58,7 +58,7 @@ def preprocessor(old: State) -> State:
 
 def outlier_filter(old: list[Any]) -> State:
     sizes, outliers = old[:3], old[3]
-    last, previous, *_ = [*outliers, [0.0, 0.0], [0.0, 0.0]]
+    last, previous = [*outliers, [0.0, 0.0], [0.0, 0.0]][:2]
     names = "rows largest typical last_error last_row previous_error previous_row"
     return named(names, list(map(float, [*sizes, *last, *previous])))
 
