@@ -6,11 +6,32 @@ only to the record that it is given, and an `update`, which alone changes the st
 
 cimport cython
 from cpython.object cimport PyObject
-from libc.math cimport INFINITY, NAN, fabs, fmod, log, log2, pow, sqrt
+from libc.math cimport (
+    INFINITY,
+    NAN,
+    ceil,
+    exp,
+    fabs,
+    floor,
+    fmod,
+    frexp,
+    log,
+    log2,
+    nextafter,
+    pow,
+    sqrt,
+)
 from libc.stdint cimport uint64_t
-from libc.string cimport memcmp, memcpy
+from libc.string cimport memcmp, memcpy, memmove, memset
 
-from driftcl._native.monitor cimport FOR_PRESENT, FOR_SHARED, FOR_TASK, Monitor, Predictions
+from driftcl._native.monitor cimport (
+    FOR_PRESENT,
+    FOR_SHARED,
+    FOR_TASK,
+    Horizon,
+    Monitor,
+    Predictions,
+)
 from driftcl._native.rows cimport (
     BatchReader,
     Buffer,
@@ -53,6 +74,7 @@ from driftcl.core._checks import shown
 from driftcl.core._tasks import SHARED, TaskTable
 from driftcl.inputs import _warm_up
 from driftcl.inputs._features import FeatureKind, describe
+from driftcl.inputs._time_column import TimeColumnFinder
 
 
 cdef extern from "Python.h":
@@ -102,8 +124,19 @@ include "boosted/columns.pxi"
 include "boosted/residual_booster.pxi"
 include "boosted/model.pxi"
 
+# Forecasts for rows that have a time
+include "models/median.pxi"
+include "horizon/label_history.pxi"
+include "horizon/naive_forecasts.pxi"
+include "horizon/forecaster.pxi"
+include "horizon/age_blend.pxi"
+include "horizon/model.pxi"
+
 # The path of a row
+include "linear/probability_floor.pxi"
 include "models/delay_estimator.pxi"
+include "models/repeat_detector.pxi"
+include "models/time_reader.pxi"
 include "models/workspace.pxi"
 include "models/engine.pxi"
 

@@ -1,6 +1,6 @@
 # What the engine uses of monitor.pyx.
 
-from driftcl._native.rows cimport FeatureVector, WeightedTarget
+from driftcl._native.rows cimport DelayClock, FeatureVector, WeightedTarget
 
 
 # The first output of each raw prediction of a row, and all outputs of the linear shared one.
@@ -9,6 +9,12 @@ cdef struct Predictions:
     double present
     double shared
     const double* linear_shared
+
+
+# How far ahead a row is, in periods, and the typical change of its series. An age of 0 is none.
+cdef struct Horizon:
+    double age
+    double unit
 
 
 cdef enum Question:
@@ -21,6 +27,10 @@ cdef class Monitor:
     cdef int update(
         self, FeatureVector x, object task, Predictions predictions, WeightedTarget y
     ) except -1
+    cdef int update_ahead(
+        self, FeatureVector x, object task, Horizon horizon, double forecast, double target,
+        DelayClock clock,
+    ) except -1
     cdef double quantile(
         self,
         object workspace,
@@ -28,5 +38,6 @@ cdef class Monitor:
         object task,
         Question question,
         Predictions predictions,
+        double age,
         double probability,
     ) except? -1.0

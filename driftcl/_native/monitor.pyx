@@ -1,7 +1,7 @@
 """Prediction intervals and drift detectors. They read finished predictions, and change none."""
 
 cimport cython
-from libc.math cimport INFINITY, exp, fabs, log, sqrt
+from libc.math cimport INFINITY, exp, fabs, log, log2, sqrt
 from libc.string cimport memcpy
 
 from driftcl._native.rows cimport (
@@ -38,6 +38,7 @@ include "monitor/error_history.pxi"
 include "monitor/quantile_tracker.pxi"
 include "monitor/scale_model.pxi"
 include "monitor/error_model.pxi"
+include "monitor/horizon_errors.pxi"
 include "monitor/intervals.pxi"
 
 # Alarms: CUSUM tests on the residuals, the features and the classes

@@ -86,7 +86,8 @@ cdef class Moments:
 @cython.final
 cdef class WeightedTarget:
     cdef public double value, weight, absolute_weight, unfiltered_weight, robust_weight
-    cdef public double deferred_error, design_effect, variance, process_noise_scale
+    cdef public double deferred_error, design_effect, variance, process_noise_scale, max_step
+    cdef public bint is_repeat
 
 
 @cython.final
@@ -124,6 +125,7 @@ cdef class Row:
     cdef readonly Table values
     cdef public Py_ssize_t size
     cdef readonly list unknown
+    cdef readonly dict times
     cdef public frozenset categorical
     cdef list _last_keys
     cdef Indices _last_indices, _lookups, _column_indices
@@ -155,6 +157,7 @@ cdef class Reader:
     cpdef int read(self, object x, Row row) except -1
     cpdef int add_unknown(self, Row row) except -1
     cpdef Py_ssize_t add_number(self, object key) except -1
+    cdef double number_of(self, object key, Row row) except? -1.0
     cpdef bint bind(self, list columns, Row row) except -1
     cdef bint read_bound(self, const double* values, Row row) noexcept nogil
     cdef int _find_names(self, dict x, Row row) except -1

@@ -2,13 +2,21 @@
 
 cimport cython
 from cpython.buffer cimport PyBuffer_Release, PyBUF_SIMPLE, PyObject_GetBuffer
+from cpython.datetime cimport (
+    date_day,
+    date_month,
+    datetime_hour,
+    datetime_microsecond,
+    datetime_minute,
+    datetime_second,
+)
 from cpython.dict cimport PyDict_Next
 from cpython.float cimport PyFloat_AS_DOUBLE, PyFloat_CheckExact
 from cpython.list cimport PyList_GET_ITEM
 from cpython.mem cimport PyMem_Free, PyMem_Realloc
 from cpython.object cimport PyObject
 from cpython.pythread cimport PyThread_get_thread_ident
-from libc.math cimport NAN, fabs
+from libc.math cimport INFINITY, NAN, fabs
 from libc.stdint cimport uint32_t, uint64_t
 
 from driftcl._native.vectors cimport restrict_double, simd_void
@@ -36,7 +44,7 @@ include "rows/lock.pxi"
 include "rows/name_index.pxi"
 # A row of numbers, as indices and values
 include "rows/reader.pxi"
-# A date, as levels of four categories
+# A date, as levels of five categories and as a number of seconds
 include "rows/calendar.pxi"
 # Levels that have been seen only once
 include "rows/level_filter.pxi"

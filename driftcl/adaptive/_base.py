@@ -60,6 +60,7 @@ class ModelLearner(Learner):
         self,
         labels: Labels | None,
         delay: Delay,
+        time_column: Hashable,
         max_features: int,
         max_tasks: int,
         max_dense: int,
@@ -70,7 +71,8 @@ class ModelLearner(Learner):
         self.max_tasks = check_count("max_tasks", max_tasks)
         self.max_dense = check_count("max_dense", max_dense, 0, 4096)
         self.max_concepts = check_count("max_concepts", max_concepts, 1, 256)
-        params = ModelParams(self.max_tasks, self.max_dense, self.max_concepts, trees)
+        self.time_column = time_column
+        params = ModelParams(self.max_tasks, self.max_dense, self.max_concepts, trees, time_column)
         self._start(ModelEngine(RawReader(self.max_features, Notices()), labels, params))
         self.delay = delay
 

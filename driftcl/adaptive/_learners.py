@@ -151,13 +151,14 @@ class AdaptiveRegressor(AdaptiveLearner, ModelRegressor):
     def __init__(
         self,
         *,
+        time_column: Hashable = None,
         max_features: int = 2**18,
         max_tasks: int = 10_000,
         max_dense: int = 256,
         max_concepts: int = 8,
-        delay: Delay = 0,
+        delay: Delay = "auto",
     ) -> None:
-        self._set_up(None, delay, max_features, max_tasks, max_dense, max_concepts)
+        self._set_up(None, delay, time_column, max_features, max_tasks, max_dense, max_concepts)
 
     def coefficients(self, task: Hashable = None) -> dict[Hashable, float]:
         """The weights that `predict_one(x, task)` uses, in the features' own units.
@@ -214,16 +215,17 @@ class AdaptiveClassifier(AdaptiveLearner, ModelClassifier):
     def __init__(
         self,
         *,
+        time_column: Hashable = None,
         max_features: int = 2**18,
         max_tasks: int = 10_000,
         max_dense: int = 256,
         max_concepts: int = 8,
         max_classes: int = 256,
-        delay: Delay = 0,
+        delay: Delay = "auto",
     ) -> None:
         self.max_classes = check_count("max_classes", max_classes, least=2)
         self._set_up(
-            Labels(self.max_classes), delay, max_features, max_tasks, max_dense, max_concepts
+            Labels(self.max_classes), delay, time_column, max_features, max_tasks, max_dense, max_concepts
         )
 
     def coefficients(self, task: Hashable = None, label: Any = None) -> dict[Hashable, float]:

@@ -127,9 +127,10 @@ class BoostedRegressor(BoostedLearner, ModelRegressor):
 
     def __init__(
         self,
-        delay: Delay = 0,
+        delay: Delay = "auto",
         seed: int | None = 0,
         *,
+        time_column: Hashable = None,
         max_rows: int = 16_384,
         max_columns: int = 256,
         max_features: int = 2**18,
@@ -138,7 +139,7 @@ class BoostedRegressor(BoostedLearner, ModelRegressor):
         max_concepts: int = 8,
     ) -> None:
         trees = self._tree_params(seed, max_rows, max_columns)
-        self._set_up(None, delay, max_features, max_tasks, max_dense, max_concepts, trees)
+        self._set_up(None, delay, time_column, max_features, max_tasks, max_dense, max_concepts, trees)
 
     def explain_one(self, x: Row, task: Hashable = None) -> Explanation:
         """What each feature adds to `predict_one(x, task)`."""
@@ -192,9 +193,10 @@ class BoostedClassifier(BoostedLearner, ModelClassifier):
 
     def __init__(
         self,
-        delay: Delay = 0,
+        delay: Delay = "auto",
         seed: int | None = 0,
         *,
+        time_column: Hashable = None,
         max_rows: int = 16_384,
         max_columns: int = 256,
         max_features: int = 2**18,
@@ -206,7 +208,7 @@ class BoostedClassifier(BoostedLearner, ModelClassifier):
         self.max_classes = check_count("max_classes", max_classes, least=2)
         trees = self._tree_params(seed, max_rows, max_columns)
         self._set_up(
-            Labels(self.max_classes), delay, max_features, max_tasks, max_dense, max_concepts, trees
+            Labels(self.max_classes), delay, time_column, max_features, max_tasks, max_dense, max_concepts, trees
         )
 
     def explain_one(self, x: Row, task: Hashable = None, label: Any = None) -> Explanation:

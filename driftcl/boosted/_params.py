@@ -83,6 +83,19 @@ SHORT_WINDOW = ForestParams(
     period=24,
     ramp=16,
 )
+HORIZON = ForestParams(
+    max_rows=2**20,
+    n_trees=40,
+    max_leaves=32,
+    min_samples_leaf=20,
+    min_gain_to_split=2.5,
+    l2_regularization=5,
+    learning_rate=0.15,
+    inherited=0.2,
+    feature_fraction=0.3,
+    period=128,
+    ramp=256,
+)
 
 
 class TreeParams(NamedTuple):
@@ -92,3 +105,5 @@ class TreeParams(NamedTuple):
     reservoir: ForestParams = RESERVOIR
     window: ForestParams = WINDOW
     short_window: ForestParams = SHORT_WINDOW
+    horizon: ForestParams = HORIZON
+    horizon_rows: int = 32768

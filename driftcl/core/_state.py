@@ -79,5 +79,7 @@ def restore(snapshot: dict[str, Any]) -> Any:
     if snapshot["format"] < FORMAT:
         migration = importlib.import_module(f"driftcl.state.migrations.{model._family}")
         state = migration.to_format_3(state, snapshot["format"], snapshot["params"])
+        if getattr(model, "delay", None) == "auto" and "delay/clock" not in state:
+            model.delay = 0  # it was saved without that argument, whose default was then 0
     _fields.load(model._schema, model._engine, state)
     return model

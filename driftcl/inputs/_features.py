@@ -34,7 +34,7 @@ class Feature(NamedTuple):
     """`path` and `name` are those of its column, so all levels of a category share them.
 
     `level` is the text of anything but a number. A calendar level has a `part` ("hour", "weekday",
-    "month" or "week_hour"), and a `number` within it, from 0 and in order of time.
+    "month", "day" or "week_hour"), and a `number` within it, from 0 and in order of time.
     """
 
     path: tuple[Hashable, ...]

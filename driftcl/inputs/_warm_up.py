@@ -24,6 +24,7 @@ class FirstRow:
     target: float = 0.0
     weight: float = 1.0
     task: Hashable = None
+    time: float = np.nan
 
     def write_to(self, row: Row) -> None:
         row.reserve(len(self.indices))
@@ -31,9 +32,9 @@ class FirstRow:
         row.indices.flat[: row.size], row.values.flat[: row.size] = self.indices, self.values
 
 
-def first_row(row: Row, target: float, weight: float, task: Hashable) -> FirstRow:
+def first_row(row: Row, target: float, weight: float, task: Hashable, time: float) -> FirstRow:
     order = row.indices.flat[: row.size].argsort()  # so that the order of its keys cannot matter
-    return FirstRow(row.indices.flat[order], row.values.flat[order], target, weight, task)
+    return FirstRow(row.indices.flat[order], row.values.flat[order], target, weight, task, time)
 
 
 def typical_target(rows: list[FirstRow]) -> tuple[float, float, float]:

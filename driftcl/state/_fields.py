@@ -404,6 +404,22 @@ class Group(Keyed):
             _discard(inside)
 
 
+class Part(Group):
+    """A group that a model makes, with `new`, only once it needs it. It is not for `Each`."""
+
+    def __init__(
+        self, key: str, attribute: str, new: Callable[[Any], Any], entries: Sequence[Entry]
+    ) -> None:
+        super().__init__(key, attribute, entries)
+        self.new, self.put = new, _access(attribute).put
+
+    def load(self, walk: Walk) -> None:
+        (scope,) = walk.scopes
+        if any(key.startswith(f"{walk.prefix}{self.key}/") for key in walk.state):
+            self.put(scope.owner, self.new(scope.owner))
+            super().load(walk)
+
+
 class Each(Keyed):
     """Entries of each item of a list. `key/count` has its length, and is left out if that is 0.
 

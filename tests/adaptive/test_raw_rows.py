@@ -111,7 +111,7 @@ def test_a_time_gives_only_the_hour():
 
 def test_years_of_hours_take_211_features_of_which_168_are_hours_of_the_week():
     r = reader(*({"t": MONDAY + datetime.timedelta(hours=i)} for i in range(20_000)))
-    week_hours = {name for i, name in enumerate(names(r), 1) if r.reader.is_week_hour(i)}
+    week_hours = {name for i, name in enumerate(names(r), 1) if r.reader.is_fine_calendar(i)}
     assert (len(names(r)), len(week_hours)) == (211, 168)
     assert all(name.startswith("t.week_hour=") for name in week_hours)
     assert len(read(r, {"t": None})) == 24 + 7 + 12

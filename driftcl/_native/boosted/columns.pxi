@@ -184,7 +184,8 @@ cdef class TreeColumns:
                 self._add_level(column, feature)
         elif about.kind is not FeatureKind.CALENDAR:
             is_number = True
-        elif about.part != "week_hour":  # trees can make that of the hour and the weekday
+        # Trees can make an hour of the week. With a day of the month they would learn dates by heart.
+        elif about.part not in ("week_hour", "day"):
             column = self._shared_column(CALENDAR_COLUMN, feature)
             self.codes.data[feature] = about.number
         if is_number:
@@ -241,12 +242,13 @@ cdef class TreeColumns:
         return self._announce(column, past)
 
     cdef int _announce(self, Py_ssize_t column, double past) except -1:
-        cdef bint is_category
-        kind = self.kinds.data[column]
-        is_category = kind == CATEGORY_COLUMN or kind == TAGS_COLUMN or kind == OVERFLOW_COLUMN
-        number = self.features.data[column] if kind == NUMBER_COLUMN else 0
-        self.opened.append((column, is_category, past, number))
+        number = self.features.data[column] if self.kinds.data[column] == NUMBER_COLUMN else 0
+        self.opened.append((column, self.is_category(column), past, number))
         return 0
+
+    cdef bint is_category(self, Py_ssize_t column) noexcept:
+        kind = self.kinds.data[column]
+        return kind == CATEGORY_COLUMN or kind == TAGS_COLUMN or kind == OVERFLOW_COLUMN
 
     def reopen(self):
         """After loading, index the columns and list them all as opened."""

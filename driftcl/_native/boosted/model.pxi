@@ -12,7 +12,6 @@ cdef class BoostedOutput(Output):
     """
 
     cdef readonly LinearOutput linear
-    cdef readonly TreeRow row
     cdef readonly LeafOutputs reservoir
     cdef readonly EnsembleOutput ensemble
     cdef readonly Corrections pooled
@@ -53,6 +52,7 @@ cdef class BoostedModel(Model):
     cdef readonly Combiner blend, task_blend
     cdef readonly ResidualBooster booster, local_booster
     cdef list _window_forests
+    cdef Forest _horizon_forest
     cdef Combination _present_blend
     cdef WeightedTarget _local_y
     cdef Py_ssize_t _last_target, _recent_targets, _last_error
@@ -91,6 +91,8 @@ cdef class BoostedModel(Model):
             self._present_blend = Combination(n_classes - 1, self.blend)
             for forest in [self.reservoir, *self._window_forests]:
                 forest.add_classes(n_classes)
+            if self._horizon_forest is not None:
+                self._horizon_forest.add_classes(n_classes)
         return self.columns.resize(self.linear.n_features)
 
     cdef int start(self, double target, double weight) except -1:
@@ -231,8 +233,38 @@ cdef class BoostedModel(Model):
         self, FeatureVector x, TaskState task, Output latest, Output issued, WeightedTarget y
     ) except -1:
         self._update_linear(x, task, <BoostedOutput>latest, <BoostedOutput>issued, y)
+        if y.is_repeat:
+            return 0
         self._update_boosters(task, <BoostedOutput>issued, y)
         return self._update_reservoir(x, <BoostedOutput>latest, y)
+
+    cdef void update_spares(self, Output latest, WeightedTarget y) noexcept:
+        self.linear.update_spares((<BoostedOutput>latest).linear, y)
+        self.ensemble.update_spare((<BoostedOutput>latest).ensemble, y)
+
+    cdef void switch_delay(self) noexcept:
+        cdef Combiner combiner
+        self.linear.switch_delay()
+        self.ensemble.swap_combiners()
+        self.pooling.reset_covariances()
+        for combiner in [self.blend, self.task_blend, *self.booster.combiners]:
+            combiner.stacker.reset_covariance()
+
+    cdef HorizonModel new_horizon_model(self, params):
+        """With a forest of its own, which from now on hears of new columns and classes too."""
+        cdef Loss loss = self.linear.loss
+        forest = ReservoirForest(
+            params.trees.horizon, params.trees.horizon_rows, loss.is_regression, self.random, Table()
+        )
+        forest.shrinkage.is_centred = False
+        if loss.n_outputs > 1:
+            forest.add_classes(loss.n_outputs + 1)
+        for column in range(<Py_ssize_t>N_HISTORY_COLUMNS):
+            forest.open_column(column, column == FORECAST_CLASS, NAN, 0)
+        for column in range(self.columns.size):
+            forest.open_column(N_HISTORY_COLUMNS + column, self.columns.is_category(column), NAN, 0)
+        self._horizon_forest = forest
+        return HorizonModel(self.linear, forest, self.columns, params.horizon)
 
     cdef inline int _update_linear(
         self,
@@ -288,14 +320,14 @@ cdef class BoostedModel(Model):
 
     cpdef int open_columns(self) except -1:
         """Tell the forests which columns and bins have changed hands."""
-        for column, is_category, past, number in self.columns.opened:
-            self.reservoir.open_column(column, is_category, past, number)
-            for forest in self._window_forests:
-                forest.open_column(N_CONTEXT + column, is_category, past, number)
-        for column, level in self.columns.evicted:
-            self.reservoir.store.forget(column, level)
-            for forest in self._window_forests:
-                forest.store.forget(N_CONTEXT + column, level)
+        forests = [(self.reservoir, 0), *[(forest, N_CONTEXT) for forest in self._window_forests]]
+        if self._horizon_forest is not None:
+            forests.append((self._horizon_forest, N_HISTORY_COLUMNS))
+        for forest, first in forests:
+            for column, is_category, past, number in self.columns.opened:
+                forest.open_column(first + column, is_category, past, 0 if first else number)
+            for column, level in self.columns.evicted:
+                forest.store.forget(first + column, level)
         self.columns.opened.clear()
         self.columns.evicted.clear()
         return 0

@@ -1,6 +1,7 @@
 cdef const double BOOSTER_WEIGHT_PRIOR = 0.02
 cdef const double FLATTENING = 0.5  # of the raw prediction, for the step towards even odds
 cdef const double LATE_ROWS = 16.0
+cdef const double LEAF_ROWS = 16.0  # that share a rare large target's error, in the smallest leaf
 
 # The window forests see these columns before the row's own. Saved states know them by name.
 cdef enum ContextColumn:
@@ -106,5 +107,9 @@ cdef class ResidualBooster:
         if lag:  # a stored row needs its leaves in the trees as they are now
             self.window.predict(issued.row, None, False, issued.window)
             self.short_window.predict(issued.row, None, False, issued.short_window)
+        target, base, most = y.value, issued.base.data[0], LEAF_ROWS * y.max_step
+        y.value = clip(target, base - most, base + most)
         self.window.update(issued.row, None, issued.window, issued.base, y)
-        return self.short_window.update(issued.row, None, issued.short_window, issued.base, y)
+        self.short_window.update(issued.row, None, issued.short_window, issued.base, y)
+        y.value = target
+        return 0

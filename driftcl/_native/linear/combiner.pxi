@@ -68,15 +68,16 @@ cdef class Combiner:
 
     cdef inline void update_noise(self, Combination issued, WeightedTarget y) noexcept nogil:
         if self._loss.is_regression:
-            y.variance = self.noise.update(y.value - issued.raw.data[0], y.robust_weight)
+            self.noise.set_variance(y, issued.raw.data[0])
 
     cdef inline void update_bias(self, Combination predicted, WeightedTarget y) noexcept nogil:
-        if self._loss.is_regression:
+        if self._loss.is_regression and not y.is_repeat:
             error = y.value - predicted.raw.data[0] + y.deferred_error
             self.bias.update(error, y.weight, self.noise.noise_scale())
 
     cdef inline void update_weights(
         self, Combination issued, WeightedTarget y, double lag
     ) noexcept nogil:
-        self.stacker.update(issued, y, lag)
-        self.mixture.update(issued.experts, y, lag)
+        if not y.is_repeat:
+            self.stacker.update(issued, y, lag)
+            self.mixture.update(issued.experts, y, lag)

@@ -19,12 +19,15 @@ cdef class DriftEnsemble:
     It never sees a task id. The trackers named in `params.single_trackers` are also experts on
     their own, and the pool is the last expert. A new concept starts as the base plus the first of
     those.
+
+    Prompt and late labels need different weights. The `combiner` has those for the delay as it is,
+    and the `spare` those for the other kind.
     """
 
     cdef readonly TrackerBank bank
     cdef readonly TrackerState state
     cdef readonly ConceptPool pool
-    cdef readonly Combiner combiner
+    cdef readonly Combiner combiner, spare
     cdef readonly list expert_names
     cdef Loss _loss
     cdef Table _shared
@@ -36,6 +39,7 @@ cdef class DriftEnsemble:
         self.state, self.pool = TrackerState(self.bank), ConceptPool(loss, params.max_concepts)
         singles = list(map(self.bank.names.index, params.single_trackers))
         self.combiner = Combiner(loss, [0.0] * self.bank.size, TRACKER_WEIGHT_PRIOR, singles, 1)
+        self.spare = Combiner(loss, [0.0] * self.bank.size, TRACKER_WEIGHT_PRIOR, singles, 1)
         self.expert_names = ["stacked", "base", *params.single_trackers, "concepts"]
         self._rival = singles[0]
         if self._rival >= self.bank.n_sloped:
@@ -84,17 +88,26 @@ cdef class DriftEnsemble:
         self.combiner.update_noise(issued, y)
         if self._loss.is_regression:
             y.process_noise_scale = self.combiner.noise.noise_scale() / y.design_effect
+            y.max_step = self.combiner.noise.max_step()
         self.combiner.update_weights(issued, y, lag)
         # The latest predictions sum to those that were issued. Ones that are made again need not.
         self.combiner.update_bias(latest, y)
 
         self.bank.update(self.state, x, x.indices, latest, y, direction)
         likelihoods = self.combiner.mixture.likelihoods.data
-        if latest is not issued:
+        if latest is not issued or y.is_repeat:
             self._loss.likelihoods(latest.experts, FIRST_SINGLE + 1, y, likelihoods)
         self.pool.update(x, latest.concepts, y, direction, likelihoods[<int>FIRST_SINGLE])
         if self.pool.wants_concept(self._n_features):
             self._copy_rival(self.pool.add_concept(x.size))
+
+    cpdef void update_spare(self, EnsembleOutput latest, WeightedTarget y) noexcept nogil:
+        """Let the spare learn as if this label were prompt. It overwrites the prediction."""
+        self.spare.predict(latest, False)
+        self.spare.update(latest, y, 0.0)
+
+    cpdef void swap_combiners(self) noexcept:
+        self.combiner, self.spare = self.spare, self.combiner
 
     cdef void _copy_rival(self, Py_ssize_t concept) noexcept nogil:
         for o in range(self._loss.n_outputs):

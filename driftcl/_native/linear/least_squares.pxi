@@ -18,6 +18,7 @@ cdef const double MAX_GROWTH_EFFECT = 5.0  # on a score, of a value that widens 
 cdef const double MULTICLASS_INFORMATION_SHARE = 0.5
 cdef const double CLASS_PRIOR_INFORMATION = 4.0  # that a class has before any row
 cdef const double MIN_VARIANCE_KEPT = 1e-6  # of a sparse feature's, since zero means not yet set
+PRIOR_VISITS = {"month": 1.0, "day": 3.0}
 
 
 @cython.final
@@ -38,6 +39,9 @@ cdef class LeastSquares:
     cdef Preprocessor _preprocessor
     cdef FeatureStatistics _statistics
     cdef double _prior
+    cdef Py_ssize_t _n_features
+    cdef Indices _is_day
+    cdef dict _calendar_levels
     cdef Table _residuals, _gain, _offsets, _replayed_raw
     cdef FeatureVector _replayed
     cdef UpdateDirection _replayed_direction
@@ -50,7 +54,7 @@ cdef class LeastSquares:
         intercept_prior = WIDE_INTERCEPT_PRIOR if preprocessor.is_wide else INTERCEPT_PRIOR
         self.covariance.append(self._prior * intercept_prior, 0.0)
         self.sparse_variances, self.class_information = Table(), Table(2)
-        self.direction = UpdateDirection()
+        self.direction, self._is_day, self._calendar_levels = UpdateDirection(), Indices(), {}
         self._residuals, self._gain, self._offsets = Table(), Table(), Table()
         if not loss.is_regression:
             self.replay, self._replayed = ClassReplay(), FeatureVector()
@@ -60,6 +64,11 @@ cdef class LeastSquares:
         n_outputs = self._loss.n_outputs
         self.weights.reserve(n_features)
         self.sparse_variances.reserve(n_features)
+        self._is_day.reserve(n_features)
+        for feature in range(self._n_features, n_features):
+            if self._preprocessor.reader.kinds[feature] is FeatureKind.CALENDAR:
+                self._add_calendar_level(feature)
+        self._n_features = n_features
         if n_outputs > self.weights.width:
             self.weights.widen(n_outputs)
             self._residuals.reserve(n_outputs)
@@ -67,6 +76,21 @@ cdef class LeastSquares:
             self.class_information.reserve(n_outputs + 1)
             self.replay.resize(n_outputs + 1)
             self._start_last_class()
+        return 0
+
+    cdef int _add_calendar_level(self, Py_ssize_t feature) except -1:
+        """One visit to a month, or to a day of the month, cannot tell its effect from drift.
+
+        So its prior is worth some whole visits, however many rows a visit has.
+        """
+        about = describe(self._preprocessor.reader, feature)
+        if about.part in PRIOR_VISITS:
+            self._is_day.data[feature] = about.part == "day"
+            earlier = self._calendar_levels.setdefault((about.path, about.part), [])
+            rows = self._statistics.rows - self._statistics.of(earlier[0]).first_row if earlier else 0
+            rows = PRIOR_VISITS[about.part] * max(rows / max(len(earlier), 1), 1.0)
+            earlier.append(feature)
+            self.sparse_variances.data[feature] = self._prior / rows
         return 0
 
     cdef void _start_last_class(self) noexcept:
@@ -207,6 +231,8 @@ cdef class LeastSquares:
             standard = offset / self._statistics.mean_square(feature)
             gain[i] = variances[feature] * self._statistics.rarity(feature, log_rows) * standard
             steps[i] = standard * min(self._statistics.period(feature), MAX_SPARSE_BOOST)
+            if self._is_day.data[feature]:  # a tracker would take the day's level for its effect
+                steps[i] = 0.0
             # The intercept makes up for the step at the pivot.
             shift -= pivot * steps[i]
             gain_shift -= pivot * gain[i]

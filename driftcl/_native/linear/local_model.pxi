@@ -99,7 +99,7 @@ cdef class LocalModel:
             # An outlier for the stream may be usual for this task, so it has its own filter.
             robust_weight = task.outlier_filter.update(y.value, latest.stacked.raw.data[0])
             self._y.value, self._y.weight = y.value, y.unfiltered_weight * robust_weight
-            if issued.rows:
+            if issued.rows and not y.is_repeat:
                 self._compare(scores, issued, pooled, self._y)
             if x.size > self._direction.steps.capacity:
                 self._direction.steps.reserve(x.size)

@@ -184,6 +184,18 @@ cdef class LinearModel(Model):
         self._update_pooling(x, task, latest, issued, y)
         return self.tasks.recount(task)
 
+    cdef void update_spares(self, Output latest, WeightedTarget y) noexcept:
+        self.ensemble.update_spare((<LinearOutput>latest).ensemble, y)
+
+    cdef void switch_delay(self) noexcept:
+        self.ensemble.swap_combiners()
+        self.pooling.reset_covariances()
+        if self.local is not None:
+            self.local.stacker.reset_covariance()
+
+    cdef HorizonModel new_horizon_model(self, params):
+        return HorizonModel(self, None, None, params.horizon)
+
     cdef inline void _weigh(self, WeightedTarget y, double prediction) noexcept nogil:
         """Fill in a target that has its value, its sample weight and its row's robust weight."""
         absolute, impurity = self.weight_normalizer.absolute(y.weight), 1.0

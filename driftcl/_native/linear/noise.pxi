@@ -43,8 +43,18 @@ cdef class NoiseVariance:
         self.block_rows += 1.0
         if self.block_rows >= self.block_size:
             self._close_block()
+        return self.variance()
+
+    cdef inline double variance(self) noexcept nogil:
         # Nor may a rare large error set its own variance, and so count for little.
         return max(self.noise_scale() * self.recent, LONG_RUN_NOISE_SHARE * self.long_run)
+
+    cdef inline void set_variance(self, WeightedTarget y, double issued) noexcept nogil:
+        """Take in the error of a prediction as issued, and give the target its variance."""
+        if y.is_repeat:
+            y.variance = max(self.variance(), MIN_VARIANCE)
+        else:
+            y.variance = self.update(y.value - issued, y.robust_weight)
 
     cpdef double noise_scale(self) noexcept nogil:
         """The process noise scale: below 1 if under a tenth of the rows hold all the error.
@@ -56,6 +66,11 @@ cdef class NoiseVariance:
         if self.spikiness <= 0 or square >= ordinary:
             return 1.0
         return process_noise_scale(square / ordinary)
+
+    cdef inline double max_step(self) noexcept nogil:
+        """Rare large targets are too few to learn what follows one, so none may move far."""
+        rarity = 1.0 - self.noise_scale()
+        return self.mean_absolute / rarity if rarity else INFINITY
 
     cdef void _close_block(self) noexcept nogil:
         blocks, n = self.blocks.data, self.n_blocks + 1

@@ -36,6 +36,10 @@ cdef class PartialPooling:
             self._without_present = self.new_output()
         return self.bank.resize(n_dense)
 
+    cpdef void reset_covariances(self) noexcept:
+        self.running.reset_covariance()
+        self.returning.reset_covariance()
+
     cdef inline PyObject* _stacker(self, Situation situation) noexcept nogil:
         if situation == NEW:
             return <PyObject*>self.new
@@ -68,7 +72,7 @@ cdef class PartialPooling:
     ) noexcept nogil:
         """Learn from a prediction as it was issued. For regression, set the target's variance."""
         if self._loss.is_regression:
-            y.variance = self.noise.update(y.value - issued.raw.data[0], y.robust_weight)
+            self.noise.set_variance(y, issued.raw.data[0])
         self.rows += 1.0
         if situation == RUNNING and <long long>self.rows & (RETURN_PRACTICE_PERIOD - 1) == 0:
             # So that old tasks are predicted well even in a stream where none has ever returned.

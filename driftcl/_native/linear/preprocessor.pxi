@@ -28,12 +28,12 @@ cdef class Preprocessor:
     cdef public Py_ssize_t n_dense
     cdef readonly list scale_changes
     cdef readonly bint had_outlier, is_wide
-    cdef Reader _reader
+    cdef Reader reader
     cdef Py_ssize_t _max_dense
     cdef Indices _unusual
 
     def __init__(self, Reader reader, Py_ssize_t max_dense):
-        self._reader, self._max_dense, self.n_dense = reader, max_dense + 1, 1
+        self.reader, self._max_dense, self.n_dense = reader, max_dense + 1, 1
         self.statistics, self.moments = FeatureStatistics(), Moments()
         self.sentinels, self.scale_changes = Sentinels(reader), []
         self.dense, self.positions, self._unusual = Indices(), Indices(), Indices()
@@ -42,9 +42,9 @@ cdef class Preprocessor:
 
     cpdef int resize(self) except -1:
         """Make room for the reader's features."""
-        n_features = self._reader.n_features
+        n_features = self.reader.n_features
         self.is_wide = n_features > MAX_NARROW_FEATURES and (
-            n_features - self._reader.n_week_hours > MAX_NARROW_FEATURES
+            n_features - self.reader.n_fine_calendar > MAX_NARROW_FEATURES
         )
         self.statistics.resize(n_features)
         return self.positions.reserve(n_features)
@@ -152,7 +152,7 @@ cdef class Preprocessor:
     cpdef double observe(self, Row row, bint trusts_outliers) except -1.0:
         """Record a row that is about to be learnt, and return its robust weight."""
         cdef double robust_weight = 1.0
-        if self.statistics.n_features < self._reader.n_features:
+        if self.statistics.n_features < self.reader.n_features:
             self.resize()
         if row.size >= self._unusual.capacity:
             self._unusual.reserve(row.size + 1)
@@ -223,7 +223,7 @@ cdef class Preprocessor:
             self.n_dense < self._max_dense
             and (has_room or self.statistics.is_frequent(feature))
             and self.statistics.has_varied(feature)
-            and not self._reader.is_week_hour(feature)
+            and not self.reader.is_fine_calendar(feature)
         ):
             self.add_dense(feature)
         return 0

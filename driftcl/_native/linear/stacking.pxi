@@ -36,7 +36,14 @@ cdef class KalmanStacker:
         self.weights, self.covariance = DelayedTable(1, width), Table(width, width)
         self._inputs, self._gain = Table(width), Table(width)
         for k in range(self.size):
-            self.weights.data[k], self.covariance.row(k)[k] = first_weights[k], prior
+            self.weights.data[k] = first_weights[k]
+        self.reset_covariance()
+
+    cpdef void reset_covariance(self) noexcept nogil:
+        """Keep the weights, but be as unsure of them as at first."""
+        fill(self.covariance.data, 0.0, self.covariance.width * self.covariance.width)
+        for k in range(self.size):
+            self.covariance.row(k)[k] = self._prior
 
     cpdef void predict(self, Corrections corrections, bint delayed) noexcept nogil:
         self._combine(self.weights.view(delayed), corrections, corrections.raw.data)
@@ -53,6 +60,8 @@ cdef class KalmanStacker:
         n, inputs, covariance = self.weights.width, issued.values.data, self.covariance.data
         self._combine(self.weights.data, issued, self._loss.raw.data)
         label = self._loss.measure(self._loss.raw.data, y)
+        if y.is_repeat:
+            return label
         if not self._loss.is_regression:
             inputs = self._inputs.data
             fill(inputs, 0.0, padded(n))

@@ -85,7 +85,8 @@ cdef class TaskState:
 
     `anchors` and `visits` belong to `TaskAnchors`, `pooled` to `PartialPooling`, and `boosted` to
     the boosted model's. `local`, `local_scores` and `outlier_filter` belong to `LocalModel`, which
-    only regression has. `outlier_rows` counts the task's latest rows with a clipped value.
+    only regression has. `outlier_rows` counts the task's latest rows with a clipped value. It
+    has a `history` once a row has had a time.
     """
 
     cdef public double number, outlier_rows
@@ -95,6 +96,7 @@ cdef class TaskState:
     cdef readonly TrackerState pooled, boosted, local
     cdef readonly TargetOutlierFilter outlier_filter
     cdef public object monitor
+    cdef public LabelHistory history
     cdef readonly Py_ssize_t n_cells
 
     def __init__(self, TrackerBank pooled, TrackerBank local, bint is_boosted):

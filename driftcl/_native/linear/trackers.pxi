@@ -184,7 +184,7 @@ cdef class TrackerBank:
     ) noexcept nogil:
         """Learn the row for which the latest state gave these corrections."""
         slopes, width, n = state.slopes.data, state.slopes.width, self.n_sloped
-        cdef TrackerStep step = TrackerStep(y.weight * direction.rate, direction.leverage, 0.0)
+        cdef TrackerStep step = TrackerStep(y.weight * direction.rate, direction.leverage, 0.0, y.max_step)
         self._loss.residuals(latest.base.data, y.value, self._residuals.data)
         if self._first_relevant < n:
             step.relevant_leverage = self.relevance.set_steps(x)
@@ -229,7 +229,8 @@ cdef class TrackerBank:
         for k in range(self.n_sloped, self.size):
             rate = min(weight * max(rates[k], of_target[k] * least), 1.0)
             if self._loss.is_regression:
-                levels[k] += rate * ((target if of_target[k] else residual) - levels[k])
+                step = rate * ((target if of_target[k] else residual) - levels[k])
+                levels[k] += clip(step, -y.max_step, y.max_step)
             else:
                 self._update_class_average(state, k, rate, target)
 
@@ -254,6 +255,7 @@ cdef struct TrackerStep:
     double rate
     double leverage
     double relevant_leverage
+    double most
 
 
 cdef inline void add_levels(
@@ -302,6 +304,8 @@ cdef simd_void step_levels(
         # An implicit step cannot overshoot. A unit step would move the prediction by `reach`.
         reach = of_level + of_slopes * leverage + of_relevant * relevant_leverage
         moved = rate * (offset - gradients[k]) / (1.0 + rate * hessians[k] * reach)
+        most = step.most / reach
+        moved = min(max(moved, -most), most)
         slope_steps[k], relevant_steps[k] = of_slopes * moved, of_relevant * moved
         trend = levels[size + k] + rates[TREND * size + k] * of_level * moved
         levels[k], levels[size + k] = levels[k] + of_level * moved + trend, trend

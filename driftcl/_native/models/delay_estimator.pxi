@@ -4,12 +4,16 @@
 cpdef enum:
     NOTE_TIERS = 18
     NOTES_PER_TIER = 128
-    AGE_BINS = 64  # two for each doubling
+    AGE_BINS = 64
 
-cdef const double MIN_AGE_SAMPLES = 24.0
-cdef const double MAX_AGE_SAMPLES = 2048.0  # then the counts are halved, to follow change
-# This many labels in a row, each for a new row just predicted, show that no backlog is waiting.
-cdef const double SURELY_PROMPT = 16.0
+cdef const double MIN_AGES = 4.0  # that end a time without evidence
+cdef const double MAX_UNPREDICTED = 256.0  # labels in a row, after which the evidence is out of date
+cdef const double STEADY_AGES = 24.0
+# So many ages in a row that are zero, or far above the delay, show that it has changed.
+cdef const double RUN_OF_AGES = 8.0
+cdef const double MAX_REPEATED_CALLS = 3.0  # more equal predictions in a row are of several rows
+# A row is the one just predicted if it is this much nearer to that than to the last row learnt.
+cdef const double NEAR_ENOUGH = 0.2
 
 
 cdef struct Note:
@@ -21,59 +25,101 @@ cdef struct Note:
 NOTE_FIELDS = list(<dict>Note(0, 0, 0, 0))
 
 
+# A hash of a row's values, and two random projections, which change little if the values do.
+cdef struct RowSketch:
+    double key
+    double first, second
+
+
 @cython.final
 cdef class DelayEstimator:
-    """`delay` is the median number of rows learnt between a row's prediction and its label.
+    """`delay` is the median age of a label: the rows learnt since its own row was predicted.
 
-    It starts as the `backlog`, the number of predictions before the first label. From then on rows
-    are known by a hash of their values, plus their task's number. Where that tells nothing (rows
-    are all equal, or a scaler in front keeps changing them) the backlog stands. `ages` has each
-    bin's count and sum. The latest prediction is noted only if it must wait.
+    It `is_known` only while predictions come back with labels. A row is recognised by the hash of
+    its values plus its task's number or, behind a scaler, by being near the row just predicted.
+    Where that tells nothing, the age is the `backlog` of predictions that have had no label.
 
-    This is the only thing that predictions write to. The GIL makes them take turns.
+    `first_key` and `last_key` are of the first and the last prediction since the last label. The
+    last is noted only if it must wait. This is the only thing that predictions write to, and the
+    GIL makes them take turns.
     """
 
-    cdef public double delay, clock, backlog, n_samples, prompt_run
-    cdef public double last_key, last_time, learnt_key
-    cdef public bint is_measured, has_label
+    cdef public double delay, clock, backlog, prompt_run, late_run, unrecognised, unpredicted
+    cdef public double passed_over, first_key, last_key, last_time, repeated_calls, learnt_key
+    cdef public bint is_known
     cdef readonly bint is_steady
-    cdef readonly Table notes, ages
+    cdef readonly Table notes, projections  # of the last row predicted, and of the last learnt
+    cdef readonly RunningMedian ages
 
     def __init__(self):
-        self.ages = Table(AGE_BINS, 2)
+        self.ages, self.projections = RunningMedian(AGE_BINS, 1.0), Table(2, 2)
 
-    cpdef int predicted(self, double key, double task) except -1:
-        if not self.has_label:
-            self.backlog += 1.0
-        elif key + task != self.last_key or self.last_time != self.clock:  # else asked twice
+    cpdef int predicted(self, RowSketch row, double task, bint is_quantile) except -1:
+        if row.key + task != self.last_key or self.last_time != self.clock:
             self._note_last()
-            self.last_key, self.last_time = key + task, self.clock
+            self.last_key, self.last_time, self.repeated_calls = row.key + task, self.clock, 0.0
+            self.first_key = self.first_key or self.last_key
+            self.projections.data[0], self.projections.data[1] = row.first, row.second
+            self.backlog += 1.0
+        elif not is_quantile:
+            self.repeated_calls += 1.0
+            if self.repeated_calls >= MAX_REPEATED_CALLS:
+                is_first = self.repeated_calls == MAX_REPEATED_CALLS
+                self.backlog += MAX_REPEATED_CALLS if is_first else 1.0
         return 0
 
-    cpdef int learnt(self, double key, double task) except -1:
-        if self.backlog and not self.has_label:
-            self.has_label = True
-            self.delay = self.backlog - 1.0 if self.backlog > 2 else 0.0  # two may be one row
-        last = self.last_key
-        cdef bint is_prompt = last != 0 and (last == key + task or last == key)
-        if self.backlog > 0:
-            # These labels are the backlog's, and must not claim the notes of later, equal rows.
-            self.prompt_run = self.prompt_run + (last != self.learnt_key) if is_prompt else 0.0
-            self.learnt_key, self.backlog = last, self.backlog - 1.0
-            if self.prompt_run >= SURELY_PROMPT:
-                self.delay = self.backlog = 0.0
-        elif is_prompt and self.delay == 0:
-            self.last_key = 0.0
-            self._add_sample(0.0)
+    cpdef bint learnt(self, RowSketch row, double task) except -1:
+        """Take in a label. Return whether its row may have been predicted."""
+        age = self._age(row, task)
+        if age < 0:
+            self.unrecognised += 1.0
+            # Few rows are noted where many wait, so it takes longer to tell that none is.
+            if self.unrecognised > min(self.clock, 16.0 + self.backlog / 8.0):
+                age = self.backlog - 1.0
+        cdef bint was_predicted = age >= 0 or self.backlog > 0
+        self.unpredicted = 0.0 if was_predicted else self.unpredicted + 1.0
+        if age >= 0:
+            self._add_age(age)
+        elif self.is_known and self.unpredicted > min(4.0 + 4.0 * self.ages.count, MAX_UNPREDICTED):
+            self.is_known = False
+            self.ages.clear()
+        self.clock, self.backlog = self.clock + 1.0, max(self.backlog - 1.0, 0.0)
+        self.first_key, self.learnt_key = 0.0, row.key + task
+        self.projections.data[2], self.projections.data[3] = row.first, row.second
+        return was_predicted
+
+    cdef double _age(self, RowSketch row, double task) except? -2.0:
+        """The age of a row that is recognised, or −1. It may have been predicted with no task."""
+        cdef bint is_last, is_prompt, is_distinct = row.key + task != self.learnt_key
+        is_last = self.last_key == row.key + task or self.last_key == row.key
+        is_prompt = is_last or self.first_key == row.key + task or self._is_near(row)
+        self.prompt_run += is_prompt and is_distinct
+        if is_prompt and (self.backlog <= 1 or self.prompt_run >= RUN_OF_AGES):
+            age, self.last_key = 0.0, 0.0
         else:
             self._note_last()
-            age = self._claim(key + task)
-            if age < 0 and task:  # it may have been predicted before its task was known
-                age = self._claim(key)
-            if age >= 0:
-                self._add_sample(age)
-        self.clock += 1.0
-        return 0
+            age = self._claim(row.key + task)
+            if age < 0 and task:
+                age = self._claim(row.key)
+            if not is_prompt:
+                self.prompt_run = self.prompt_run + 1.0 if age == 0 else 0.0
+            if not is_distinct:
+                age = self.backlog - 1.0
+        if self.prompt_run == 0:
+            self.passed_over = 0.0
+        elif is_distinct and fmod(self.prompt_run, RUN_OF_AGES) == 0:
+            # Predictions that a whole run of prompt labels has passed over were of what-if rows.
+            self.backlog = max(self.backlog - self.passed_over, 1.0)
+            self.passed_over = self.backlog - 1.0
+        if age >= 0:
+            self.unrecognised = 0.0
+        return age
+
+    cdef inline bint _is_near(self, RowSketch row) noexcept:
+        p = self.projections.data
+        predicted = fabs(row.first - p[0]) + fabs(row.second - p[1])
+        learnt = fabs(row.first - p[2]) + fabs(row.second - p[3])
+        return self.first_key != 0 and predicted < NEAR_ENOUGH * learnt
 
     cpdef Py_ssize_t place(self, double key) except -1:
         """The row of `notes` for a key. They are allocated here, on first use."""
@@ -100,51 +146,46 @@ cdef class DelayEstimator:
         return 0
 
     cdef double _claim(self, double key) except? -2.0:
-        """The age of a waiting row with this key, or −1.
-
-        Of equal rows it could be any, since some may never get a label. The age is then the one
-        nearest to the delay so far.
-        """
+        """The age of a waiting row with this key, or −1. Of equal rows, the backlog chooses one."""
         if self.notes is None:
             return -1.0
         cdef Note* note = <Note*>self.notes.data + self.place(key)
         if note.key != key or note.waiting < 1:
             return -1.0
-        age = clip(self.delay, self.clock - note.last, self.clock - note.first)
+        age = clip(self.backlog - 1.0, self.clock - note.last, self.clock - note.first)
         note.waiting -= 1.0
         note.first += (note.last - note.first) / max(note.waiting, 1.0)  # as if evenly spaced
         return age
 
-    cdef void _add_sample(self, double age) noexcept:
-        cdef Py_ssize_t index = 0
-        ages, below = self.ages.data, 0.0
-        if age > 0:
-            index = min(<Py_ssize_t>(2.0 * log2(1.0 + age)), AGE_BINS - 1)
-        ages[2 * index] += 1.0
-        ages[2 * index + 1] += age
-        self.n_samples += 1.0
-        if self.n_samples >= MAX_AGE_SAMPLES:
-            self.n_samples *= 0.5
-            for index in range(2 * AGE_BINS):
-                ages[index] *= 0.5
-        if self.n_samples >= MIN_AGE_SAMPLES and (age or self.delay or not self.is_measured):
-            self.is_measured = True
-            for index in range(AGE_BINS):
-                below += ages[2 * index]
-                if 2.0 * below >= self.n_samples and ages[2 * index] > 0:
-                    self.delay = ages[2 * index + 1] / ages[2 * index]
-                    # In a batch each label is older than the last, and the median still grows.
-                    self.is_steady = age <= 1.2 * self.delay
-                    return
+    cdef void _add_age(self, double age) noexcept:
+        self.late_run = self.late_run + 1.0 if age > 3.0 * self.delay else 0.0
+        if self.late_run >= RUN_OF_AGES or (self.prompt_run >= RUN_OF_AGES and self.delay > 0):
+            self.ages.clear()
+        self.ages.add(age)
+        self.is_known = self.is_known or self.ages.count >= min(self.clock + 1.0, MIN_AGES)
+        if age or self.delay:
+            # Where about half of the labels are prompt, the delay must not keep changing sides.
+            prompt_share = self.ages.bins.data[0] / self.ages.count
+            self.delay = self.ages.median(prompt_share < (0.8 if self.delay else 0.55))
+            # In a batch each label is older than the last, and the median still grows.
+            self.is_steady = self.ages.count >= STEADY_AGES and age <= 1.2 * self.delay
 
 
-cdef double row_key(Row row, Py_ssize_t n_known) noexcept nogil:
-    """A hash of a row's first `n_known` features, in any order. Saved notes depend on it."""
-    cdef uint64_t bits, total = 0
+cdef RowSketch sketch_row(Row row, Py_ssize_t n_known, double time) noexcept nogil:
+    """Of a row's time and first `n_known` features, in any order. Saved notes depend on the key."""
+    cdef uint64_t bits, code, total = 0
+    first = second = 0.0
+    if time == time:
+        memcpy(&bits, &time, sizeof(double))
+        total = (bits ^ (bits >> 32)) * 0xBF58476D1CE4E5B9ULL
     for i in range(row.size):
         if row.indices.data[i] < n_known and fabs(row.values.data[i]) > 0:
             memcpy(&bits, row.values.data + i, sizeof(double))
-            bits = (bits ^ (bits >> 32)) + <uint64_t>row.indices.data[i] * 0x9E3779B97F4A7C15ULL
+            code = <uint64_t>row.indices.data[i] * 0x9E3779B97F4A7C15ULL
+            bits = (bits ^ (bits >> 32)) + code
             bits = (bits ^ (bits >> 29)) * 0x9E3779B97F4A7C15ULL
             total += bits ^ (bits >> 32)
-    return <double>(total >> 12)  # few enough bits to be exact as a float
+            first += <int>(code >> 32) * row.values.data[i]
+            second += <int>code * row.values.data[i]
+    # Few enough bits to be exact as a float. Zero stands for no row.
+    return RowSketch(<double>(total >> 12 or 1), first, second)

@@ -3,7 +3,8 @@ cdef class Output:
 
     Three raw predictions come out: `shared` holds across all tasks, `present` for no task, and
     `answer` for the task that was asked about. `linear_shared` is the linear part of the first.
-    `task_rows` has the row of the task's tables for each entry of the vector.
+    `task_rows` has the row of the task's tables for each entry of the vector. Only a model with
+    trees has a `row` of their columns.
     """
 
     cdef const double* shared
@@ -11,6 +12,7 @@ cdef class Output:
     cdef const double* present
     cdef const double* answer
     cdef readonly Indices task_rows
+    cdef readonly TreeRow row
     cdef bint task_has_all_rows
 
 
@@ -55,4 +57,13 @@ cdef class Model:
         self, FeatureVector x, TaskState task, Output latest, Output issued, WeightedTarget y
     ) except -1:
         """Learn a row. What combines predictions learns from `issued`, the rest from `latest`."""
+        raise NotImplementedError
+
+    cdef void update_spares(self, Output latest, WeightedTarget y) noexcept:
+        """After `update`, learn the weights for prompt labels too. It overwrites `latest`."""
+
+    cdef void switch_delay(self) noexcept:
+        """Labels that were prompt are now late, or the other way round."""
+
+    cdef HorizonModel new_horizon_model(self, params):
         raise NotImplementedError

@@ -9,11 +9,16 @@ cdef class ModelWorkspace(Workspace):
     """All that a forward pass writes: the vector `x`, and the `latest` and `issued` outputs.
 
     A row is usually learnt just after it is predicted, so `latest` is kept. It holds for the same
-    `x`, `task` and `version` of the model.
+    `x`, `task` and `version` of the model, and `horizon` if the row's `time` is also the same.
+    `answer` is the raw prediction of the later of the two.
     """
 
     cdef readonly FeatureVector x
     cdef readonly Output latest, issued
+    cdef readonly HorizonOutput horizon
+    cdef const double* answer
+    cdef double time, horizon_time
+    cdef HorizonModel _horizon_model
     cdef FeatureVector previous_x
     cdef Indices marks
     cdef TaskState task
@@ -27,12 +32,18 @@ cdef class ModelWorkspace(Workspace):
         Workspace.__init__(self)
         self.marks = Indices()
 
-    cdef inline int fit(self, Model model, LinearModel linear, Py_ssize_t n_values) except -1:
+    cdef inline int fit(
+        self, Model model, LinearModel linear, HorizonModel horizon, Py_ssize_t n_values
+    ) except -1:
         """Make room for a forward pass of this model, on a row with this many values."""
         if model is not self._model or linear.loss.n_outputs != self._n_outputs:
             self._model, self._n_outputs, self._room = model, linear.loss.n_outputs, 0
             self.latest, self.issued, self.version = model.new_output(), None, -1
             self.x, self.previous_x, self.monitor_workspace = FeatureVector(), FeatureVector(), None
+            self._horizon_model = None
+        if horizon is not self._horizon_model:
+            self._horizon_model, self.version = horizon, -1
+            self.horizon = None if horizon is None else HorizonOutput(self._n_outputs, horizon)
         if linear.preprocessor.max_size(n_values) > self._room:
             self._room = linear.preprocessor.max_size(n_values)
             self.x.reserve(self._room)
@@ -67,17 +78,17 @@ cdef class RowBlock:
 
     cdef Py_ssize_t size, longest
     cdef Indices indices, ends, is_shared
-    cdef Table values
+    cdef Table values, times
     cdef list tasks
 
     def __init__(self):
         self.indices, self.values, self.tasks = Indices(), Table(), []
-        self.ends, self.is_shared = Indices(2), Indices()
+        self.ends, self.is_shared, self.times = Indices(2), Indices(), Table()
 
     cdef inline bint is_full(self) noexcept:
         return self.size == MAX_BLOCK_ROWS or self.ends.data[self.size] >= MAX_BLOCK_VALUES
 
-    cdef int append(self, Row row, TaskState task, bint is_shared) except -1:
+    cdef int append(self, Row row, double time, TaskState task, bint is_shared) except -1:
         start = self.ends.data[self.size]
         if start + row.size > self.values.capacity:
             self.values.reserve(4 * (start + row.size))
@@ -86,9 +97,11 @@ cdef class RowBlock:
             self.tasks += [None] * (self.size + 16)
             self.ends.reserve(len(self.tasks) + 1)
             self.is_shared.reserve(len(self.tasks))
+            self.times.reserve(len(self.tasks))
         memcpy(self.indices.data + start, row.indices.data, row.size * sizeof(Py_ssize_t))
         memcpy(self.values.data + start, row.values.data, row.size * sizeof(double))
         self.tasks[self.size], self.is_shared.data[self.size] = task, is_shared
+        self.times.data[self.size] = time
         self.size, self.longest = self.size + 1, max(self.longest, row.size)
         self.ends.data[self.size] = start + row.size
         return 0

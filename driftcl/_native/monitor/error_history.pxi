@@ -19,7 +19,7 @@ cdef const double MAX_SLOW_RATIO = 6.0
 cdef const double MAX_ERROR_RATIO = 100.0  # an error counts as at most this many recent ones
 
 
-cdef DelayedTable new_history():
+cpdef DelayedTable new_history():
     return DelayedTable(1, sizeof(ErrorHistory) // sizeof(double))
 
 

@@ -27,13 +27,14 @@ cdef class QuantileWorkspace:
 cdef class Intervals:
     """Quantiles of the target for each of the three predictions, whose errors all differ.
 
-    The present and the tasks have an `ErrorModel` each, which follows the stream. The shared
-    prediction speaks for all rows so far, so its quantiles are those of a uniform `sample` of all
+    The present and the tasks have an `ErrorModel` each, which follows the stream, and forecasts
+    have the errors `ahead`. The shared prediction speaks for all rows so far, so its quantiles are those of a uniform `sample` of all
     its errors. `new_task_rows` is a decaying count of the rows whose task was unknown when
     predicted.
     """
 
     cdef readonly ErrorModel present, tasks
+    cdef readonly HorizonErrors ahead
     cdef readonly Table sample
     cdef readonly Random random
     cdef public Py_ssize_t rows
@@ -43,20 +44,21 @@ cdef class Intervals:
 
     def __init__(self):
         self.present, self.tasks, self._no_history = ErrorModel(), ErrorModel(), new_history()
-        self.sample, self.random = Table(SHARED_SAMPLE), Random(0)
+        self.sample, self.random, self.ahead = Table(SHARED_SAMPLE), Random(0), HorizonErrors()
         self.least = self.least_positive = INFINITY
 
     cdef int resize(self, Py_ssize_t size) except -1:
         self.present.scale.resize(size)
+        self.ahead.model.scale.resize(size)
         return self.tasks.scale.resize(size)
 
-    cdef inline double _floored(self, double value) noexcept nogil:
+    cdef inline double floored(self, double value) noexcept nogil:
         return 0.0 if value < 0 and self.least >= 0 and self.rows >= MIN_ROWS_FOR_SIGN else value
 
     cdef inline double _possible(self, double quantile) noexcept nogil:
         """No count lies between 0 and 1, nor any claim under the least. A quantile there is 0."""
         cdef bint has_gap = self.least == 0 and self.n_positive >= MIN_POSITIVE_ROWS
-        return 0.0 if has_gap and quantile < self.least_positive else self._floored(quantile)
+        return 0.0 if has_gap and quantile < self.least_positive else self.floored(quantile)
 
     cdef int update(
         self,
@@ -78,16 +80,16 @@ cdef class Intervals:
         draw = self.random.below(self.rows)
         place = self.rows - 1 if self.rows <= SHARED_SAMPLE else draw
         if place < SHARED_SAMPLE:
-            self.sample.data[place] = target - self._floored(predictions.shared)
+            self.sample.data[place] = target - self.floored(predictions.shared)
             self._sample_version += 1
         if own is not None:
             if clock.epoch:
                 own.snapshot(clock.epoch, 1)
             is_new = (<ErrorHistory*>own.view(clock.epoch != 0)).rows == 0
             self.new_task_rows = NEW_TASK_DECAY * self.new_task_rows + is_new
-            self.tasks.update(x, z, own, self._floored(predictions.answer), target, clock)
+            self.tasks.update(x, z, own, self.floored(predictions.answer), target, clock)
         if own is None or draw % PRESENT_PERIOD == 0 or self.rows < PRESENT_FIRST_ROWS:
-            self.present.update(x, z, None, self._floored(predictions.present), target, clock)
+            self.present.update(x, z, None, self.floored(predictions.present), target, clock)
         return 0
 
     cdef double quantile(
@@ -103,7 +105,7 @@ cdef class Intervals:
         cdef ErrorModel errors = self.tasks
         if question == FOR_SHARED:
             return self._shared_quantile(workspace, x, predictions, probability)
-        answer = predictions.answer = self._floored(predictions.answer)
+        answer = predictions.answer = self.floored(predictions.answer)
         cdef bint is_unknown = question == FOR_TASK and own is None
         if question == FOR_PRESENT or errors.rows() < min(self.present.rows(), FEW_ROWS):
             errors, own = self.present, None
@@ -116,6 +118,23 @@ cdef class Intervals:
         other = self._shared_quantile(workspace, x, predictions, probability)
         return max(value, other) if probability > 0.5 else min(value, other)
 
+    cdef inline bint can_forecast(self) noexcept nogil:
+        return self.ahead.model.rows() >= FEW_ROWS
+
+    cdef double quantile_ahead(
+        self,
+        QuantileWorkspace workspace,
+        FeatureVector x,
+        DelayedTable own,
+        bint has_task,
+        double age,
+        double forecast,
+        double probability,
+    ) except? -1.0:
+        forecast, own = self.floored(forecast), self._no_history if has_task and own is None else own
+        error = self.ahead.quantile(x, workspace.z, own, age, forecast, probability)
+        return self._possible(forecast + error)
+
     cdef double _shared_quantile(
         self,
         QuantileWorkspace workspace,
@@ -123,9 +142,9 @@ cdef class Intervals:
         Predictions predictions,
         double probability,
     ) except? -1.0:
-        n, shared = min(self.rows, <Py_ssize_t>SHARED_SAMPLE), self._floored(predictions.shared)
+        n, shared = min(self.rows, <Py_ssize_t>SHARED_SAMPLE), self.floored(predictions.shared)
         if n < FEW_ROWS:  # the present's errors stand in, with its distance from the shared
-            answer = self._floored(predictions.answer)
+            answer = self.floored(predictions.answer)
             error = self.present.quantile(x, workspace.z, None, answer, probability)
             distance = fabs(predictions.answer - predictions.shared)
             return self._possible(shared + error + (4.0 * probability - 2.0) * distance)

@@ -12,6 +12,13 @@ cdef class Monitor:
         """Take in a row that the model has just learnt, with its predictions from before."""
         raise NotImplementedError
 
+    cdef int update_ahead(
+        self, FeatureVector x, object task, Horizon horizon, double forecast, double target,
+        DelayClock clock,
+    ) except -1:
+        """After `update`, take in the same row's forecast from an earlier origin."""
+        raise NotImplementedError
+
     cdef double quantile(
         self,
         object workspace,
@@ -19,17 +26,22 @@ cdef class Monitor:
         object task,
         Question question,
         Predictions predictions,
+        double age,
         double probability,
     ) except? -1.0:
-        """A quantile of the target. It writes only to the workspace."""
+        """A quantile of the target, for a forecast if `age` is not 0. It writes the workspace."""
         raise NotImplementedError
 
 
 @cython.final
 cdef class TaskMonitor:
-    """What the monitor keeps for one task. Only regression has a `history`."""
+    """What the monitor keeps for one task. Only regression has a `history`.
+
+    Once it has been forecast, it also has that of the errors `ahead`.
+    """
 
     cdef readonly DelayedTable history
+    cdef public DelayedTable ahead
     cdef readonly ResidualDetector detector
 
     def __init__(self, bint is_regression, ResidualDetector stream):
@@ -91,9 +103,15 @@ cdef class ModelMonitor(Monitor):
         object task,
         Question question,
         Predictions predictions,
+        double age,
         double probability,
     ) except? -1.0:
         self.standardizer.transform(x, (<QuantileWorkspace>workspace).z)
+        if age and self.intervals.can_forecast():
+            history = None if task is None else (<TaskMonitor>task).ahead
+            return self.intervals.quantile_ahead(
+                workspace, x, history, task is not None, age, predictions.answer, probability
+            )
         history = None if task is None else (<TaskMonitor>task).history
         return self.intervals.quantile(workspace, x, history, question, predictions, probability)
 
@@ -119,6 +137,16 @@ cdef class ModelMonitor(Monitor):
         if tested_features and self.drift.stream.pending == 0:
             self._refresh_units()
         return 0
+
+    cdef int update_ahead(
+        self, FeatureVector x, object task, Horizon horizon, double forecast, double target,
+        DelayClock clock,
+    ) except -1:
+        cdef TaskMonitor own = task
+        if own is not None and own.ahead is None:
+            own.ahead = new_history()
+        history, forecast = None if own is None else own.ahead, self.intervals.floored(forecast)
+        return self.intervals.ahead.update(x, self._z, history, horizon, forecast, target, clock)
 
     cdef int _add_features(self, Py_ssize_t n_dense) except -1:
         if self._clock.rows <= FEATURE_SETTLING_ROWS:

@@ -4,6 +4,7 @@ cdef type TIME = datetime.time
 cdef Py_ssize_t FIRST_WEEKDAY = _calendar.FIRST_LEVEL["weekday"]
 cdef Py_ssize_t FIRST_MONTH = _calendar.FIRST_LEVEL["month"]
 cdef Py_ssize_t FIRST_WEEK_HOUR = _calendar.FIRST_LEVEL["week_hour"]
+cdef Py_ssize_t FIRST_DAY = _calendar.FIRST_LEVEL["day"]
 
 # The calendar repeats every 400 years, weekdays and all.
 cdef object MONTHS_IN_CYCLE = 400 * 12
@@ -11,32 +12,43 @@ cdef object HOURS_IN_CYCLE = 146_097 * 24
 cdef object UNIX_EPOCH = datetime.date(1970, 1, 1).toordinal()
 
 
-cdef bint find_calendar_levels(value, Py_ssize_t* levels) except -1:
-    """Write a date's four positions in `_calendar.LEVELS`, with −1 for one it lacks.
+cdef bint read_calendar(value, Py_ssize_t* levels, double* seconds) except -1:
+    """Write a date's five positions in `_calendar.LEVELS`, with −1 for one it lacks, and its time.
 
-    Return False for NaT.
+    That is in seconds since 1970 by its own clock, so that days stay 24 hours long, and NaN for a
+    time of day. Return False for NaT.
     """
-    day, clock = value, 0
+    day, clock, seconds[0] = value, 0, NAN
     if isinstance(value, DATETIME):
         clock = value.hour
         if clock != clock:  # pandas' NaT is a datetime
             return False
+        seconds[0] = (
+            3600.0 * datetime_hour(value) + 60.0 * datetime_minute(value) + datetime_second(value)
+            + 1e-6 * datetime_microsecond(value)
+        )
     elif isinstance(value, TIME):
         day, clock = None, value.hour
-    elif not isinstance(value, DATE):
+    elif isinstance(value, DATE):
+        seconds[0] = 0.0
+    else:
         ticks = _durations.unpack_ticks(value)[0]
         if ticks == _durations.NAT:
             return False
         day, clock = day_and_hour(ticks, value.dtype)
-    cdef Py_ssize_t hour = clock
-    cdef Py_ssize_t weekday = 0 if day is None else day.weekday()
-    cdef Py_ssize_t month = 1 if day is None else day.month
-    if not (0 <= hour < 24 and 0 <= weekday < 7 and 1 <= month <= 12):  # a subclass can say so
+        seconds[0] = _durations.seconds(value)
+    cdef Py_ssize_t hour = clock, ordinal = 0, month = 1, day_of_month = 1
+    if day is not None:
+        ordinal, month, day_of_month = DATE.toordinal(day), date_month(day), date_day(day)
+    if day is value:
+        seconds[0] += 86_400.0 * (ordinal - <Py_ssize_t>UNIX_EPOCH)
+    if not 0 <= hour < 24:  # a subclass can say so
         raise ValueError(f"{value!r} has no place in the calendar")
-    levels[0] = hour
-    levels[1] = -1 if day is None else FIRST_WEEKDAY + weekday
-    levels[2] = -1 if day is None else FIRST_MONTH + month - 1
-    levels[3] = -1 if day is None else FIRST_WEEK_HOUR + 24 * weekday + hour
+    cdef Py_ssize_t weekday = (ordinal + 6) % 7
+    levels[0], levels[1], levels[2] = hour, FIRST_WEEKDAY + weekday, FIRST_MONTH + month - 1
+    levels[3], levels[4] = FIRST_WEEK_HOUR + 24 * weekday + hour, FIRST_DAY + day_of_month - 1
+    if day is None:
+        levels[1] = levels[2] = levels[3] = levels[4] = -1
     return True
 
 

@@ -60,7 +60,7 @@ cdef class FeatureIndex(Reader):
 
     cdef readonly list kinds, columns, levels
     cdef public LevelFilter level_filter
-    cdef readonly Py_ssize_t n_week_hours
+    cdef readonly Py_ssize_t n_fine_calendar
     cdef dict _top_columns, _sentinel_flags
 
     def __init__(self, Py_ssize_t max_features, notices):
@@ -135,8 +135,8 @@ cdef class FeatureIndex(Reader):
             column.calendar.data[<Py_ssize_t>level] = index
         self._describe(kind, column, level)
         self._new_index(column.name)
-        if self.is_week_hour(index):
-            self.n_week_hours += 1
+        if self.is_fine_calendar(index):
+            self.n_fine_calendar += 1
         elif len(column.when_missing) < MAX_MISSING_LEVELS:
             for column in branch:
                 if len(column.when_missing) < MAX_MISSING_LEAVES:
@@ -177,8 +177,8 @@ cdef class FeatureIndex(Reader):
             self._sentinel_flags[index, value] = self._new_index(self.names[index])
         return self._sentinel_flags[index, value]
 
-    cpdef bint is_week_hour(self, Py_ssize_t index) except -1:
-        """An hour of the week only refines the hour and the weekday, and is never dense."""
+    cpdef bint is_fine_calendar(self, Py_ssize_t index) except -1:
+        """Whether it is an hour of the week or a day of the month, which are never dense."""
         return self.kinds[index] is CALENDAR and self.levels[index] >= FIRST_WEEK_HOUR
 
     cpdef bint bind(self, list columns, Row row) except -1:

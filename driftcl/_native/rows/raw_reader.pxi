@@ -93,9 +93,12 @@ cdef class RawReader(FeatureIndex):
 
     cdef bint _read_date(self, RawColumn column, tuple path, value, Row row) except -1:
         """False if the date is NaT."""
-        cdef Py_ssize_t[4] levels
-        if not find_calendar_levels(value, levels):
+        cdef Py_ssize_t[5] levels
+        cdef double seconds
+        if not read_calendar(value, levels, &seconds):
             return False
+        if seconds == seconds:
+            row.times[dotted(path) if column is None else column.name] = seconds
         for level in levels:
             if level < 0:
                 continue

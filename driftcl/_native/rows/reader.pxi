@@ -14,12 +14,12 @@ cdef class Row:
     """A row as it was read: the `indices` and `values` of its known features, NaN if missing.
 
     `unknown` lists the values that have no index yet. `categorical` has the paths of the features
-    that the row's frame declares to be categories.
+    that the row's frame declares to be categories. `times` has each date in seconds, by its name.
     """
 
     def __init__(self):
         self.indices, self.values = Indices(16), Table(16)
-        self.unknown, self.categorical = [], NO_PATHS
+        self.unknown, self.categorical, self.times = [], NO_PATHS, {}
         # Rows mostly repeat their keys in order, and an identity test beats a look-up.
         self._last_keys, self._last_indices = [], Indices(16)
         self._lookups, self._column_indices = Indices(), Indices()
@@ -86,6 +86,8 @@ cdef class Reader:
         row.size, row._n_items = 0, n_items
         if row.unknown:
             row.unknown = []
+        if row.times:
+            row.times.clear()
         if n_items > len(last_keys):
             row.reserve(n_items)
             row._last_indices.reserve(n_items)
@@ -177,6 +179,14 @@ cdef class Reader:
             self._name_index.update()
         return index
 
+    cdef double number_of(self, key, Row row) except? -1.0:
+        """The value of a known number at the top of a row that has been read, or NaN."""
+        cdef Py_ssize_t index = self._index_of.get(key, 0)
+        for i in range(row.size if index else 0):
+            if row.indices.data[i] == index:
+                return row.values.data[i]
+        return NAN
+
     cdef Py_ssize_t _new_index(self, name) except -1:
         self.names.append(name)
         self.n_features += 1
@@ -194,6 +204,7 @@ cdef class Reader:
     cpdef bint bind(self, list columns, Row row) except -1:
         """Prepare `read_bound` for a matrix with these columns. False if it must be read by row."""
         row._n_columns = len(columns)
+        row.times.clear()
         row._column_indices.reserve(row._n_columns)
         row.reserve(row._n_columns)
         for position in range(row._n_columns):

@@ -101,10 +101,14 @@ cdef class WeightedTarget:
     process_noise_scale
         Below 1 if rows tell little, as with a rare class. Weights are then expected to drift less
         in each row.
+    max_step
+        The most that the row may move a tracker's prediction. Only rare large targets limit it.
+    is_repeat
+        The row has been learnt before, so its error is no evidence of how good a prediction is.
     """
 
     def __init__(self, double value=0.0, double weight=1.0, double variance=1.0):
-        self.value, self.variance = value, variance
+        self.value, self.variance, self.max_step = value, variance, INFINITY
         self.weight = self.absolute_weight = self.unfiltered_weight = weight
         self.robust_weight = self.design_effect = self.process_noise_scale = 1.0
 

@@ -64,10 +64,13 @@ def outlier_filter(old: list[Any]) -> State:
 
 
 def delay_estimator(old: State) -> State:
+    delay, clock, backlog, n_ages, prompt_run = old["counts"]
     return {
-        **named("delay clock backlog n_samples prompt_run", old["counts"]),
-        **named("is_measured has_label", old["flags"][:2]),
+        # The backlog then counted only the predictions before the first label.
+        **named("delay clock backlog prompt_run", [delay, clock, max(backlog, delay), prompt_run]),
+        "is_known": clock > 0,
         **named("last_key last_time learnt_key", old["last"]),
         "notes": old["notes"],
-        "ages": old["ages"],
+        "ages/bins": old["ages"],
+        "ages/count": n_ages,
     }

@@ -13,6 +13,8 @@ def to_format_3(state: State, format: int, params: dict[str, Any]) -> State:
     if format == 1:
         return _linear_1.flatten(state, has_classes)
     flat = _linear_2.flatten(state, has_classes)
+    delay = params.get("delay", flat["clock/lag"])
+    flat["is_late"] = bool(flat["delay/delay"] if delay == "auto" else delay)
     if "lasting" in state["model"]:
         flat |= under("boosted", _boosted_2.flatten(state["model"]))
     return flat

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Sequence
 
-from driftcl._native.models import CONTEXT_NAMES, CORRECTION_NAMES, MAX_OVERFLOW_COLUMNS
+from driftcl._native.models import CONTEXT_NAMES, CORRECTION_NAMES, HISTORY_NAMES, MAX_OVERFLOW_COLUMNS
 from driftcl._native.trees import MISSING_BIN, N_BINS
 from driftcl.state._fields import (
     Array,
@@ -18,8 +19,9 @@ from driftcl.state._fields import (
     random_state,
 )
 from driftcl.state.schema.forest import RESERVOIR_FOREST, WINDOW_FOREST
+from driftcl.state.schema.horizon import horizon_model
 from driftcl.state.schema.linear import DRIFT_ENSEMBLE, PARTIAL_POOLING, combiner
-from driftcl.state.schema.model import MODEL
+from driftcl.state.schema.model import BEFORE_HORIZON
 
 N_COLUMN_KINDS, N_STATUSES = 6, 3  # a feature's status may also be its column, after those
 
@@ -57,23 +59,25 @@ def _combiner(situation: str, number: int) -> Group:
     return Group(situation, lambda booster: booster.combiners[number], entries)
 
 
+def _forest_columns(first: Sequence[str], store: str) -> Names:
+    """Those of a forest that sees some named columns before the row's own."""
+    n_columns = operator.attrgetter(f"{store}.n_columns")
+    return Names("columns", "forest columns", lambda it: [*first, *range(n_columns(it) - len(first))])
+
+
 def _booster(situations: Sequence[str]) -> list[Entry]:
     return [
         Names("corrections", "corrections", CORRECTION_NAMES),
         Names("experts", "booster experts", ["stacked", "base", *CORRECTION_NAMES[:-1]]),
         *[_combiner(situation, number) for number, situation in enumerate(situations)],
-        Names(
-            "columns",
-            "forest columns",
-            lambda it: [*CONTEXT_NAMES, *range(it.window.store.n_columns - len(CONTEXT_NAMES))],
-        ),
+        _forest_columns(CONTEXT_NAMES, "window.store"),
         Group("window", "window", WINDOW_FOREST),
         Group("short_window", "short_window", WINDOW_FOREST),
     ]
 
 
 BOOSTED_MODEL: list[Entry] = [
-    *MODEL,
+    *BEFORE_HORIZON,
     Group(
         "boosted",
         "model",
@@ -81,6 +85,7 @@ BOOSTED_MODEL: list[Entry] = [
             random_state("random", "random"),
             Group("columns", "columns", _COLUMNS),
             Rebuild(lambda model: model.open_columns()),
+            Size("forest columns", "columns.size"),
             Group("reservoir", "reservoir", RESERVOIR_FOREST),
             Group("ensemble", "ensemble", DRIFT_ENSEMBLE),
             Group("pooling", "pooling", PARTIAL_POOLING),
@@ -92,4 +97,5 @@ BOOSTED_MODEL: list[Entry] = [
             Group("local_booster", "local_booster", _booster(["combiner"])),
         ],
     ),
+    horizon_model([_forest_columns(HISTORY_NAMES, "store"), *RESERVOIR_FOREST]),
 ]

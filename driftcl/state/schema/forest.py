@@ -184,7 +184,6 @@ def _n_tails(tails: Any) -> int:
 
 
 RESERVOIR_FOREST: list[Entry] = [
-    Size("forest columns", "store.n_columns"),
     *_FOREST,
     Rebuild(lambda forest: forest.reservoir.recount(forest.reservoir.n_classes)),
     Size("reservoir classes", "reservoir.n_classes"),

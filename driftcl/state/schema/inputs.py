@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from driftcl._native.models import AGE_BINS, NOTE_FIELDS
+from driftcl._native.models import AGE_BINS, NOTE_FIELDS, REPEAT_CELLS
 from driftcl._native.rows import FILTER_BUCKETS, FILTER_WAYS, LevelFilter
 from driftcl.core._checks import check_count, checked_array
 from driftcl.inputs import _calendar
@@ -119,7 +120,7 @@ FIRST_ROWS: list[Entry] = [
             ),
             Array("indices", ("values",), below="features"),
             Array("values", ("values",)),
-            *numbers("target weight"),
+            *numbers("target weight time"),
             Value("task"),
         ],
         most=WARM_UP_ROWS - 1,
@@ -191,11 +192,25 @@ def _file_notes(estimator: Any, notes: Any) -> None:
 
 _COUNTS: dict[str, Any] = {"least": 0, "most": 2.0**62}
 
+CLOCK: Sequence[Entry] = numbers("rows lag last_epoch rows_in_epoch first_growth last_growth")
+
+
+def running_median(n_bins: int) -> list[Entry]:
+    return [Array("bins", (n_bins, 2), least=0, most=1e300), Number("count", **_COUNTS)]
+
+
+REPEAT_DETECTOR: list[Entry] = [
+    Array("hashes", (REPEAT_CELLS,)),
+    *numbers("run distinct chance"),
+    Flag("is_repeating"),
+]
+
 DELAY_ESTIMATOR: list[Entry] = [
-    *numbers("delay clock backlog n_samples prompt_run last_key last_time learnt_key", **_COUNTS),
-    Flag("is_measured"),
-    Flag("has_label"),
-    Array("ages", (AGE_BINS, 2), **_COUNTS),
+    *numbers("delay clock backlog prompt_run late_run unrecognised unpredicted", **_COUNTS),
+    *numbers("passed_over first_key last_key last_time repeated_calls learnt_key", **_COUNTS),
+    Flag("is_known"),
+    Array("projections", (2, 2)),
+    Group("ages", "ages", running_median(AGE_BINS)),
     Length("notes", "notes", lambda estimator: len(_waiting_notes(estimator))),
     Array("notes", ("notes", len(NOTE_FIELDS)), Access(_waiting_notes, _file_notes), **_COUNTS),
 ]

@@ -140,6 +140,7 @@ DRIFT_ENSEMBLE: list[Entry] = [
     Group("state", "state", tracker_state("trackers", "features")),
     Names("experts", "experts", lambda ensemble: ensemble.expert_names),
     Group("combiner", "combiner", combiner("trackers", "experts")),
+    Group("spare", "spare", combiner("trackers", "experts")),
     Group(
         "concepts",
         "pool",

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from driftcl.state._fields import Check, Entry, Group, Number, Rebuild, Size, numbers
+from driftcl._native.models import RepeatDetector
+from driftcl.state._fields import Array, Check, Entry, Flag, Group, Number, Part, Rebuild, Size, numbers
 from driftcl.state.schema import inputs, linear
 from driftcl.state.schema.engine import LABELS_AND_WARNINGS
+from driftcl.state.schema.horizon import TIME_COLUMN, horizon_model
 from driftcl.state.schema.monitor import MONITOR
 from driftcl.state.schema.tasks import TASKS
 
-MODEL: list[Entry] = [
+BEFORE_HORIZON: list[Entry] = [
     *inputs.RAW_FEATURES,
     *LABELS_AND_WARNINGS,
     Rebuild(lambda engine: engine.reset()),
@@ -17,11 +19,10 @@ MODEL: list[Entry] = [
     *inputs.FIRST_ROWS,
     Number("least_target"),
     Group("delay", lambda it: it.delay_estimator if it.is_auto else None, inputs.DELAY_ESTIMATOR),
-    Group(
-        "clock",
-        "linear.clock",
-        numbers("rows lag last_epoch rows_in_epoch first_growth last_growth"),
-    ),
+    Flag("is_late"),
+    Part("repeats", "repeats", lambda engine: RepeatDetector(), inputs.REPEAT_DETECTOR),
+    Group("time_column", "times.finder", TIME_COLUMN),
+    Group("clock", "linear.clock", inputs.CLOCK),
     Group("inputs", "linear.preprocessor", inputs.PREPROCESSOR),
     Check(
         lambda engine: engine.linear.preprocessor.n_dense <= engine.params.max_dense + 1,
@@ -42,5 +43,12 @@ MODEL: list[Entry] = [
         ],
     ),
     Group("monitor", "monitor", MONITOR),
+    Group(
+        "floor",
+        "floor",
+        [Array("counts", ("scores",), least=0), *numbers("factor misses exposure rows", least=0)],
+    ),
     *TASKS,
 ]
+
+MODEL: list[Entry] = [*BEFORE_HORIZON, horizon_model()]

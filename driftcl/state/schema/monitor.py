@@ -9,6 +9,7 @@ from typing import Any, get_args
 import numpy as np
 
 from driftcl._native.monitor import (
+    AGE_KNOTS,
     N_BUCKETS,
     N_COVARIATES,
     SHARED_SAMPLE,
@@ -43,15 +44,15 @@ _HISTORY_FIELDS = history_fields()
 _HISTORY_SIZES = [_HISTORY_FIELDS.index(name) for name in ("rows", "slow", "medium", "fast")]
 
 
-def _has_valid_history(owner: Any) -> bool:
-    copies = [owner.history, owner.history.newer, owner.history.older]
-    return all(copy is None or (copy.flat[_HISTORY_SIZES] >= 0).all() for copy in copies)
+def error_history(attribute: str) -> list[Entry]:
+    table = Delayed("history", (1, "history"), attribute)
 
+    def is_valid(owner: Any) -> bool:
+        copies = [table.get(owner), table.get(owner).newer, table.get(owner).older]
+        return all(copy is None or (copy.flat[_HISTORY_SIZES] >= 0).all() for copy in copies)
 
-HISTORY: list[Entry] = [
-    Delayed("history", (1, "history")),
-    Check(_has_valid_history, "a history of errors has a negative count or size"),
-]
+    return [table, Check(is_valid, "a history of errors has a negative count or size")]
+
 
 _ERROR_MODEL: list[Entry] = [
     Delayed("scale", (2, "scale weights"), "scale.weights"),
@@ -67,13 +68,15 @@ _ERROR_MODEL: list[Entry] = [
             Number("pending", least=0, most=16),
         ],
     ),
-    *HISTORY,
+    *error_history("history"),
 ]
 
 _INTERVALS: list[Entry] = [
     Names("history_fields", "history", _HISTORY_FIELDS),
     Group("present", "present", _ERROR_MODEL),
     Group("tasks", "tasks", _ERROR_MODEL),
+    Group("ahead", "ahead.model", _ERROR_MODEL),
+    Array("ahead/knots", (AGE_KNOTS, 2), "ahead.knots", least=0),
     Array("sample", (SHARED_SAMPLE,)),
     Count("rows"),
     random_state("random", "random"),

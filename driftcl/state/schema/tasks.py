@@ -6,7 +6,8 @@ import dataclasses
 from collections.abc import Hashable
 from typing import Any
 
-from driftcl._native.models import LOCAL_SCORE_FIELDS, VISIT_FIELDS
+from driftcl._native.models import LOCAL_SCORE_FIELDS, VISIT_FIELDS, LabelHistory
+from driftcl._native.monitor import new_history
 from driftcl.state._fields import (
     Access,
     Array,
@@ -24,9 +25,10 @@ from driftcl.state._fields import (
     Value,
     numbers,
 )
+from driftcl.state.schema.horizon import LABEL_HISTORY
 from driftcl.state.schema.inputs import OUTLIER_FILTER
 from driftcl.state.schema.linear import tracker_state
-from driftcl.state.schema.monitor import HISTORY, TASK_DETECTOR
+from driftcl.state.schema.monitor import TASK_DETECTOR, error_history
 
 
 @dataclasses.dataclass
@@ -98,11 +100,18 @@ TASKS: list[Entry] = [
             Rebuild(_make_room),
             Group("", "task", _TASK),
             Optional(
+                "history",
+                "task.history",
+                lambda item: LabelHistory(item.engine.linear.loss.n_outputs),
+                LABEL_HISTORY,
+            ),
+            Optional(
                 "monitor",
                 "task.monitor",
                 lambda item: item.engine.monitor.new_task(),
                 [
-                    Group("", lambda own: own.history and own, HISTORY),
+                    Group("", lambda own: own.history and own, error_history("history")),
+                    Optional("ahead", "ahead", lambda own: new_history(), error_history("")),
                     Group("detector", "detector", TASK_DETECTOR),
                 ],
             ),

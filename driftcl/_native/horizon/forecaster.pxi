@@ -1,0 +1,229 @@
+# The forest sees these columns, then each naive forecast less the stacked one, and then the row's
+# own. With many classes they are of the leading one. Saved states know them by name.
+cdef enum HistoryColumn:
+    FORECAST_CLASS  # a category
+    AGE
+    DAY_OF_MONTH
+    ENTRIES
+    UNIT
+    LAST_LEVEL
+    STACKED_STEP  # from the last label
+    STREAM_LAST  # the stream's last entry and last cycle, over its last four cycles
+    STREAM_CYCLE
+    FIRST_NAIVE_COLUMN
+    N_HISTORY_COLUMNS = FIRST_NAIVE_COLUMN + N_NAIVE
+
+HISTORY_NAMES = [
+    "leading class", "age", "day of month", "entries", "unit", "last level", "stacked step", "stream last",
+    "stream cycle", *NAIVE_NAMES,
+]
+
+cpdef enum:
+    N_COMBINERS = 4  # for ages up to 1.5, 6 and 24 periods, and beyond
+
+cdef const double MAX_NAIVE_STEP = 20.0  # in units
+cdef const double MAX_TARGET_STEP = 30.0
+cdef const double EXPECTED_SHARE = 0.1  # of a forecast of a class, which may else be 0 or 1
+cdef const double YOUNG_ENTRIES = 8.0  # a history of so many counts half, since its unit is unsure
+cdef const double STACKER_ERROR_WINDOW = 2000.0
+
+
+@cython.final
+cdef class Forecast(Combination):
+    """A `DirectForecaster`'s output. Its `prediction` is `level` + `unit` × (`raw` + the trees).
+
+    For regression the level is the last label, and the unit the series' typical change. For classes
+    they are 0 and 1, and the base is the shared prediction.
+    """
+
+    cdef readonly Table naive, prediction, expected
+    cdef readonly TreeRow row
+    cdef readonly LeafOutputs trees
+    cdef readonly double age, level, unit
+    cdef Py_ssize_t stacker, n_entries
+
+    def __init__(self, Py_ssize_t n_outputs, DirectForecaster forecaster):
+        Combination.__init__(self, n_outputs, forecaster.combiners[0])
+        self.naive, self.prediction = Table(n_outputs, N_NAIVE), Table(n_outputs)
+        self.expected = Table(n_outputs + 1)
+        if forecaster.forest is not None:
+            self.row = TreeRow(N_HISTORY_COLUMNS + forecaster.columns.max_size)
+            self.trees = forecaster.forest.new_output()
+
+
+@cython.final
+cdef class DirectForecaster:
+    """Forecasts a row from its series' history as of an origin, at any age.
+
+    One of the `stackers` combines the naive forecasts, and in a boosted model a `forest` corrects
+    that. All series share them, since each is measured in its own unit. `errors` has each stacker's
+    rows and its mean squared error.
+    """
+
+    cdef readonly Seasons seasons
+    cdef readonly list combiners
+    cdef readonly Table errors
+    cdef readonly Forest forest
+    cdef TreeColumns columns
+    cdef Loss _loss
+    cdef WeightedTarget _y
+    cdef Table _p
+
+    def __init__(self, Loss loss, Forest forest, TreeColumns columns, params):
+        self._loss, self.forest, self.columns = loss, forest, columns
+        self.seasons, self.errors, self._y = Seasons(), Table(N_COMBINERS, 2), WeightedTarget()
+        first = params.first_weights if loss.is_regression else {}
+        weights, self.combiners = [first.get(name, 0.0) for name in NAIVE_NAMES], []
+        for _ in range(N_COMBINERS):
+            combiner = Combiner(loss, weights, params.prior, range(N_NAIVE))
+            self.combiners.append(combiner)
+        self._p = Table(8)
+        self._p.flat[:5] = params.inflation, params.huber, params.temper, params.switch, params.noise
+
+    cdef inline PyObject* _combiner(self, Py_ssize_t number) noexcept nogil:
+        return list_item(<PyObject*>self.combiners, number)
+
+    cdef bint predict(
+        self,
+        LabelHistory history,
+        LabelHistory stream,
+        double time,
+        double origin,
+        Output model,
+        bint delayed,
+        Forecast out,
+    ) noexcept nogil:
+        """Draw on the labels before `time`, up to `origin`. False if the series has none."""
+        cdef HistorySpans spans
+        period, n_outputs = self.seasons.period, self._loss.n_outputs
+        origin = min(origin, nextafter(time, -INFINITY))
+        last, last_of_stream = history.find(origin, period), stream.find(origin, period)
+        if last == 0:
+            return False
+        find_spans(history, self.seasons, time, last, &spans)
+        expected = out.expected.data + (not self._loss.is_regression)
+        self._loss.scores(model.shared, out.expected.data)
+        for o in range(n_outputs):
+            naive_forecasts(history, &spans, self.seasons.cycle, o, expected[o], out.naive.row(o))
+        out.age, out.level, out.unit, out.n_entries = spans.age, 0.0, 1.0, last
+        out.stacker = (spans.age > 1.5) + (spans.age > 6.0) + (spans.age > 24.0)
+        if self._loss.is_regression:
+            out.level, out.unit = out.naive.data[0], unit_of(history, last, stream, last_of_stream)
+            if not (out.unit > 1e-100 and fabs(out.level) < INFINITY):
+                return False
+        for o in range(n_outputs):
+            out.base.data[o] = 0.0 if self._loss.is_regression else model.shared[o]
+            self._set_corrections(out, o, expected[o])
+        (<Combiner>self._combiner(out.stacker)).predict(out, delayed)
+        copy(out.prediction.data, out.raw.data, n_outputs)
+        if self.forest is not None:
+            out.row.put(DAY_OF_MONTH, day_of_month(time) if self.seasons.has_dates else NAN, False)
+            self._set_columns(out, last, stream, last_of_stream, model.row)
+            self.forest.predict(out.row, None, delayed, out.trees)
+            add_scaled(out.prediction.data, out.trees.correction.data, 1.0, n_outputs)
+        out.prediction.data[0] = out.level + out.unit * out.prediction.data[0]
+        return True
+
+    cdef void _set_corrections(self, Forecast out, Py_ssize_t output, double expected) noexcept nogil:
+        """Put each naive forecast on the scale of the raw prediction, in place.
+
+        For the stacker, a season that a series has not yet seen is like the next shorter one.
+        """
+        steps, corrections = out.naive.row(output), out.values.row(output)
+        for k in range(<Py_ssize_t>N_NAIVE):
+            if steps[k] != steps[k]:
+                season = (k - FIRST_SEASONAL) // PER_SEASON
+                if k < FIRST_SEASONAL or not self.seasons.lengths[season]:
+                    corrections[k] = 0.0
+                elif season and self.seasons.refines(season):
+                    corrections[k] = corrections[k - PER_SEASON]
+                else:
+                    corrections[k] = corrections[<int>LAST_CYCLE]
+                continue
+            if self._loss.is_regression:
+                steps[k] = (steps[k] - out.level) / out.unit
+            else:
+                p = EXPECTED_SHARE * expected + (1.0 - EXPECTED_SHARE) * clip(steps[k], 0.0, 1.0)
+                steps[k] = 0.5 * log(p * (1.0 - expected) / ((1.0 - p) * expected))
+            corrections[k] = clip(steps[k], -MAX_NAIVE_STEP, MAX_NAIVE_STEP)
+
+    cdef void _set_columns(
+        self,
+        Forecast out,
+        Py_ssize_t n_entries,
+        LabelHistory stream,
+        Py_ssize_t last,
+        TreeRow features,
+    ) noexcept nogil:
+        """Trees cannot subtract, so each naive forecast is given as a step from the stacked one."""
+        cdef Py_ssize_t leader = 0, cycle = self.seasons.cycle
+        raw = out.raw.data
+        for o in range(1, self._loss.n_outputs):
+            leader = o if raw[o] > raw[leader] else leader
+        step = raw[leader] - out.base.data[leader]
+        out.row.put(FORECAST_CLASS, leader, True)
+        out.row.put(AGE, out.age, False)
+        out.row.put(ENTRIES, min(n_entries, 4 * cycle), False)
+        out.row.put(UNIT, out.unit, False)
+        out.row.put(LAST_LEVEL, out.level / out.unit + raw[leader], False)
+        out.row.put(STACKED_STEP, step, False)
+        usual = stream.last_labels(last, 4 * cycle, leader) or NAN
+        out.row.put(STREAM_LAST, stream.last_labels(last, 1, leader) / usual, False)
+        out.row.put(STREAM_CYCLE, stream.last_labels(last, cycle, leader) / usual, False)
+        for k in range(<Py_ssize_t>N_NAIVE):
+            out.row.put(FIRST_NAIVE_COLUMN + k, out.naive.row(leader)[k] - step, False)
+        size = self.columns.size * sizeof(features.cells[0])
+        memcpy(out.row.cells + <int>N_HISTORY_COLUMNS, features.cells, size)
+
+    cdef int snapshot(self, double epoch) except -1:
+        for combiner in self.combiners:
+            (<Combiner>combiner).snapshot(epoch)
+        return 0 if self.forest is None else self.forest.snapshot(epoch)
+
+    cdef int update(self, Forecast issued, WeightedTarget y, double weight) except -1:
+        """Learn from a forecast, with this sample weight. Its leaves are overwritten."""
+        cdef WeightedTarget own = self._y
+        share = issued.n_entries / (issued.n_entries + YOUNG_ENTRIES)
+        own.value, own.weight, own.absolute_weight = y.value, share * y.unfiltered_weight, share * weight
+        own.process_noise_scale = y.process_noise_scale
+        if self._loss.is_regression:
+            step, errors = (y.value - issued.level) / issued.unit, self.errors.row(issued.stacker)
+            error = clip(step - issued.raw.data[0], -MAX_TARGET_STEP, MAX_TARGET_STEP)
+            errors[0] += 1.0
+            errors[1] += (error * error - errors[1]) / min(1.0 + errors[0] / 8.0, STACKER_ERROR_WINDOW)
+            own.value, own.variance = issued.raw.data[0] + error, max(errors[1], 1e-3)
+            if self.forest is not None:  # which makes up for the bias
+                own.weight /= max(1.0, fabs(error) / (self._p.data[1] * sqrt(own.variance)))
+        cdef Combiner combiner = <Combiner>self._combiner(issued.stacker)
+        own.weight /= self._p.data[0]
+        own.process_noise_scale = self._p.data[4]
+        combiner.stacker.update(issued, own, 0.0)
+        own.weight, own.process_noise_scale = own.weight * self._p.data[2], self._p.data[3]
+        if own.weight:
+            combiner.mixture.update(issued.experts, own, 0.0)
+        if self.forest is None:
+            return 0
+        self.forest.predict(issued.row, None, False, issued.trees)
+        return self.forest.update(issued.row, None, issued.trees, issued.raw, own)
+
+
+cdef inline double day_of_month(double seconds) noexcept nogil:
+    """From 0, in years that start on 1 March, whose months have 153 days to each five."""
+    day = floor(seconds / DAY) + 719_468.0  # since 1 March of the year 0
+    day -= 146_097.0 * floor(day / 146_097.0)
+    day -= 36_524.0 * min(floor(day / 36_524.0), 3.0)
+    day = fmod(day, 1461.0)
+    day -= 365.0 * min(floor(day / 365.0), 3.0)
+    return day - floor((153.0 * floor((5.0 * day + 2.0) / 153.0) + 2.0) / 5.0)
+
+
+cdef double unit_of(
+    LabelHistory history, Py_ssize_t last, LabelHistory stream, Py_ssize_t last_of_stream
+) noexcept nogil:
+    """The root mean square change of a series. A short or constant one leans on the stream's."""
+    span, newness = last_entries(last, LONG_RUN), 1.0 / (1.0 + last)
+    own, level = history.mean(span, CHANGE_SUM), history.label(span, 0)
+    pooled = stream.mean(last_entries(last_of_stream, LONG_RUN), CHANGE_SUM)
+    pooled = pooled if pooled > 0 else 0.0
+    young = newness * newness * newness
+    return sqrt((own + young * pooled if own > 0 else pooled) + young * level * level)

@@ -1,0 +1,236 @@
+cpdef enum:
+    MAX_HISTORY_CELLS = 16_777_216  # 128 MB, for all tasks together
+    MAX_HISTORY_ENTRIES = 2048
+    MIN_HISTORY_ENTRIES = 8
+
+cdef const double MIN_FORECAST_ROWS = 24.0  # that are learnt before a forecast is used
+cdef const Py_ssize_t ISSUED_PERIOD = 2  # one prediction in so many is also learnt at its own age
+# Rows are forecast from up to this many days before, within these bounds in periods. One in so
+# many may go this many times further.
+cdef const double USUAL_DAYS = 8.0
+cdef const double MIN_USUAL_PERIODS = 32.0
+cdef const double MAX_USUAL_PERIODS = 1024.0
+cdef const Py_ssize_t LONG_AGE_PERIOD = 8
+cdef const double LONG_AGE_FACTOR = 8.0
+cdef const double LATE_CARRY = 0.7
+
+
+@cython.final
+cdef class HorizonOutput:
+    """`answer` mixes the `forecast` with `weight` of the model's answer, if it `has_forecast`.
+
+    `stream_age` is the time since the stream's last label.
+    """
+
+    cdef readonly Forecast forecast
+    cdef readonly Table answer
+    cdef readonly bint has_forecast
+    cdef readonly double stream_age, weight
+
+    def __init__(self, Py_ssize_t n_outputs, HorizonModel model):
+        self.forecast, self.answer = Forecast(n_outputs, model.forecaster), Table(n_outputs)
+
+
+@cython.final
+cdef class HorizonModel:
+    """Gives a row that has a time the answer for its own horizon.
+
+    It keeps the label history of the `stream` and of each task. Each labelled row is forecast as of
+    a random earlier origin, so the `forecaster` learns every horizon from ordinary training. Those
+    forecasts use weights as old as its own `clock` says, whose errors are not flattered by what was
+    learnt since the origin. `rows` counts the rows forecast without a task, and with one.
+    """
+
+    cdef readonly DirectForecaster forecaster
+    cdef readonly AgeBlend prompt_blend, late_blend
+    cdef readonly LabelHistory stream
+    cdef readonly DelayClock clock
+    cdef readonly DelayedTable last_time
+    cdef readonly Table rows
+    cdef readonly Random random
+    cdef readonly HorizonOutput practice
+    cdef public Py_ssize_t capacity
+    cdef LinearModel _linear
+    cdef Table _values
+
+    def __init__(self, LinearModel linear, Forest forest, TreeColumns columns, params):
+        self._linear, loss = linear, linear.loss
+        self.forecaster = DirectForecaster(loss, forest, columns, params)
+        self.prompt_blend = AgeBlend(loss, 1.0, 0.0)
+        self.late_blend = AgeBlend(loss, 0.5, LATE_CARRY)
+        self.stream, self.clock = LabelHistory(loss.n_outputs), DelayClock()
+        self.last_time, self.rows, self.random = DelayedTable(), Table(2), Random(0)
+        self.capacity = MAX_HISTORY_ENTRIES
+        self.resize()
+
+    cpdef int resize(self) except -1:
+        """Make room for the classes."""
+        n_outputs = self._linear.loss.n_outputs
+        if self._values is None or self._values.capacity < n_outputs:
+            self.practice, self._values = HorizonOutput(n_outputs, self), Table(n_outputs, 2)
+            self._fit_histories()
+        return 0
+
+    cdef Py_ssize_t _fair_capacity(self) except -1:
+        """The entries that each task has room for. It halves as the tasks double."""
+        cdef Py_ssize_t capacity = MAX_HISTORY_ENTRIES
+        cdef Py_ssize_t cells = len(self._linear.tasks.table.entries) * self.stream.entries.width
+        while capacity > MIN_HISTORY_ENTRIES and capacity * cells > MAX_HISTORY_CELLS:
+            capacity //= 2
+        return capacity
+
+    cdef int _fit_histories(self) except -1:
+        cdef TaskState task
+        width = FIRST_SUM + 2 * self._linear.loss.n_outputs
+        self.stream.entries.widen(width)
+        self.capacity = self._fair_capacity()
+        for task in self._linear.tasks.table.entries.values():
+            if task.history is not None:
+                task.history.thin(self.capacity)
+                task.history.entries.widen(width)
+        return 0
+
+    # The forward pass
+
+    cdef void predict(
+        self, double time, TaskState task, Output model, bint is_late, HorizonOutput out
+    ) noexcept nogil:
+        out.stream_age = time - self.last_time.data[0]
+        self._predict(time, INFINITY, task, model, model.answer, is_late, False, out)
+
+    cdef void _predict(
+        self,
+        double time,
+        double origin,
+        TaskState task,
+        Output model,
+        const double* answer,
+        bint is_late,
+        bint delayed,
+        HorizonOutput out,
+    ) noexcept nogil:
+        cdef PyObject* history = <PyObject*>self.stream if task is None else <PyObject*>task.history
+        n_outputs, out.weight = self._linear.loss.n_outputs, 1.0
+        out.has_forecast = (
+            time == time
+            and history != <PyObject*>None
+            and self.forecaster.predict(
+                <LabelHistory>history, self.stream, time, origin, model, delayed, out.forecast
+            )
+        )
+        copy(out.answer.data, answer, n_outputs)
+        if out.has_forecast and self.rows.data[task is not None] >= MIN_FORECAST_ROWS:
+            out.weight = (<AgeBlend>self._blend(is_late)).weight(out.stream_age)
+            for o in range(n_outputs):
+                step = out.forecast.prediction.data[o] - answer[o]
+                out.answer.data[o] = answer[o] + (1.0 - out.weight) * step
+
+    cdef inline PyObject* _blend(self, bint is_late) noexcept nogil:
+        return <PyObject*>self.late_blend if is_late else <PyObject*>self.prompt_blend
+
+    cdef inline bint is_usual(self, HorizonOutput out, bint is_late) noexcept nogil:
+        """Whether many of the predictions that came back were made at this age."""
+        return (<AgeBlend>self._blend(is_late)).is_usual(out.stream_age)
+
+    # The update
+
+    cdef int snapshot(self, double lag) except -1:
+        """Start on a labelled row, with delayed copies that are `lag` rows old."""
+        self.clock.tick(lag)
+        if self._linear.clock.epoch:
+            self.last_time.snapshot(self._linear.clock.epoch, 1)
+        return self.forecaster.snapshot(self.clock.epoch)
+
+    cdef inline double _issued_origin(self) noexcept:
+        """The time of the last label that the model's issued answer could draw on."""
+        return self.last_time.view(self._linear.clock.epoch != 0)[0]
+
+    cdef void predict_issued(
+        self, double time, TaskState task, Output issued, HorizonOutput out
+    ) noexcept:
+        """As it was predicted, where labels are late."""
+        out.stream_age = time - self._issued_origin()
+        self._predict(time, self._issued_origin(), task, issued, issued.answer, True, True, out)
+
+    cdef int update(
+        self,
+        double time,
+        TaskState task,
+        Output latest,
+        const double* answer,
+        HorizonOutput issued,
+        WeightedTarget y,
+        bint is_late,
+    ) except -1:
+        """Learn a row, and leave its forecast from a random origin in `practice`.
+
+        `answer` is the model's as it was issued. `issued` is None if no prediction came back.
+        """
+        cdef AgeBlend blend = <AgeBlend>self._blend(is_late)
+        cdef HorizonOutput out = self.practice
+        weight, label = y.absolute_weight / y.robust_weight, y.value
+        if self._linear.loss.is_regression:  # a wrong label must not stay in the history
+            y.value += max(1.0 - y.weight / y.unfiltered_weight, 0.0) * (answer[0] - label)
+        if issued is not None and issued.has_forecast:
+            blend.update(issued.stream_age, issued.forecast, answer, y, True)
+            if self.random.below(ISSUED_PERIOD) == 0:
+                self.forecaster.update(issued.forecast, y, weight)
+        origin = self._draw_origin(time, task)
+        last = self.stream.find(origin, self.forecaster.seasons.period)
+        out.stream_age = time - self.stream.time(last)
+        self._predict(time, origin, task, latest, answer, is_late, True, out)
+        if out.has_forecast:
+            # The model's answer can be compared only if it saw no label after this origin.
+            if is_late and out.stream_age <= time - self._issued_origin():
+                blend.update(out.stream_age, out.forecast, answer, y, False)
+            else:
+                copy(out.answer.data, out.forecast.prediction.data, self._linear.loss.n_outputs)
+            self.forecaster.update(out.forecast, y, weight)
+        self.rows.data[task is not None] += out.has_forecast
+        self._record(time, task, latest.shared, y.value, weight)
+        y.value = label
+        return 0
+
+    cdef double _draw_origin(self, double time, TaskState task) except? -1.0:
+        """Whole periods before the row, whose number is about uniform in its logarithm."""
+        cdef LabelHistory history = self.stream if task is None else task.history
+        cdef Seasons seasons = self.forecaster.seasons
+        if history is None or history.size == 0:
+            return time
+        longest = USUAL_DAYS * DAY / seasons.period if seasons.has_dates else 0.0
+        longest = clip(longest, MIN_USUAL_PERIODS, MAX_USUAL_PERIODS)
+        if self.random.below(LONG_AGE_PERIOD) == 0:
+            longest *= LONG_AGE_FACTOR
+        longest = clip((time - history.time(1)) / seasons.period, 1.0, longest)
+        share = (1.0 + self.random.below(4096)) / 4097.0
+        return time - (floor(pow(longest + 1.0, share)) - 0.5) * seasons.period
+
+    cdef int _record(
+        self, double time, TaskState task, const double* shared, double label, double weight
+    ) except -1:
+        cdef Loss loss = self._linear.loss
+        cdef Seasons seasons = self.forecaster.seasons
+        if task is not None and task.history is None:
+            task.history = LabelHistory(loss.n_outputs)
+            if self._fair_capacity() < self.capacity:
+                self._fit_histories()
+        cdef LabelHistory own = self.stream if task is None else task.history
+        expected, change = self.practice.forecast.expected.data, 0.0
+        loss.scores(shared, expected)
+        if loss.is_regression:
+            self._values.data[0], self._values.data[1] = label, expected[0]
+            change = own.change(time, label, seasons.period)
+            own.offset = own.offset if own.size else label
+            self.stream.offset = self.stream.offset if self.stream.size else label
+        else:
+            for o in range(loss.n_outputs):
+                self._values.row(o)[0], self._values.row(o)[1] = label == o + 1, expected[o + 1]
+        before = own.time(own.find(time, seasons.period))
+        if -INFINITY < before < time:
+            seasons.update(time - before)
+        if task is not None:
+            own.add(time, self._values, change, weight, seasons.period)
+            own.thin(self.capacity)
+        self.stream.add(time, self._values, change, weight, seasons.period)
+        self.last_time.data[0] = time
+        return self.stream.thin(MAX_HISTORY_ENTRIES)

@@ -1,0 +1,185 @@
+# Simple forecasts of a row from the history of its series, for a model to combine. An "expected"
+# value is the shared prediction, which knows the row's features and not its series. So the
+# forecasts "by difference" and "by ratio" correct a row's expected value as past ones needed.
+
+cdef enum:
+    N_WINDOWS = 5  # the last entry, the last three, one cycle, four cycles, and a long run
+    N_SEASONS = 3
+    N_CYCLES = 4  # of each season, that are looked back on
+    PER_SEASON = 10
+    LAST_CYCLE = 2
+    EXPECTED = 3 * N_WINDOWS
+    TREND_LINE
+    FIRST_SEASONAL
+    N_NAIVE = FIRST_SEASONAL + N_SEASONS * PER_SEASON
+
+
+# The `lag` is the label at the row's own point of the last cycle, and the `mean` that of the last
+# few. Those "from" the last label or the last cycle's level move with it since then. The `step` is
+# the last label plus the usual seasonal change from there, without the trend.
+cdef struct SeasonalForecasts:
+    double lag, mean, lag_from_last, mean_from_last, lag_from_level, mean_from_level
+    double mean_by_difference, lag_by_ratio, mean_by_ratio, step
+
+
+NAIVE_NAMES = [
+    *[
+        f"{window}{form}"
+        for form in ("", " by difference", " by ratio")
+        for window in ("last", "last 3", "last cycle", "last 4 cycles", "long run")
+    ],
+    "expected",
+    "trend",
+    *[
+        f"{season} {form.replace('_', ' ')}"
+        for season in ("day", "week", "year")
+        for form in <dict>SeasonalForecasts(0, 0, 0, 0, 0, 0, 0, 0, 0, 0)
+    ],
+]
+
+cdef const double DAY = 86_400.0
+cdef const Py_ssize_t LONG_RUN = 1024
+cdef const Py_ssize_t PLAIN_CYCLE = 13  # entries, where no season has between 4 and 48
+cdef const double RATIO_OFFSET = 0.05  # of the usual expected value, so that zeros can be divided
+cdef const double MAX_RATIO = 8.0
+
+cpdef enum:
+    GAP_BINS = 128  # from a microsecond
+
+
+@cython.final
+cdef class Seasons:
+    """The `period` between a series' times, and the seasons that are at least two periods long.
+
+    A season that is too short has a length of zero. Its lag is the mean over its `width`. Dates
+    have days, weeks and years. Times that are plain numbers have seasons of 7, 12 and 24 periods.
+    """
+
+    cdef readonly RunningMedian gaps
+    cdef readonly double period
+    cdef readonly Py_ssize_t cycle
+    cdef public bint has_dates
+    cdef double[N_SEASONS] lengths, widths
+
+    def __init__(self):
+        self.gaps, self.has_dates = RunningMedian(GAP_BINS, 1e-6), True
+        self.refresh()
+
+    cpdef void update(self, double gap) noexcept nogil:
+        self.gaps.add(gap)
+        self.refresh()
+
+    cdef inline bint refines(self, Py_ssize_t season) noexcept nogil:
+        """Whether the next shorter season is in use, with lags as wide as this one's."""
+        return self.lengths[season - 1] > 0 and self.widths[season - 1] == self.widths[season]
+
+    cpdef void refresh(self) noexcept nogil:
+        period = self.period = self.gaps.median(0) or 1.0
+        # A year is 52 weeks where weekdays matter.
+        self.lengths[:] = [DAY, 7.0 * DAY, 365.25 * DAY if period > 20.0 * DAY else 364.0 * DAY]
+        self.widths[:] = [max(period, DAY / 48.0), max(period, DAY / 48.0), max(period, DAY)]
+        if not self.has_dates:
+            self.lengths[:] = [7.0 * period, 12.0 * period, 24.0 * period]
+            self.widths[:] = [period, period, period]
+        self.cycle = PLAIN_CYCLE
+        for s in range(N_SEASONS - 1, -1, -1):
+            steps = self.lengths[s] / period
+            self.lengths[s] *= steps > 1.9
+            self.cycle = <Py_ssize_t>(steps + 0.5) if 3.5 < steps < 48.5 else self.cycle
+
+
+# Where a row's forecasts lie in its history. For each season, `lags` are the row's own point in the
+# last cycles. `origins` are the entries that then stood as far before it as the last one does now.
+# `ends` are the last entry and its own point in those cycles, and each lag lies `phases` of the way
+# from one end to the next.
+cdef struct HistorySpans:
+    Span[N_WINDOWS] windows
+    Span[N_SEASONS][N_CYCLES] lags
+    Py_ssize_t[N_SEASONS][N_CYCLES] origins
+    Py_ssize_t[N_SEASONS][N_CYCLES + 1] ends
+    double[N_SEASONS] phases
+    double age  # of the last entry, in periods
+
+
+cdef void find_spans(
+    LabelHistory history, Seasons seasons, double time, Py_ssize_t last, HistorySpans* spans
+) noexcept nogil:
+    """For a row at this time, which may draw on the entries up to `last`."""
+    cdef Py_ssize_t[N_WINDOWS] sizes = [1, 3, seasons.cycle, 4 * seasons.cycle, LONG_RUN]
+    period, origin = seasons.period, history.time(last)
+    memset(spans, 0, sizeof(HistorySpans))
+    spans.age, nearby = min((time - origin) / period, MAX_ERROR), origin + 0.5 * period
+    for k in range(<Py_ssize_t>N_WINDOWS):
+        spans.windows[k] = last_entries(last, sizes[k])
+    for s in range(<Py_ssize_t>N_SEASONS):
+        length = seasons.lengths[s]
+        nearest = max(ceil((time - nearby) / length), 1.0) if length else 0.0
+        for k in range(<Py_ssize_t>N_CYCLES if length else 0):
+            lag = (nearest + k) * length
+            if time - lag + period <= history.time(1):
+                break
+            span = history.around(time - lag, seasons.widths[s], period)
+            spans.lags[s][k] = Span(min(span.start, last), min(span.end, last))
+            spans.origins[s][k] = min(history.find(nearby - lag, period), last)
+            spans.ends[s][k + 1] = min(history.find(nearby - (k + 1) * length, period), last)
+            spans.ends[s][0] = last
+            spans.phases[s] = min((time - origin) / length - nearest + 1.0, 1.0)
+
+
+cdef void naive_forecasts(
+    LabelHistory history,
+    HistorySpans* spans,
+    Py_ssize_t cycle,
+    Py_ssize_t output,
+    double expected,
+    double* forecasts,
+) noexcept nogil:
+    """Write the forecasts of one output, in the order of `NAIVE_NAMES`. Some may be NaN."""
+    offset = RATIO_OFFSET * fabs(history.expected(spans.windows[N_WINDOWS - 1], output))
+    for k in range(<Py_ssize_t>N_WINDOWS):
+        label = forecasts[k] = history.label(spans.windows[k], output)
+        past = history.expected(spans.windows[k], output)
+        forecasts[N_WINDOWS + k] = label + expected - past
+        forecasts[2 * N_WINDOWS + k] = by_ratio(label, expected, past, offset)
+    last, level, end = forecasts[0], forecasts[<int>LAST_CYCLE], spans.windows[0].end
+    earlier = history.last_labels(max(end - cycle, 0), 1, output)
+    forecasts[<int>EXPECTED] = expected
+    forecasts[<int>TREND_LINE] = last + (last - earlier) * min(spans.age / cycle, 1.0)
+
+    for s in range(<Py_ssize_t>N_SEASONS):
+        own = <SeasonalForecasts*>(forecasts + FIRST_SEASONAL + s * PER_SEASON)
+        fill(<double*>own, NAN, PER_SEASON)
+        n = labels = pasts = n_steps = from_last = from_level = steps = 0.0
+        for k in range(<Py_ssize_t>N_CYCLES):
+            label, origin = history.label(spans.lags[s][k], output), spans.origins[s][k]
+            if label != label:
+                continue
+            past = history.expected(spans.lags[s][k], output)
+            n, labels, pasts = n + 1.0, labels + label, pasts + past
+            if n == 1:
+                own.lag, own.lag_by_ratio = label, by_ratio(label, expected, past, offset)
+            if origin == 0:
+                continue
+            before = history.last_labels(spans.ends[s][k + 1], 1, output)
+            after = history.last_labels(spans.ends[s][k], 1, output)
+            past_level = history.last_labels(origin, cycle, output)
+            n_steps, from_level = n_steps + 1.0, from_level + label - past_level
+            from_last += label - history.last_labels(origin, 1, output)
+            steps += label - before - spans.phases[s] * (after - before)
+            if n_steps == 1:
+                own.lag_from_last = last + from_last
+                own.lag_from_level = by_ratio(label, level, past_level, offset)
+        if n:
+            own.mean, own.mean_by_difference = labels / n, expected + (labels - pasts) / n
+            own.mean_by_ratio = by_ratio(labels / n, expected, pasts / n, offset)
+        if n_steps:
+            own.mean_from_last, own.step = last + from_last / n_steps, last + steps / n_steps
+            own.mean_from_level = level + from_level / n_steps
+
+
+cdef inline double by_ratio(
+    double label, double expected, double past, double offset
+) noexcept nogil:
+    """A past label, scaled by how much more is expected now than was then."""
+    now, then = max(expected, 0.0) + offset, max(past, 0.0) + offset
+    return label * min(now / then, MAX_RATIO) if then > 0 else label

@@ -1,0 +1,91 @@
+"""Which of a row's dates says when the row happens."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Hashable
+
+MAX_CANDIDATES = 8
+SAMPLED_TASKS = 64
+MEAN_WINDOW = 64
+# A step forward scores 1 and a step back -3, so a date in random order loses 1 a row.
+BACKWARD, REJECTED, ACCEPTED, CERTAIN = -3.0, -4.0, 8.0, 32.0
+# Until tasks have come back, a date that they are sorted by may pass for the time.
+ROWS_FOR_TASKS = 65_536
+
+
+def _scored(score: float, step: float) -> float:
+    return min(max(score + (1.0 if step > 0 else BACKWARD), -CERTAIN / 2), CERTAIN)
+
+
+@dataclasses.dataclass
+class Candidate:
+    """A column of dates, with two scores of whether it moves forward.
+
+    `in_task` compares a row with the last one of its task, which suits rows that are sorted by task.
+    `overall` compares it with a moving average, which suits rows that are only roughly in order.
+    `unmoved` counts the tasks that came back with the same date, as they do with a birth date.
+    """
+
+    name: Hashable = None
+    last: float = 0.0
+    mean: float = 0.0
+    in_task: float = 0.0
+    overall: float = 0.0
+    unmoved: float = 0.0
+    by_task: dict[Hashable, float] = dataclasses.field(default_factory=dict)
+
+    @property
+    def score(self) -> float:
+        if self.unmoved >= ACCEPTED:
+            return REJECTED
+        return self.overall if self.in_task == 0 else max(self.in_task, self.overall)
+
+    def update(self, time: float, task: Hashable) -> None:
+        if len(self.by_task) >= SAMPLED_TASKS and task not in self.by_task:
+            self.by_task.popitem()
+        before, self.by_task[task] = self.by_task.get(task), time
+        if before is not None and time != before:
+            self.in_task, self.unmoved = _scored(self.in_task, time - before), 0.0
+        elif before is not None and time != self.last:
+            self.unmoved += 1.0
+        if time != self.last:
+            self.overall = _scored(self.overall, time - self.mean)
+            self.last, self.mean = time, self.mean + (time - self.mean) / MEAN_WINDOW
+
+
+class TimeColumnFinder:
+    """`name` is that of the first date that moves forward, or None. It can change until settled."""
+
+    def __init__(self) -> None:
+        self.name: Hashable = None
+        self.is_settled = False
+        self.rows = 0
+        self.candidates: list[Candidate] = []
+
+    def update(self, times: dict[Hashable, float], task: Hashable) -> bool:
+        """Take in the dates of a row that is being learnt. Return whether the choice has changed."""
+        known, self.rows = {candidate.name: candidate for candidate in self.candidates}, self.rows + 1
+        for name, time in times.items():
+            if name not in known and len(known) < MAX_CANDIDATES:
+                known[name] = Candidate(name, time, time)
+                self.candidates.append(known[name])
+            if name in known:
+                known[name].update(time, task)
+        chosen = self._choose(known.get(self.name))
+        before, self.name = self.name, None if chosen is None else chosen.name
+        if chosen is not None and chosen.score >= CERTAIN:
+            has_no_rival = len(known) == 1 or task is None or self.rows > ROWS_FOR_TASKS
+            if has_no_rival or chosen.in_task >= CERTAIN:
+                self.is_settled, self.candidates = True, []
+        return self.name != before
+
+    def _choose(self, current: Candidate | None) -> Candidate | None:
+        """A date that has not yet moved much serves until another does better."""
+        for least in (ACCEPTED / 2, REJECTED / 2) if self.rows <= CERTAIN else (ACCEPTED,):
+            if current is not None and current.score >= min(least, ACCEPTED / 2):
+                return current
+            for candidate in self.candidates:
+                if candidate.score >= least:
+                    return candidate
+        return current if current is not None and current.score > REJECTED else None

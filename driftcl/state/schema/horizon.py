@@ -1,0 +1,110 @@
+"""The keys for rows that have a time: its column, the label histories, and the forecaster."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from driftcl._native.models import (
+    AGE_BUCKETS,
+    BLEND_FIELDS,
+    GAP_BINS,
+    MAX_HISTORY_ENTRIES,
+    MIN_HISTORY_ENTRIES,
+    N_COMBINERS,
+    NAIVE_NAMES,
+)
+from driftcl.inputs._time_column import MAX_CANDIDATES, Candidate
+from driftcl.state._fields import (
+    Access,
+    Array,
+    Check,
+    Count,
+    Delayed,
+    Each,
+    Entry,
+    Flag,
+    Group,
+    Names,
+    Part,
+    Rebuild,
+    Size,
+    Value,
+    numbers,
+    random_state,
+)
+from driftcl.state.schema.inputs import CLOCK, running_median
+from driftcl.state.schema.linear import combiner
+
+TIME_COLUMN: list[Entry] = [
+    Value("name"),
+    Flag("is_settled"),
+    Count("rows"),
+    Each(
+        "candidates",
+        "candidates",
+        lambda finder: Candidate(),
+        [
+            Value("name"),
+            *numbers("last mean in_task overall unmoved"),
+            Value(
+                "by_task",
+                Access(
+                    lambda it: list(map(list, it.by_task.items())),
+                    lambda it, pairs: it.by_task.update({key: float(t) for key, t in pairs}),
+                ),
+                list,
+            ),
+        ],
+        most=MAX_CANDIDATES,
+    ),
+]
+
+
+def _is_in_order(history: Any) -> bool:
+    times = history.entries.array[: history.size + 1, 0]
+    return times[0] == -np.inf and np.isfinite(times[1:]).all() and (np.diff(times) > 0).all()
+
+
+LABEL_HISTORY: list[Entry] = [
+    Count("size", most=MAX_HISTORY_ENTRIES),
+    Size("history rows", lambda history: history.size + 1),
+    Size("history fields", "entries.width"),
+    Array("entries", ("history rows", "history fields")),
+    Check(_is_in_order, "a history of labels is out of order"),
+    *numbers("thinned_until offset"),
+]
+
+
+def _combiner(number: int) -> Group:
+    entries = combiner("naive", "naive experts")
+    return Group(f"combiners/{number}", lambda it: it.combiners[number], entries)
+
+
+def horizon_model(forest: Sequence[Entry] = ()) -> Part:
+    """A boosted model gives the entries of its `forest`."""
+    forecaster = [
+        Group("gaps", "seasons.gaps", running_median(GAP_BINS)),
+        Rebuild(lambda it: it.seasons.refresh()),
+        Names("naive_forecasts", "naive", NAIVE_NAMES),
+        Names("experts", "naive experts", ["stacked", "base", *NAIVE_NAMES]),
+        *map(_combiner, range(N_COMBINERS)),
+        Array("errors", (N_COMBINERS, 2)),
+        Group("forest", "forest", forest),
+    ]
+    entries = [
+        Group("stream", "stream", LABEL_HISTORY),
+        Group("clock", "clock", CLOCK),
+        Delayed("last_time", (1,)),
+        Array("rows", (2,)),
+        random_state("random", "random"),
+        Count("capacity", least=MIN_HISTORY_ENTRIES, most=MAX_HISTORY_ENTRIES),
+        Names("blend_fields", "blend fields", BLEND_FIELDS),
+        Array("prompt_blend", (AGE_BUCKETS, "blend fields"), "prompt_blend.sums"),
+        Array("late_blend", (AGE_BUCKETS, "blend fields"), "late_blend.sums"),
+        Group("forecaster", "forecaster", forecaster),
+    ]
+    return Part("horizon", "horizon", operator.methodcaller("new_horizon_model"), entries)
