@@ -69,7 +69,7 @@ from driftcl._native.vectors cimport (
 import numpy as np
 
 from driftcl._native.monitor import ModelMonitor
-from driftcl._native.trees import ReservoirForest, WindowForest
+from driftcl._native.trees import ReservoirForest, SampleForest, WindowForest
 from driftcl.core._checks import shown
 from driftcl.core._tasks import SHARED, TaskTable
 from driftcl.inputs import _warm_up

@@ -75,7 +75,8 @@ class HorizonParams(NamedTuple):
     prior: float = 0.01
     inflation: float = 2.0
     huber: float = 1.5
-    temper: float = 0.5
+    temper: float = 1.0
+    tree_noise: float = 1e-6
     switch: float = 0.05
     noise: float = 1e-3
 

@@ -106,4 +106,3 @@ class TreeParams(NamedTuple):
     window: ForestParams = WINDOW
     short_window: ForestParams = SHORT_WINDOW
     horizon: ForestParams = HORIZON
-    horizon_rows: int = 32768

@@ -253,10 +253,8 @@ cdef class BoostedModel(Model):
     cdef HorizonModel new_horizon_model(self, params):
         """With a forest of its own, which from now on hears of new columns and classes too."""
         cdef Loss loss = self.linear.loss
-        forest = ReservoirForest(
-            params.trees.horizon, params.trees.horizon_rows, loss.is_regression, self.random, Table()
-        )
-        forest.shrinkage.is_centred = False
+        trees = params.trees
+        forest = SampleForest(trees.horizon, 2 * trees.max_rows, loss.is_regression, self.random)
         if loss.n_outputs > 1:
             forest.add_classes(loss.n_outputs + 1)
         for column in range(<Py_ssize_t>N_HISTORY_COLUMNS):

@@ -39,6 +39,7 @@ cdef class Forecast(Combination):
     cdef readonly Table naive, prediction, expected
     cdef readonly TreeRow row
     cdef readonly LeafOutputs trees
+    cdef readonly Corrections boosted
     cdef readonly double age, level, unit
     cdef Py_ssize_t stacker, n_entries
 
@@ -48,7 +49,7 @@ cdef class Forecast(Combination):
         self.expected = Table(n_outputs + 1)
         if forecaster.forest is not None:
             self.row = TreeRow(N_HISTORY_COLUMNS + forecaster.columns.max_size)
-            self.trees = forecaster.forest.new_output()
+            self.trees, self.boosted = forecaster.forest.new_output(), Corrections(n_outputs, 1)
 
 
 @cython.final
@@ -64,6 +65,7 @@ cdef class DirectForecaster:
     cdef readonly list combiners
     cdef readonly Table errors
     cdef readonly Forest forest
+    cdef readonly KalmanStacker tree_weight
     cdef TreeColumns columns
     cdef Loss _loss
     cdef WeightedTarget _y
@@ -77,6 +79,7 @@ cdef class DirectForecaster:
         for _ in range(N_COMBINERS):
             combiner = Combiner(loss, weights, params.prior, range(N_NAIVE))
             self.combiners.append(combiner)
+        self.tree_weight = KalmanStacker(loss, [0.3], 0.1, params.tree_noise)
         self._p = Table(8)
         self._p.flat[:5] = params.inflation, params.huber, params.temper, params.switch, params.noise
 
@@ -120,7 +123,11 @@ cdef class DirectForecaster:
             out.row.put(DAY_OF_MONTH, day_of_month(time) if self.seasons.has_dates else NAN, False)
             self._set_columns(out, last, stream, last_of_stream, model.row)
             self.forest.predict(out.row, None, delayed, out.trees)
-            add_scaled(out.prediction.data, out.trees.correction.data, 1.0, n_outputs)
+            for o in range(n_outputs):
+                out.boosted.base.data[o] = out.raw.data[o]
+                out.boosted.values.row(o)[0] = out.trees.total.data[o]
+            self.tree_weight.predict(out.boosted, False)
+            copy(out.prediction.data, out.boosted.raw.data, n_outputs)
         out.prediction.data[0] = out.level + out.unit * out.prediction.data[0]
         return True
 
@@ -192,15 +199,18 @@ cdef class DirectForecaster:
             errors[0] += 1.0
             errors[1] += (error * error - errors[1]) / min(1.0 + errors[0] / 8.0, STACKER_ERROR_WINDOW)
             own.value, own.variance = issued.raw.data[0] + error, max(errors[1], 1e-3)
-            if self.forest is not None:  # which makes up for the bias
-                own.weight /= max(1.0, fabs(error) / (self._p.data[1] * sqrt(own.variance)))
         cdef Combiner combiner = <Combiner>self._combiner(issued.stacker)
-        own.weight /= self._p.data[0]
+        variance, relative = own.variance, own.weight / self._p.data[0]
+        own.weight, own.variance = relative * self._p.data[2] * 16.0, 16.0 * variance
+        own.process_noise_scale = self._p.data[3]
+        combiner.mixture.update(issued.experts, own, 0.0)
+        own.weight, own.variance, own.process_noise_scale = relative, variance, 1.0
+        if self.forest is not None:
+            self.tree_weight.update(issued.boosted, own, 0.0)
+            if self._loss.is_regression:  # the forest makes up for the bias
+                own.weight /= max(1.0, fabs(error) / (self._p.data[1] * sqrt(own.variance)))
         own.process_noise_scale = self._p.data[4]
         combiner.stacker.update(issued, own, 0.0)
-        own.weight, own.process_noise_scale = own.weight * self._p.data[2], self._p.data[3]
-        if own.weight:
-            combiner.mixture.update(issued.experts, own, 0.0)
         if self.forest is None:
             return 0
         self.forest.predict(issued.row, None, False, issued.trees)

@@ -77,6 +77,12 @@ cdef class RollingForest(Forest):
         self.gradients = Gradients(n_classes, self.params.l2_regularization)
         return self.store.add_outputs(n_classes - 1, self.capacity)
 
+    cdef void predict(
+        self, TreeRow row, FeatureVector x, bint delayed, LeafOutputs out
+    ) noexcept nogil:
+        self.ensemble.predict(row, delayed, out)
+        copy(out.correction.data, out.total.data, self.store.n_outputs)
+
     cdef int snapshot(self, double epoch) except -1:
         return self.ensemble.snapshot(epoch)
 
@@ -117,12 +123,6 @@ cdef class WindowForest(RollingForest):
         RollingForest.add_classes(self, n_classes)
         self.oldest_row %= self.capacity
         return 0
-
-    cdef void predict(
-        self, TreeRow row, FeatureVector x, bint delayed, LeafOutputs out
-    ) noexcept nogil:
-        self.ensemble.predict(row, delayed, out)
-        copy(out.correction.data, out.total.data, self.store.n_outputs)
 
     cdef int update(
         self, TreeRow row, FeatureVector x, LeafOutputs latest, Table base, WeightedTarget y

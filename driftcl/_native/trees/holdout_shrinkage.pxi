@@ -29,16 +29,15 @@ cdef class HoldoutShrinkage:
     serves those best. Where there is nothing for trees to find, it falls to zero.
 
     For regression, the linear model has the mean of all rows, and the store only a sample's, which
-    may lack the rare large targets. So the trees' own mean is taken off, if it `is_centred`.
-    Offsets do that for classes.
+    may lack the rare large targets. So the trees' own mean is taken off. Offsets do that for
+    classes.
     """
 
     cdef public double factor, mean
-    cdef public bint is_centred
     cdef readonly ClassOffsets offsets
 
     def __init__(self):
-        self.factor, self.offsets, self.is_centred = FACTOR_PRIOR_MEAN, ClassOffsets(), True
+        self.factor, self.offsets = FACTOR_PRIOR_MEAN, ClassOffsets()
 
     cdef inline void apply(self, const double* total, Py_ssize_t n, double* out) noexcept nogil:
         for o in range(n):
@@ -87,7 +86,7 @@ cdef class HoldoutShrinkage:
             for row in range(store.size):
                 summed += fabs(weights[row]) * store.sums.data[row]
                 total += fabs(weights[row])
-            self.mean = summed / total if self.is_centred else 0.0
+            self.mean = summed / total
             return None
         cdef Table scales = Table(n_classes), held_out = Table(n_classes)
         for row in range(store.size):

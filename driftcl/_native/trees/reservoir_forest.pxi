@@ -6,14 +6,47 @@ cdef const Py_ssize_t HOLDOUT_ROWS = 256
 cdef const Py_ssize_t TREES_PER_REVIEW = 4
 
 
-@cython.final
-cdef class ReservoirForest(RollingForest):
-    """The forest that does not forget: it corrects the linear weights, on a sample of all rows.
-
-    The stored rows are in a random order, so any run of them is a fair sample.
-    """
+cdef class SampleForest(RollingForest):
+    """A forest on a sample of all rows. They are in a random order, so any run is a fair sample."""
 
     cdef readonly RowReservoir reservoir
+
+    def __init__(self, params, Py_ssize_t max_rows, bint is_regression, Random random):
+        RollingForest.__init__(self, params, max_rows, is_regression, random)
+        self.reservoir = RowReservoir(self.store, self.gradients.n_scores, random)
+
+    cpdef int add_classes(self, Py_ssize_t n_classes) except -1:
+        RollingForest.add_classes(self, n_classes)
+        return self.reservoir.recount(n_classes)
+
+    cdef int update(
+        self, TreeRow row, FeatureVector x, LeafOutputs latest, Table base, WeightedTarget y
+    ) except -1:
+        place = self._find_place(y)
+        if place >= 0:
+            self.store.put(place, row, latest, base, y.value, y.absolute_weight)
+        if not self._is_due():
+            return 0
+        self.reservoir.weigh(self.gradients.class_weights)
+        return self.replace_oldest()
+
+    cdef Py_ssize_t _find_place(self, WeightedTarget y) except -2:
+        """Where a new row goes in the store, or −1. A row that was there moves to the end."""
+        cdef Py_ssize_t label = <Py_ssize_t>y.value if self.reservoir.n_classes > 1 else 0
+        last = self.store.size
+        if last >= self.capacity:
+            return self.reservoir.offer(label)
+        self.reservoir.add(label)
+        self.store.extend(last + 1, self.capacity)
+        place = self._random.below(last + 1)
+        self.store.copy_row(place, last)
+        return place
+
+
+@cython.final
+cdef class ReservoirForest(SampleForest):
+    """The forest that does not forget: it corrects the linear weights, which keep moving."""
+
     cdef readonly StoredFeatures features
     cdef readonly HoldoutShrinkage shrinkage
     cdef readonly LinearTails tails
@@ -25,9 +58,8 @@ cdef class ReservoirForest(RollingForest):
     def __init__(
         self, params, Py_ssize_t max_rows, bint is_regression, Random random, Table linear_weights
     ):
-        RollingForest.__init__(self, params, max_rows, is_regression, random)
+        SampleForest.__init__(self, params, max_rows, is_regression, random)
         self._weights, self._feature_of = linear_weights, Indices()
-        self.reservoir = RowReservoir(self.store, self.gradients.n_scores, random)
         self.shrinkage, self.tails = HoldoutShrinkage(), LinearTails()
         self.features = StoredFeatures(linear_weights, self.tails)
         self._holdout_period = max(self.capacity // HOLDOUT_ROWS, MIN_HOLDOUT_PERIOD)
@@ -41,8 +73,7 @@ cdef class ReservoirForest(RollingForest):
         return RollingForest.open_column(self, column, is_category, past, feature)
 
     cpdef int add_classes(self, Py_ssize_t n_classes) except -1:
-        RollingForest.add_classes(self, n_classes)
-        self.reservoir.recount(n_classes)
+        SampleForest.add_classes(self, n_classes)
         return self.shrinkage.offsets.scores.reserve(n_classes)
 
     cdef void predict(
@@ -56,7 +87,10 @@ cdef class ReservoirForest(RollingForest):
         self, TreeRow row, FeatureVector x, LeafOutputs latest, Table base, WeightedTarget y
     ) except -1:
         """Without `x`, the row keeps the linear prediction `base` for good."""
-        place = self._find_place(<Py_ssize_t>y.value if self.reservoir.n_classes > 1 else 0)
+        last, place = self.store.size, self._find_place(y)
+        if self.store.size > last:
+            self.features.reserve(self.store.room, 1)
+            self.features.copy_row(place, last)
         if place >= 0:
             sign = 1.0 if self._random.below(self._holdout_period) else -1.0
             self.store.put(place, row, latest, base, y.value, sign * y.absolute_weight)
@@ -73,19 +107,6 @@ cdef class ReservoirForest(RollingForest):
         elif self.ensemble.oldest % TREES_PER_REVIEW == 2 and x is not None:
             self._review_tails()
         return 0
-
-    cdef Py_ssize_t _find_place(self, Py_ssize_t label) except -2:
-        """Where a new row goes in the store, or −1."""
-        last = self.store.size
-        if last >= self.capacity:
-            return self.reservoir.offer(label)
-        self.reservoir.add(label)
-        self.store.extend(last + 1, self.capacity)
-        self.features.reserve(self.store.room, 1)
-        place = self._random.below(last + 1)
-        self.store.copy_row(place, last)
-        self.features.copy_row(place, last)
-        return place
 
     cdef int _review_tails(self) except -1:
         """Review the next column of numbers."""

@@ -18,7 +18,7 @@ from driftcl.state._fields import (
     Size,
     random_state,
 )
-from driftcl.state.schema.forest import RESERVOIR_FOREST, WINDOW_FOREST
+from driftcl.state.schema.forest import RESERVOIR_FOREST, SAMPLE_FOREST, WINDOW_FOREST
 from driftcl.state.schema.horizon import horizon_model
 from driftcl.state.schema.linear import DRIFT_ENSEMBLE, PARTIAL_POOLING, combiner
 from driftcl.state.schema.model import BEFORE_HORIZON
@@ -97,5 +97,5 @@ BOOSTED_MODEL: list[Entry] = [
             Group("local_booster", "local_booster", _booster(["combiner"])),
         ],
     ),
-    horizon_model([_forest_columns(HISTORY_NAMES, "store"), *RESERVOIR_FOREST]),
+    horizon_model([_forest_columns(HISTORY_NAMES, "store"), *SAMPLE_FOREST]),
 ]

@@ -183,7 +183,7 @@ def _n_tails(tails: Any) -> int:
     return np.flatnonzero(tails.table.array.any(axis=1)).max(initial=0) + 1
 
 
-RESERVOIR_FOREST: list[Entry] = [
+SAMPLE_FOREST: list[Entry] = [
     *_FOREST,
     Rebuild(lambda forest: forest.reservoir.recount(forest.reservoir.n_classes)),
     Size("reservoir classes", "reservoir.n_classes"),
@@ -194,6 +194,10 @@ RESERVOIR_FOREST: list[Entry] = [
         ).all(),
         "more rows of a class are stored than were seen",
     ),
+]
+
+RESERVOIR_FOREST: list[Entry] = [
+    *SAMPLE_FOREST,
     Array("features/sizes", ("stored rows",), "features.sizes", below=MAX_STORED_ENTRIES + 1),
     Rebuild(lambda it: it.features.reserve(it.store.size, it.features.sizes.flat.max())),
     Size("entries", lambda forest: forest.features.sizes.flat[: forest.store.size].sum()),

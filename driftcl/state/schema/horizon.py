@@ -37,7 +37,7 @@ from driftcl.state._fields import (
     random_state,
 )
 from driftcl.state.schema.inputs import CLOCK, running_median
-from driftcl.state.schema.linear import combiner
+from driftcl.state.schema.linear import combiner, stacker
 
 TIME_COLUMN: list[Entry] = [
     Value("name"),
@@ -93,6 +93,7 @@ def horizon_model(forest: Sequence[Entry] = ()) -> Part:
         Names("experts", "naive experts", ["stacked", "base", *NAIVE_NAMES]),
         *map(_combiner, range(N_COMBINERS)),
         Array("errors", (N_COMBINERS, 2)),
+        stacker("tree_weight", 1),
         Group("forest", "forest", forest),
     ]
     entries = [

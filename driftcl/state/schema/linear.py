@@ -13,6 +13,7 @@ from driftcl.state._fields import (
     Array,
     Count,
     Delayed,
+    Dimension,
     Each,
     Entry,
     Group,
@@ -100,8 +101,7 @@ NOISE: list[Entry] = [
 ]
 
 
-def stacker(key: str, corrections: str) -> Group:
-    """`corrections` is the name of a size."""
+def stacker(key: str, corrections: Dimension) -> Group:
     weights = Delayed("weights", (1, corrections))
     return Group(key, key, [weights, Array("covariance", (corrections, corrections))])
 
