@@ -21,11 +21,20 @@ from driftcl._native.trees import ReservoirForest
 from driftcl.core._tasks import TaskTable
 
 AGE_BINS: int
+AGE_BUCKETS: int
+GAP_BINS: int
+MAX_HISTORY_CELLS: int
+MAX_HISTORY_ENTRIES: int
+MIN_HISTORY_ENTRIES: int
+N_STACKERS: int
 MAX_OVERFLOW_COLUMNS: int
 MAX_TASK_CELLS: int
+BLEND_FIELDS: list[str]
 CONTEXT_NAMES: list[str]
 CORRECTION_NAMES: list[str]
+HISTORY_NAMES: list[str]
 LOCAL_SCORE_FIELDS: list[str]
+NAIVE_NAMES: list[str]
 NOTE_FIELDS: list[str]
 VISIT_FIELDS: list[str]
 
@@ -78,6 +87,15 @@ class BoostedModel(Model):
     columns: TreeColumns
     reservoir: ReservoirForest
 
+class DelayEstimator:
+    is_known: bool
+
+class RepeatDetector: ...
+
+class TimeReader:
+    @property
+    def name(self) -> Hashable: ...
+
 class ModelWorkspace(Workspace):
     x: FeatureVector
 
@@ -86,6 +104,8 @@ class ModelEngine(Engine):
     model: Model
     linear: LinearModel
     monitor: ModelMonitor
+    times: TimeReader
+    delay_estimator: DelayEstimator
     is_auto: bool
     def __init__(self, reader: RawReader, labels: Any, params: Any) -> None: ...
     @property
@@ -98,6 +118,9 @@ class ModelEngine(Engine):
     ) -> Any: ...
     def inspect(self, x: Any, task_id: Hashable) -> ModelWorkspace: ...
     def raw_prediction(self, workspace: ModelWorkspace, task_id: Hashable) -> npt.NDArray[Any]: ...
+    def final_prediction(
+        self, workspace: ModelWorkspace, task_id: Hashable
+    ) -> npt.NDArray[Any]: ...
     def probe(
         self,
         workspace: ModelWorkspace,

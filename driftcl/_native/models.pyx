@@ -74,6 +74,7 @@ from driftcl.core._checks import shown
 from driftcl.core._tasks import SHARED, TaskTable
 from driftcl.inputs import _warm_up
 from driftcl.inputs._features import FeatureKind, describe
+from driftcl.inputs._seasons import USUAL_SEASONS, find_seasons
 from driftcl.inputs._time_column import TimeColumnFinder
 
 
@@ -128,6 +129,7 @@ include "boosted/model.pxi"
 include "models/median.pxi"
 include "horizon/label_history.pxi"
 include "horizon/naive_forecasts.pxi"
+include "horizon/forecast_stacker.pxi"
 include "horizon/forecaster.pxi"
 include "horizon/age_blend.pxi"
 include "horizon/model.pxi"
@@ -138,6 +140,7 @@ include "models/delay_estimator.pxi"
 include "models/repeat_detector.pxi"
 include "models/time_reader.pxi"
 include "models/workspace.pxi"
+include "models/predictor.pxi"
 include "models/engine.pxi"
 
 include "models/testing.pxi"

@@ -113,7 +113,8 @@ class FeatureIndex(Reader):
     def add_sentinel(self, index: int, value: float) -> Any: ...
     def is_fine_calendar(self, index: int) -> bool: ...
 
-class RawReader(FeatureIndex): ...
+class RawReader(FeatureIndex):
+    time_column: Hashable
 
 class DelayClock:
     rows: float

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
-from driftcl._native.models import MAX_TASK_CELLS, ModelEngine
+from driftcl._native.models import MAX_HISTORY_CELLS, MAX_TASK_CELLS, ModelEngine
 from driftcl._native.rows import RawReader
 from driftcl.adaptive._effects import Effects, linear_effects
 from driftcl.adaptive._params import ModelParams
@@ -29,6 +29,8 @@ if TYPE_CHECKING:
 
 HELD_AT_ZERO = "\nNo target has been negative, so the prediction is held at 0"
 
+MIN_SORTED_ROWS = 100
+
 Delay = int | Literal["auto"]
 
 
@@ -43,6 +45,19 @@ def check_delay(delay: Any) -> float | str:
         kind = ValueError if isinstance(delay, str) else TypeError
         raise kind(f"delay must be a whole number of rows or 'auto', not {shown(delay)}{advice}")
     return float(check_count("delay", delay, 0, 10**15))
+
+
+def check_column(name: str, key: Any) -> Hashable:
+    if not (key is None or isinstance(key, str | int)) or isinstance(key, bool):
+        raise TypeError(f"{name} must be the name of a column, not {shown(key)}")
+    return key
+
+
+def _is_sorted(targets: Any) -> bool:
+    """Whether many targets only rise, or only fall."""
+    steps = np.diff(np.asarray(targets, float))
+    rises, falls = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
+    return len(steps) >= MIN_SORTED_ROWS and not (rises and falls) and rises + falls > 1
 
 
 def _ends(level: Any) -> tuple[float, float]:
@@ -71,7 +86,7 @@ class ModelLearner(Learner):
         self.max_tasks = check_count("max_tasks", max_tasks)
         self.max_dense = check_count("max_dense", max_dense, 0, 4096)
         self.max_concepts = check_count("max_concepts", max_concepts, 1, 256)
-        self.time_column = time_column
+        self.time_column = check_column("time_column", time_column)
         params = ModelParams(self.max_tasks, self.max_dense, self.max_concepts, trees, time_column)
         self._start(ModelEngine(RawReader(self.max_features, Notices()), labels, params))
         self.delay = delay
@@ -92,7 +107,10 @@ class ModelLearner(Learner):
 
     @property
     def current_delay(self) -> int:
-        """The delay that the model works with, in rows: as set, or as measured for `"auto"`."""
+        """The delay that the model works with, in rows: as set, or as measured for `"auto"`.
+
+        Until it is known, this is the delay that the model prepares for: a sixteenth of its rows.
+        """
         with self._lock:
             return round(self._engine.delay())
 
@@ -108,9 +126,14 @@ class ModelLearner(Learner):
 
     def _task_limits(self) -> list[Limit]:
         tasks, beyond = self._engine.linear.tasks, "the stalest are dropped"
+        histories = (task.history for task in tasks.table.entries.values())
+        cells = sum(history.entries.flat.size for history in histories if history is not None)
         return [
             Limit("tasks", len(tasks.table.entries), self.max_tasks, beyond),
             Limit("MB of tasks", 8 * tasks.n_cells / 2**20, 8 * MAX_TASK_CELLS // 2**20, beyond),
+            Limit(
+                "MB of labels", 8 * cells / 2**20, 8 * MAX_HISTORY_CELLS // 2**20, "old ones merge"
+            ),
         ]
 
     def known_features(self) -> list[Hashable]:
@@ -168,6 +191,19 @@ class ModelLearner(Learner):
 
 
 class ModelRegressor(ModelLearner, Regressor):
+    def learn_many(self, X: Any, y: Any, w: Any = 1.0, task: Any = None) -> None:
+        """As for any learner. Rows that are sorted by target, and have no time, get a warning."""
+        batch = Batch(X)
+        self._engine.learn_many(batch, y, w, task)
+        if self._engine.times.name is None and _is_sorted(batch.column("y", y)):
+            warnings.warn(
+                "the rows are sorted by their target, which looks like drift, so the answer for "
+                "the present will lie near the last one. Shuffle them, or predict with "
+                "task=driftcl.SHARED. If they are a series in order of time, name a time_column.",
+                UserWarning,
+                stacklevel=2,
+            )
+
     def predict_interval_one(self, x: Row, level: float = 0.9, task: Hashable = None) -> Interval:
         """An interval that holds the target with the chance `level`, and misses equally each way.
 

@@ -84,8 +84,11 @@ class AdaptiveLearner(ModelLearner):
         with self._lock:
             names = ["Intercept", *display_names(self._engine.reader)[1:]]
             shared, own = self._weights(SHARED, label), self._weights(task, label)
-            values = terms(self._engine.inspect(x, task))
-        return explanation([(names[i], value, shared[i], own[i]) for i, value in values.items()])
+            engine, workspace = self._engine, self._engine.inspect(x, task)
+            values, final = terms(workspace), engine.final_prediction(workspace, task)
+            rest = (final - engine.raw_prediction(workspace, task)) @ self._output_factors(label)
+        rows = [(names[i], value, shared[i], own[i]) for i, value in values.items()]
+        return explanation([*rows, ("History of labels", 1.0, 0.0, rest)] if rest else rows)
 
 
 def _mean_square(fit: LeastSquares, dense_weights: Any) -> float:
@@ -105,12 +108,16 @@ class AdaptiveRegressor(AdaptiveLearner, ModelRegressor):
     Numbers may have any scale, strings are categories, and `None` and NaN are missing values.
     Dates are read as their calendar, lists of strings as flags, and nested mappings by path.
     It keeps shared weights, corrections with memories from one row to thousands, corrections for
-    each task, and a pool of past concepts, and it learns how far to trust each.
+    each task, and a pool of past concepts, and it learns how far to trust each. A row that has a
+    time gets a forecast for its own distance from the last label, from its task's history.
 
-    If labels come late, say so with `delay`. The other parameters only bound its memory and time.
+    The parameters that start with `max_` only bound its memory and time.
 
     Parameters
     ----------
+    time_column
+        The key of the date or number that says when a row happens. By default it is the first date
+        that is seen to move forward.
     max_features
         Features and category levels that arrive after this many are ignored, with one warning.
     max_tasks
@@ -122,9 +129,9 @@ class AdaptiveRegressor(AdaptiveLearner, ModelRegressor):
     max_concepts
         The past concepts kept for streams without ids. The one used longest ago gives way.
     delay
-        About how many rows are predicted before a row's label is learnt. A factor of three either
-        way hardly matters. It works through `learn_one` and `learn_many` alone, so a model trained
-        on history is ready for live use. `"auto"` measures it from the calls instead. At 0, a model
+        How many rows are predicted before a row's label is learnt. `"auto"` measures it from the
+        calls, and until predictions have come back with labels, gives the answer that is safe far
+        ahead. A number is believed, and need only be right within a factor of three. At 0, a model
         that sees labels come late warns once.
 
     Examples
@@ -163,7 +170,8 @@ class AdaptiveRegressor(AdaptiveLearner, ModelRegressor):
     def coefficients(self, task: Hashable = None) -> dict[Hashable, float]:
         """The weights that `predict_one(x, task)` uses, in the features' own units.
 
-        A category has one for each level, named `"feature=level"`.
+        A category has one for each level, named `"feature=level"`. For a row with a time, the
+        history of labels adds to what these give, as `debug_one` shows.
         """
         return self._coefficients(task)
 
@@ -179,7 +187,7 @@ class AdaptiveRegressor(AdaptiveLearner, ModelRegressor):
         """A table of what each feature adds to the prediction, with the value that was used."""
         with self._lock:
             table, engine = self._explain(x, task), self._engine
-            is_negative = engine.raw_prediction(engine.inspect(x, task), task)[0] < 0
+            is_negative = engine.final_prediction(engine.inspect(x, task), task)[0] < 0
             return table + HELD_AT_ZERO if is_negative and engine.has_floor() else table
 
 
@@ -193,7 +201,7 @@ class AdaptiveClassifier(AdaptiveLearner, ModelClassifier):
     ----------
     max_classes
         A row that would bring one class more than this is refused.
-    max_features, max_tasks, max_dense, max_concepts, delay
+    time_column, max_features, max_tasks, max_dense, max_concepts, delay
         As for `AdaptiveRegressor`.
 
     Examples
@@ -225,7 +233,13 @@ class AdaptiveClassifier(AdaptiveLearner, ModelClassifier):
     ) -> None:
         self.max_classes = check_count("max_classes", max_classes, least=2)
         self._set_up(
-            Labels(self.max_classes), delay, time_column, max_features, max_tasks, max_dense, max_concepts
+            Labels(self.max_classes),
+            delay,
+            time_column,
+            max_features,
+            max_tasks,
+            max_dense,
+            max_concepts,
         )
 
     def coefficients(self, task: Hashable = None, label: Any = None) -> dict[Hashable, float]:

@@ -70,17 +70,6 @@ LOCAL_TRACKERS = {
 }
 
 
-class HorizonParams(NamedTuple):
-    first_weights: Any = {"last 3": 0.25, "last cycle": 0.25, "last cycle by ratio": 0.25}
-    prior: float = 0.01
-    inflation: float = 2.0
-    huber: float = 1.5
-    temper: float = 1.0
-    tree_noise: float = 1e-6
-    switch: float = 0.05
-    noise: float = 1e-3
-
-
 @dataclasses.dataclass(frozen=True)
 class ModelParams:
     """A boosted model also has `trees`, a `TreeParams`."""
@@ -90,7 +79,6 @@ class ModelParams:
     max_concepts: int = 8
     trees: Any = None
     time_column: Hashable = None
-    horizon: HorizonParams = HorizonParams()
     stream_trackers: dict[str, Tracker] = dataclasses.field(default_factory=STREAM_TRACKERS.copy)
     single_trackers: tuple[str, ...] = SINGLE_TRACKERS
     task_trackers: dict[str, Tracker] = dataclasses.field(default_factory=TASK_TRACKERS.copy)

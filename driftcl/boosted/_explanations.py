@@ -29,7 +29,8 @@ class Explanation:
     features
         What each feature's value adds to that, the largest first.
     context
-        What the trees add for the task and for the latest labels.
+        What the trees add for the task and for the latest labels, and what the history of labels
+        adds for a row with a time.
     total
         The prediction before any floor at zero, or the class's score.
     """
@@ -43,7 +44,8 @@ class Explanation:
 def explain(engine: Any, x: Any, task: Hashable, factors: Any) -> Explanation:
     """Explain the combination `factors` of the outputs."""
     workspace = engine.inspect(x, task)
-    values, total = terms(workspace), float(engine.raw_prediction(workspace, task) @ factors)
+    values, total = terms(workspace), float(engine.final_prediction(workspace, task) @ factors)
+    from_history = total - float(engine.raw_prediction(workspace, task) @ factors)
     forests = _forests_used(engine.model, workspace.latest)
     roots, context, by_column = _shares(forests, engine.model.columns.size, len(factors))
 
@@ -72,7 +74,7 @@ def explain(engine: Any, x: Any, task: Hashable, factors: Any) -> Explanation:
             parts[name] += float(predict(totals)[0] - nothing)
     baseline = float(predict(roots)[0] + np.sum(at_means - nothing))
     ranked = dict(sorted(parts.items(), key=lambda item: -abs(item[1])))
-    return Explanation(baseline, ranked, float(predict(context)[0] - nothing), total)
+    return Explanation(baseline, ranked, float(predict(context)[0] - nothing) + from_history, total)
 
 
 def _forests_used(model: Any, out: Any) -> list[tuple[Any, Any, Any]]:

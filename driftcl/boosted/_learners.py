@@ -93,16 +93,20 @@ class BoostedRegressor(BoostedLearner, ModelRegressor):
     It takes all that `AdaptiveRegressor` takes, and has that model inside it. One forest learns
     curves and interactions from a sample of all rows, and two more follow the latest rows. Each
     regrows one tree every few rows, so no call pauses, and each must earn its weight in the answer.
+    For rows that have a time, a fourth corrects the forecast from the history of labels.
 
     Parameters
     ----------
     delay
-        About how many rows are predicted before a row's label is learnt, or `"auto"` to measure it.
-        See `AdaptiveRegressor`.
+        How many rows are predicted before a row's label is learnt, or `"auto"` to measure it. See
+        `AdaptiveRegressor`.
     seed
         For the choice of rows and columns. `None` gives another choice each time.
+    time_column
+        The key of the date or number that says when a row happens. By default it is the first date
+        that is seen to move forward.
     max_rows
-        The rows that are kept as a sample of the whole stream.
+        The rows that are kept as a sample of the whole stream. Twice as many forecasts are kept.
     max_columns
         The most features that the trees see. Of more, they keep the first categories, and the
         numbers that they use or that have the largest linear effects. The linear part sees all.
@@ -139,7 +143,9 @@ class BoostedRegressor(BoostedLearner, ModelRegressor):
         max_concepts: int = 8,
     ) -> None:
         trees = self._tree_params(seed, max_rows, max_columns)
-        self._set_up(None, delay, time_column, max_features, max_tasks, max_dense, max_concepts, trees)
+        self._set_up(
+            None, delay, time_column, max_features, max_tasks, max_dense, max_concepts, trees
+        )
 
     def explain_one(self, x: Row, task: Hashable = None) -> Explanation:
         """What each feature adds to `predict_one(x, task)`."""
@@ -172,7 +178,9 @@ class BoostedClassifier(BoostedLearner, ModelClassifier):
     ----------
     max_classes
         A row that would bring one class more than this is refused.
-    delay, seed, max_rows, max_columns, max_features, max_tasks, max_dense, max_concepts
+    delay, seed, time_column, max_features, max_tasks, max_dense, max_concepts
+        As for `BoostedRegressor`.
+    max_rows, max_columns
         As for `BoostedRegressor`. Past 32 classes, fewer rows are kept: half for up to 64 classes,
         a quarter for up to 128, and so on.
 
@@ -208,7 +216,14 @@ class BoostedClassifier(BoostedLearner, ModelClassifier):
         self.max_classes = check_count("max_classes", max_classes, least=2)
         trees = self._tree_params(seed, max_rows, max_columns)
         self._set_up(
-            Labels(self.max_classes), delay, time_column, max_features, max_tasks, max_dense, max_concepts, trees
+            Labels(self.max_classes),
+            delay,
+            time_column,
+            max_features,
+            max_tasks,
+            max_dense,
+            max_concepts,
+            trees,
         )
 
     def explain_one(self, x: Row, task: Hashable = None, label: Any = None) -> Explanation:

@@ -1,4 +1,4 @@
-"""The settings of the three forests."""
+"""The settings of the four forests."""
 
 from __future__ import annotations
 
@@ -83,6 +83,7 @@ SHORT_WINDOW = ForestParams(
     period=24,
     ramp=16,
 )
+# It corrects forecasts, and many of its columns are alike, so each tree sees few of them.
 HORIZON = ForestParams(
     max_rows=2**20,
     n_trees=40,

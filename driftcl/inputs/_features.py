@@ -103,3 +103,10 @@ def mixed_types_error(first: UnknownValue, later: UnknownValue) -> TypeError:
         f"feature {shown(dotted(first.path))} mixes {TYPE_NAMES[first.type]} and "
         f"{TYPE_NAMES[later.type]}: {shown(first.value)}, then {shown(later.value)}"
     )
+
+
+def not_a_time_error(name: Hashable, value: Any) -> TypeError:
+    return TypeError(
+        f"time_column {shown(name)} must hold dates or numbers, but {shown(value)} is text or a "
+        "category; parse it first, as datetime.fromisoformat or pandas.to_datetime does"
+    )

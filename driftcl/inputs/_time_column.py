@@ -22,7 +22,7 @@ def _scored(score: float, step: float) -> float:
 class Candidate:
     """A column of dates, with two scores of whether it moves forward.
 
-    `in_task` compares a row with the last one of its task, which suits rows that are sorted by task.
+    `in_task` compares a row with the last one of its task, which suits rows sorted by task.
     `overall` compares it with a moving average, which suits rows that are only roughly in order.
     `unmoved` counts the tasks that came back with the same date, as they do with a birth date.
     """
@@ -64,8 +64,9 @@ class TimeColumnFinder:
         self.candidates: list[Candidate] = []
 
     def update(self, times: dict[Hashable, float], task: Hashable) -> bool:
-        """Take in the dates of a row that is being learnt. Return whether the choice has changed."""
-        known, self.rows = {candidate.name: candidate for candidate in self.candidates}, self.rows + 1
+        """Take in the dates of a row that is being learnt. Return whether the choice changed."""
+        self.rows += 1
+        known = {candidate.name: candidate for candidate in self.candidates}
         for name, time in times.items():
             if name not in known and len(known) < MAX_CANDIDATES:
                 known[name] = Candidate(name, time, time)

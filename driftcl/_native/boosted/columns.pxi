@@ -184,7 +184,7 @@ cdef class TreeColumns:
                 self._add_level(column, feature)
         elif about.kind is not FeatureKind.CALENDAR:
             is_number = True
-        # Trees can make an hour of the week. With a day of the month they would learn dates by heart.
+        # Trees can make an hour of the week. With a day of the month they would memorise dates.
         elif about.part not in ("week_hour", "day"):
             column = self._shared_column(CALENDAR_COLUMN, feature)
             self.codes.data[feature] = about.number

@@ -4,8 +4,8 @@ cpdef enum:
 cdef const double BLEND_WINDOW = 2000.0
 cdef const double BLEND_PRIOR_ROWS = 4.0
 cdef const double MIN_ISSUED_ROWS = 16.0
-# A forecast from an earlier origin uses the latest shared prediction, and so does a little too well.
-# It counts as having this much more squared error.
+# A forecast from a random origin may use shared weights that are newer than that, and so does a
+# little too well. It counts as having this much more squared error.
 cdef const double PRACTICE_OPTIMISM = 0.05
 
 
@@ -58,14 +58,15 @@ cdef class AgeBlend:
     ) noexcept nogil:
         """Least squares in the series' unit. For classes, that of Newton's step from the mix."""
         sums, weight, raw = self._at(age), self.weight(age), self._loss.raw.data
+        direct = forecast.prediction.data
         for o in range(self._loss.n_outputs):
-            raw[o] = forecast.prediction.data[o] + weight * (answer[o] - forecast.prediction.data[o])
+            raw[o] = direct[o] + weight * (answer[o] - direct[o])
         label, step = self._loss.measure(raw, y), 0.0
         for o in range(self._loss.n_outputs):
-            step += label.direction[o] * (answer[o] - forecast.prediction.data[o])
+            step += label.direction[o] * (answer[o] - direct[o])
         unit = forecast.unit if self._loss.is_regression else sqrt(label.variance)
         # No one row may decide.
-        unit = max(unit, (fabs(step) + fabs(label.innovation)) / MAX_TARGET_STEP)
+        unit = max(unit, (fabs(step) + fabs(label.innovation)) / MAX_FORECAST_ERROR)
         step, error = step / unit, label.innovation / unit
         kept = 1.0 - 1.0 / BLEND_WINDOW
         sums.rows, sums.issued_rows = kept * sums.rows + 1.0, kept * sums.issued_rows + is_issued

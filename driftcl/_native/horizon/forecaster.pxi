@@ -14,26 +14,27 @@ cdef enum HistoryColumn:
     N_HISTORY_COLUMNS = FIRST_NAIVE_COLUMN + N_NAIVE
 
 HISTORY_NAMES = [
-    "leading class", "age", "day of month", "entries", "unit", "last level", "stacked step", "stream last",
-    "stream cycle", *NAIVE_NAMES,
+    "leading class", "age", "day of month", "entries", "unit", "last level", "stacked step",
+    "stream last", "stream cycle", *NAIVE_NAMES,
 ]
 
 cpdef enum:
-    N_COMBINERS = 4  # for ages up to 1.5, 6 and 24 periods, and beyond
+    N_STACKERS = 4  # for ages up to 1.5, 6 and 24 periods, and beyond
 
 cdef const double MAX_NAIVE_STEP = 20.0  # in units
-cdef const double MAX_TARGET_STEP = 30.0
 cdef const double EXPECTED_SHARE = 0.1  # of a forecast of a class, which may else be 0 or 1
 cdef const double YOUNG_ENTRIES = 8.0  # a history of so many counts half, since its unit is unsure
-cdef const double STACKER_ERROR_WINDOW = 2000.0
+cdef const double FORECAST_ROW_WEIGHT = 0.5  # forecasts from one origin share their errors
+cdef const double HUBER_THRESHOLD = 1.5  # in standard deviations
+cdef const double FIRST_FOREST_WEIGHT = 0.3
 
 
 @cython.final
-cdef class Forecast(Combination):
+cdef class Forecast(Corrections):
     """A `DirectForecaster`'s output. Its `prediction` is `level` + `unit` × (`raw` + the trees).
 
     For regression the level is the last label, and the unit the series' typical change. For classes
-    they are 0 and 1, and the base is the shared prediction.
+    they are 0 and 1, and the base is the shared prediction. `age` is in periods.
     """
 
     cdef readonly Table naive, prediction, expected
@@ -41,10 +42,10 @@ cdef class Forecast(Combination):
     cdef readonly LeafOutputs trees
     cdef readonly Corrections boosted
     cdef readonly double age, level, unit
-    cdef Py_ssize_t stacker, n_entries
+    cdef Py_ssize_t age_group, n_entries
 
     def __init__(self, Py_ssize_t n_outputs, DirectForecaster forecaster):
-        Combination.__init__(self, n_outputs, forecaster.combiners[0])
+        Corrections.__init__(self, n_outputs, N_NAIVE)
         self.naive, self.prediction = Table(n_outputs, N_NAIVE), Table(n_outputs)
         self.expected = Table(n_outputs + 1)
         if forecaster.forest is not None:
@@ -57,36 +58,29 @@ cdef class DirectForecaster:
     """Forecasts a row from its series' history as of an origin, at any age.
 
     One of the `stackers` combines the naive forecasts, and in a boosted model a `forest` corrects
-    that. All series share them, since each is measured in its own unit. `errors` has each stacker's
-    rows and its mean squared error.
+    that, as far as `tree_weight` finds it right. All series share them, since each is measured in
+    its own unit.
     """
 
     cdef readonly Seasons seasons
-    cdef readonly list combiners
-    cdef readonly Table errors
+    cdef readonly list stackers
     cdef readonly Forest forest
     cdef readonly KalmanStacker tree_weight
     cdef TreeColumns columns
     cdef Loss _loss
     cdef WeightedTarget _y
-    cdef Table _p
 
-    def __init__(self, Loss loss, Forest forest, TreeColumns columns, params):
+    def __init__(self, Loss loss, Forest forest, TreeColumns columns):
         self._loss, self.forest, self.columns = loss, forest, columns
-        self.seasons, self.errors, self._y = Seasons(), Table(N_COMBINERS, 2), WeightedTarget()
-        first = params.first_weights if loss.is_regression else {}
-        weights, self.combiners = [first.get(name, 0.0) for name in NAIVE_NAMES], []
-        for _ in range(N_COMBINERS):
-            combiner = Combiner(loss, weights, params.prior, range(N_NAIVE))
-            self.combiners.append(combiner)
-        self.tree_weight = KalmanStacker(loss, [0.3], 0.1, params.tree_noise)
-        self._p = Table(8)
-        self._p.flat[:5] = params.inflation, params.huber, params.temper, params.switch, params.noise
+        self.seasons, self._y = Seasons(), WeightedTarget()
+        self._y.process_noise_scale = 1.0
+        self.stackers = [ForecastStacker(loss) for _ in range(N_STACKERS)]
+        self.tree_weight = KalmanStacker(loss, [FIRST_FOREST_WEIGHT], 0.1, COMBINER_PROCESS_NOISE)
 
-    cdef inline PyObject* _combiner(self, Py_ssize_t number) noexcept nogil:
-        return list_item(<PyObject*>self.combiners, number)
+    cdef inline PyObject* _stacker(self, Py_ssize_t number) noexcept nogil:
+        return list_item(<PyObject*>self.stackers, number)
 
-    cdef bint predict(
+    cpdef bint predict(
         self,
         LabelHistory history,
         LabelHistory stream,
@@ -109,7 +103,7 @@ cdef class DirectForecaster:
         for o in range(n_outputs):
             naive_forecasts(history, &spans, self.seasons.cycle, o, expected[o], out.naive.row(o))
         out.age, out.level, out.unit, out.n_entries = spans.age, 0.0, 1.0, last
-        out.stacker = (spans.age > 1.5) + (spans.age > 6.0) + (spans.age > 24.0)
+        out.age_group = (spans.age > 1.5) + (spans.age > 6.0) + (spans.age > 24.0)
         if self._loss.is_regression:
             out.level, out.unit = out.naive.data[0], unit_of(history, last, stream, last_of_stream)
             if not (out.unit > 1e-100 and fabs(out.level) < INFINITY):
@@ -117,7 +111,7 @@ cdef class DirectForecaster:
         for o in range(n_outputs):
             out.base.data[o] = 0.0 if self._loss.is_regression else model.shared[o]
             self._set_corrections(out, o, expected[o])
-        (<Combiner>self._combiner(out.stacker)).predict(out, delayed)
+        (<ForecastStacker>self._stacker(out.age_group)).stacker.predict(out, delayed)
         copy(out.prediction.data, out.raw.data, n_outputs)
         if self.forest is not None:
             out.row.put(DAY_OF_MONTH, day_of_month(time) if self.seasons.has_dates else NAN, False)
@@ -131,7 +125,9 @@ cdef class DirectForecaster:
         out.prediction.data[0] = out.level + out.unit * out.prediction.data[0]
         return True
 
-    cdef void _set_corrections(self, Forecast out, Py_ssize_t output, double expected) noexcept nogil:
+    cdef void _set_corrections(
+        self, Forecast out, Py_ssize_t output, double expected
+    ) noexcept nogil:
         """Put each naive forecast on the scale of the raw prediction, in place.
 
         For the stacker, a season that a series has not yet seen is like the next shorter one.
@@ -183,36 +179,26 @@ cdef class DirectForecaster:
         memcpy(out.row.cells + <int>N_HISTORY_COLUMNS, features.cells, size)
 
     cdef int snapshot(self, double epoch) except -1:
-        for combiner in self.combiners:
-            (<Combiner>combiner).snapshot(epoch)
+        for stacker in self.stackers:
+            (<ForecastStacker>stacker).stacker.weights.snapshot(epoch, 1)
         return 0 if self.forest is None else self.forest.snapshot(epoch)
 
     cdef int update(self, Forecast issued, WeightedTarget y, double weight) except -1:
         """Learn from a forecast, with this sample weight. Its leaves are overwritten."""
+        cdef ForecastStacker stacker = <ForecastStacker>self._stacker(issued.age_group)
         cdef WeightedTarget own = self._y
         share = issued.n_entries / (issued.n_entries + YOUNG_ENTRIES)
-        own.value, own.weight, own.absolute_weight = y.value, share * y.unfiltered_weight, share * weight
-        own.process_noise_scale = y.process_noise_scale
-        if self._loss.is_regression:
-            step, errors = (y.value - issued.level) / issued.unit, self.errors.row(issued.stacker)
-            error = clip(step - issued.raw.data[0], -MAX_TARGET_STEP, MAX_TARGET_STEP)
-            errors[0] += 1.0
-            errors[1] += (error * error - errors[1]) / min(1.0 + errors[0] / 8.0, STACKER_ERROR_WINDOW)
-            own.value, own.variance = issued.raw.data[0] + error, max(errors[1], 1e-3)
-        cdef Combiner combiner = <Combiner>self._combiner(issued.stacker)
-        variance, relative = own.variance, own.weight / self._p.data[0]
-        own.weight, own.variance = relative * self._p.data[2] * 16.0, 16.0 * variance
-        own.process_noise_scale = self._p.data[3]
-        combiner.mixture.update(issued.experts, own, 0.0)
-        own.weight, own.variance, own.process_noise_scale = relative, variance, 1.0
-        if self.forest is not None:
-            self.tree_weight.update(issued.boosted, own, 0.0)
-            if self._loss.is_regression:  # the forest makes up for the bias
-                own.weight /= max(1.0, fabs(error) / (self._p.data[1] * sqrt(own.variance)))
-        own.process_noise_scale = self._p.data[4]
-        combiner.stacker.update(issued, own, 0.0)
+        own.value, own.absolute_weight = (y.value - issued.level) / issued.unit, share * weight
+        own.weight = FORECAST_ROW_WEIGHT * share * y.unfiltered_weight
+        stacker.measure(issued, own)
         if self.forest is None:
+            stacker.update(issued, own)
             return 0
+        self.tree_weight.update(issued.boosted, own, 0.0)
+        if self._loss.is_regression:  # Huber's weights, whose bias the forest makes up for
+            error = fabs(own.value - issued.raw.data[0]) / sqrt(own.variance)
+            own.weight /= max(1.0, error / HUBER_THRESHOLD)
+        stacker.update(issued, own)
         self.forest.predict(issued.row, None, False, issued.trees)
         return self.forest.update(issued.row, None, issued.trees, issued.raw, own)
 

@@ -73,6 +73,14 @@ cdef class LabelHistory:
         """The mean of the n entries up to `end`."""
         return self.label(last_entries(end, n), output)
 
+    def recent_labels(self):
+        """The times and the mean labels of the first output, for entries that are not merged."""
+        entries = self.entries.array[: self.size + 1]
+        sums, times = np.diff(entries[:, 1:], axis=0), entries[1:, <int>ENTRY_TIME]
+        weights, labels = sums[:, WEIGHT_SUM - 1], sums[:, FIRST_SUM - 1]
+        is_kept = times > self.thinned_until
+        return times[is_kept], labels[is_kept] / np.maximum(weights[is_kept], 1e-300)
+
     cpdef double change(self, double time, double label, double period) noexcept nogil:
         """From the last label before this time, or zero."""
         entry = self.find(nextafter(time, -INFINITY), period)
@@ -80,13 +88,19 @@ cdef class LabelHistory:
         return min(fabs(change), MAX_ERROR) if change == change else 0.0
 
     cpdef int add(
-        self, double time, Table values, double change, double weight, double period
+        self,
+        double time,
+        Table values,
+        double change,
+        double weight,
+        double period,
+        Py_ssize_t capacity,
     ) except -1:
         """`values` has a row for each output: the label, and its expected value."""
         entry, width = self.find(time, period), self.entries.width
         if self.time(entry) != time:
             if self.size + 2 > self.entries.capacity:
-                self.entries.reserve(self.size + 2)
+                self._keep(self.entries.array[: self.size + 1], min(2 * self.size, capacity))
             rows = self.entries.row(entry)
             memmove(rows + width, rows, (self.size + 1 - entry) * width * sizeof(double))
             entry, self.size = entry + 1, self.size + 1
@@ -97,6 +111,12 @@ cdef class LabelHistory:
             sums[<int>CHANGE_SUM] += weight * change * change
             for k in range(width - FIRST_SUM):
                 sums[FIRST_SUM + k] += weight * (values.data[k] - self.offset)
+        return self.thin(capacity)
+
+    cdef int _keep(self, entries, Py_ssize_t room) except -1:
+        self.size = len(entries) - 1
+        self.entries = Table(max(room, self.size) + 2, self.entries.width)
+        self.entries.array[: self.size + 1] = entries
         return 0
 
     cpdef int thin(self, Py_ssize_t capacity) except -1:
@@ -114,10 +134,7 @@ cdef class LabelHistory:
         is_kept = np.ones(self.size + 1, bool)
         is_kept[2:boundary] = cells[1 : boundary - 1] != cells[2:]
         self.thinned_until = max(self.thinned_until, self.time(boundary))
-        kept = entries[is_kept]
-        self.entries, self.size = Table(capacity + 2, self.entries.width), len(kept) - 1
-        self.entries.array[: self.size + 1] = kept
-        return 0
+        return self._keep(entries[is_kept], capacity)
 
 
 cdef inline Span last_entries(Py_ssize_t end, Py_ssize_t n) noexcept nogil:

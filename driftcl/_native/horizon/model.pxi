@@ -3,7 +3,10 @@ cpdef enum:
     MAX_HISTORY_ENTRIES = 2048
     MIN_HISTORY_ENTRIES = 8
 
-cdef const double MIN_FORECAST_ROWS = 24.0  # that are learnt before a forecast is used
+cdef const double MIN_FORECAST_ROWS = 12.0  # that are learnt before a forecast is used
+# The nth row is forecast from this many origins over n, within bounds, so that short series learn.
+cdef const double EARLY_ORIGINS = 400.0
+cdef const double MAX_ORIGINS = 6.0
 cdef const Py_ssize_t ISSUED_PERIOD = 2  # one prediction in so many is also learnt at its own age
 # Rows are forecast from up to this many days before, within these bounds in periods. One in so
 # many may go this many times further.
@@ -12,7 +15,7 @@ cdef const double MIN_USUAL_PERIODS = 32.0
 cdef const double MAX_USUAL_PERIODS = 1024.0
 cdef const Py_ssize_t LONG_AGE_PERIOD = 8
 cdef const double LONG_AGE_FACTOR = 8.0
-cdef const double LATE_CARRY = 0.7
+cdef const double LATE_CARRY = 0.7  # see `AgeBlend`
 
 
 @cython.final
@@ -53,9 +56,9 @@ cdef class HorizonModel:
     cdef LinearModel _linear
     cdef Table _values
 
-    def __init__(self, LinearModel linear, Forest forest, TreeColumns columns, params):
+    def __init__(self, LinearModel linear, Forest forest, TreeColumns columns):
         self._linear, loss = linear, linear.loss
-        self.forecaster = DirectForecaster(loss, forest, columns, params)
+        self.forecaster = DirectForecaster(loss, forest, columns)
         self.prompt_blend = AgeBlend(loss, 1.0, 0.0)
         self.late_blend = AgeBlend(loss, 0.5, LATE_CARRY)
         self.stream, self.clock = LabelHistory(loss.n_outputs), DelayClock()
@@ -75,7 +78,7 @@ cdef class HorizonModel:
         """The entries that each task has room for. It halves as the tasks double."""
         cdef Py_ssize_t capacity = MAX_HISTORY_ENTRIES
         cdef Py_ssize_t cells = len(self._linear.tasks.table.entries) * self.stream.entries.width
-        while capacity > MIN_HISTORY_ENTRIES and capacity * cells > MAX_HISTORY_CELLS:
+        while capacity > MIN_HISTORY_ENTRIES and (capacity + 2) * cells > MAX_HISTORY_CELLS:
             capacity //= 2
         return capacity
 
@@ -141,55 +144,82 @@ cdef class HorizonModel:
             self.last_time.snapshot(self._linear.clock.epoch, 1)
         return self.forecaster.snapshot(self.clock.epoch)
 
-    cdef inline double _issued_origin(self) noexcept:
-        """The time of the last label that the model's issued answer could draw on."""
-        return self.last_time.view(self._linear.clock.epoch != 0)[0]
+    cdef double _issued_origin(self) noexcept:
+        """The time of the last label that a row could draw on when it was predicted."""
+        cdef DelayClock clock = self._linear.clock
+        latest, older = self.last_time.data[0], self.last_time.view(clock.epoch != 0)[0]
+        if not older < latest:
+            return latest
+        # The delayed copy is between two and four thirds as old as it should be.
+        share = clock.lag / (ceil(2.0 * clock.lag / 3.0) + clock.rows_in_epoch)
+        period = self.forecaster.seasons.period
+        nearest = self.stream.find(latest + share * (older - latest) + 0.5 * period, period)
+        return min(self.stream.time(nearest), latest) if nearest else older
 
     cdef void predict_issued(
         self, double time, TaskState task, Output issued, HorizonOutput out
     ) noexcept:
         """As it was predicted, where labels are late."""
-        out.stream_age = time - self._issued_origin()
-        self._predict(time, self._issued_origin(), task, issued, issued.answer, True, True, out)
+        origin = self._issued_origin()
+        out.stream_age = time - origin
+        self._predict(time, origin, task, issued, issued.answer, True, True, out)
 
     cdef int update(
         self,
         double time,
         TaskState task,
         Output latest,
-        const double* answer,
-        HorizonOutput issued,
+        Output issued,
+        HorizonOutput came_back,
         WeightedTarget y,
         bint is_late,
     ) except -1:
         """Learn a row, and leave its forecast from a random origin in `practice`.
 
-        `answer` is the model's as it was issued. `issued` is None if no prediction came back.
+        `came_back` is the row's forecast as it was issued, or None if nobody had asked for one.
         """
-        cdef AgeBlend blend = <AgeBlend>self._blend(is_late)
         cdef HorizonOutput out = self.practice
+        cdef Forecast real = None
         weight, label = y.absolute_weight / y.robust_weight, y.value
         if self._linear.loss.is_regression:  # a wrong label must not stay in the history
-            y.value += max(1.0 - y.weight / y.unfiltered_weight, 0.0) * (answer[0] - label)
-        if issued is not None and issued.has_forecast:
-            blend.update(issued.stream_age, issued.forecast, answer, y, True)
-            if self.random.below(ISSUED_PERIOD) == 0:
-                self.forecaster.update(issued.forecast, y, weight)
-        origin = self._draw_origin(time, task)
-        last = self.stream.find(origin, self.forecaster.seasons.period)
-        out.stream_age = time - self.stream.time(last)
-        self._predict(time, origin, task, latest, answer, is_late, True, out)
-        if out.has_forecast:
-            # The model's answer can be compared only if it saw no label after this origin.
-            if is_late and out.stream_age <= time - self._issued_origin():
-                blend.update(out.stream_age, out.forecast, answer, y, False)
+            y.value += max(1.0 - y.weight / y.unfiltered_weight, 0.0) * (issued.answer[0] - label)
+        if came_back is not None and came_back.has_forecast:
+            real, age = came_back.forecast, came_back.stream_age
+            (<AgeBlend>self._blend(is_late)).update(age, real, issued.answer, y, True)
+        cdef bint learns_real = real is not None and self.random.below(ISSUED_PERIOD) == 0
+        n_origins = clip(EARLY_ORIGINS / (1.0 + self.clock.rows), 1.0, MAX_ORIGINS)
+        for _ in range(<Py_ssize_t>n_origins):
+            if not self._practise(time, task, issued, y, is_late):
+                continue
+            # At like ages the real one is better evidence: its weights are as old as its origin.
+            if real is not None and real.age_group == out.forecast.age_group:
+                learns_real = True
             else:
-                copy(out.answer.data, out.forecast.prediction.data, self._linear.loss.n_outputs)
-            self.forecaster.update(out.forecast, y, weight)
+                self.forecaster.update(out.forecast, y, weight)
+        if learns_real:
+            self.forecaster.update(real, y, weight)
         self.rows.data[task is not None] += out.has_forecast
         self._record(time, task, latest.shared, y.value, weight)
         y.value = label
         return 0
+
+    cdef bint _practise(
+        self, double time, TaskState task, Output issued, WeightedTarget y, bint is_late
+    ) except -1:
+        """Forecast a row from a random origin into `practice`. False if it has no history there."""
+        cdef HorizonOutput out = self.practice
+        origin = self._draw_origin(time, task)
+        last = self.stream.find(origin, self.forecaster.seasons.period)
+        out.stream_age = time - self.stream.time(last)
+        self._predict(time, origin, task, issued, issued.answer, is_late, True, out)
+        if not out.has_forecast:
+            return False
+        # The model's answer can be compared only if it saw no label after this origin.
+        if is_late and out.stream_age <= time - self._issued_origin():
+            self.late_blend.update(out.stream_age, out.forecast, issued.answer, y, False)
+        else:
+            copy(out.answer.data, out.forecast.prediction.data, self._linear.loss.n_outputs)
+        return True
 
     cdef double _draw_origin(self, double time, TaskState task) except? -1.0:
         """Whole periods before the row, whose number is about uniform in its logarithm."""
@@ -229,8 +259,7 @@ cdef class HorizonModel:
         if -INFINITY < before < time:
             seasons.update(time - before)
         if task is not None:
-            own.add(time, self._values, change, weight, seasons.period)
-            own.thin(self.capacity)
-        self.stream.add(time, self._values, change, weight, seasons.period)
-        self.last_time.data[0] = time
-        return self.stream.thin(MAX_HISTORY_ENTRIES)
+            own.add(time, self._values, change, weight, seasons.period, self.capacity)
+        self.last_time.data[0], is_new = time, time > self.stream.time(self.stream.size)
+        self.stream.add(time, self._values, change, weight, seasons.period, MAX_HISTORY_ENTRIES)
+        return seasons.count_time(self.stream) if is_new else 0

@@ -42,6 +42,8 @@ cdef const Py_ssize_t LONG_RUN = 1024
 cdef const Py_ssize_t PLAIN_CYCLE = 13  # entries, where no season has between 4 and 48
 cdef const double RATIO_OFFSET = 0.05  # of the usual expected value, so that zeros can be divided
 cdef const double MAX_RATIO = 8.0
+cdef const double FIRST_SEARCH = 12.0
+cdef const double MAX_SEARCH_GAP = 1024.0
 
 cpdef enum:
     GAP_BINS = 128  # from a microsecond
@@ -52,22 +54,36 @@ cdef class Seasons:
     """The `period` between a series' times, and the seasons that are at least two periods long.
 
     A season that is too short has a length of zero. Its lag is the mean over its `width`. Dates
-    have days, weeks and years. Times that are plain numbers have seasons of 7, 12 and 24 periods.
+    have days, weeks and years. Times that are plain numbers have seasons of so many `steps`,
+    which are looked for again at the `next_search`, as the stream's `n_times` grows.
     """
 
     cdef readonly RunningMedian gaps
     cdef readonly double period
     cdef readonly Py_ssize_t cycle
     cdef public bint has_dates
+    cdef readonly Table steps
+    cdef public double n_times, next_search
     cdef double[N_SEASONS] lengths, widths
 
     def __init__(self):
         self.gaps, self.has_dates = RunningMedian(GAP_BINS, 1e-6), True
+        self.steps, self.next_search = Table(N_SEASONS), FIRST_SEARCH
+        self.steps.flat[:] = USUAL_SEASONS
         self.refresh()
 
     cpdef void update(self, double gap) noexcept nogil:
         self.gaps.add(gap)
         self.refresh()
+
+    cdef int count_time(self, LabelHistory stream) except -1:
+        """Hear that the stream has a new time."""
+        self.n_times += 1.0
+        if not self.has_dates and self.n_times >= self.next_search:
+            self.next_search = self.n_times + min(self.n_times / 8.0, MAX_SEARCH_GAP)
+            self.steps.flat[:] = find_seasons(*stream.recent_labels(), self.period)
+            self.refresh()
+        return 0
 
     cdef inline bint refines(self, Py_ssize_t season) noexcept nogil:
         """Whether the next shorter season is in use, with lags as wide as this one's."""
@@ -79,8 +95,8 @@ cdef class Seasons:
         self.lengths[:] = [DAY, 7.0 * DAY, 365.25 * DAY if period > 20.0 * DAY else 364.0 * DAY]
         self.widths[:] = [max(period, DAY / 48.0), max(period, DAY / 48.0), max(period, DAY)]
         if not self.has_dates:
-            self.lengths[:] = [7.0 * period, 12.0 * period, 24.0 * period]
-            self.widths[:] = [period, period, period]
+            for s in range(<Py_ssize_t>N_SEASONS):
+                self.lengths[s], self.widths[s] = self.steps.data[s] * period, period
         self.cycle = PLAIN_CYCLE
         for s in range(N_SEASONS - 1, -1, -1):
             steps = self.lengths[s] / period

@@ -87,7 +87,8 @@ cdef class LeastSquares:
         if about.part in PRIOR_VISITS:
             self._is_day.data[feature] = about.part == "day"
             earlier = self._calendar_levels.setdefault((about.path, about.part), [])
-            rows = self._statistics.rows - self._statistics.of(earlier[0]).first_row if earlier else 0
+            rows = self._statistics.rows
+            rows -= self._statistics.of(earlier[0]).first_row if earlier else rows
             rows = PRIOR_VISITS[about.part] * max(rows / max(len(earlier), 1), 1.0)
             earlier.append(feature)
             self.sparse_variances.data[feature] = self._prior / rows

@@ -44,7 +44,8 @@ cdef class ProbabilityFloor:
     ) noexcept nogil:
         """Learn from the probabilities as they were issued, but for the floor. It raises them."""
         cdef bint is_raised = issued[label] < self._least(label, n_classes)
-        raised, kept = self.apply(issued, n_classes), 1.0 - 1.0 / (FLOOR_WINDOW_SHARE * self.rows + 16.0)
+        raised = self.apply(issued, n_classes)
+        kept = 1.0 - 1.0 / (FLOOR_WINDOW_SHARE * self.rows + 16.0)
         self.misses = kept * self.misses + weight * is_raised
         self.exposure = kept * self.exposure + (weight * raised / self.factor if raised else 0.0)
         late = LATE_PRIOR_SHARE * delay * delay / (delay + self.rows + 1.0)

@@ -184,7 +184,8 @@ cdef class TrackerBank:
     ) noexcept nogil:
         """Learn the row for which the latest state gave these corrections."""
         slopes, width, n = state.slopes.data, state.slopes.width, self.n_sloped
-        cdef TrackerStep step = TrackerStep(y.weight * direction.rate, direction.leverage, 0.0, y.max_step)
+        rate = y.weight * direction.rate
+        cdef TrackerStep step = TrackerStep(rate, direction.leverage, 0.0, y.max_step)
         self._loss.residuals(latest.base.data, y.value, self._residuals.data)
         if self._first_relevant < n:
             step.relevant_leverage = self.relevance.set_steps(x)

@@ -7,7 +7,7 @@ cpdef enum:
     AGE_BINS = 64
 
 cdef const double MIN_AGES = 4.0  # that end a time without evidence
-cdef const double MAX_UNPREDICTED = 256.0  # labels in a row, after which the evidence is out of date
+cdef const double MAX_UNPREDICTED = 256.0  # labels in a row, which outdate the evidence
 cdef const double STEADY_AGES = 24.0
 # So many ages in a row that are zero, or far above the delay, show that it has changed.
 cdef const double RUN_OF_AGES = 8.0

@@ -1,37 +1,13 @@
 # Below this process noise scale, 2% of the rows hold all the error.
 cdef const double RARE_TARGETS = 0.1
-# With no evidence of how late labels come, the model prepares for this share of its rows.
-cdef const double SAFE_LAG_SHARE = 1.0 / 16.0
-cdef const double MAX_SAFE_LAG = 4096.0
 
 
 @cython.final
-cdef class ModelEngine(Engine):
-    """Passes rows to the `model`, which is `linear` or a boosted model that holds it.
-
-    Once a row has had a time, the `horizon` model follows that. For classes the `floor` comes last.
-
-    The first rows are kept in `first_rows`, which is None once the model is warm. `delay` is a
-    number of rows, unless it `is_auto`. At a delay of zero the estimator only serves to warn, once,
-    and is no part of the state. `is_late` says which of its two sets of weights the model uses.
-    """
+cdef class ModelEngine(ModelPredictor):
+    """The engine of the adaptive and the boosted learners. This half builds and learns."""
 
     cdef readonly object params
-    cdef readonly Model model
-    cdef readonly LinearModel linear
-    cdef public HorizonModel horizon
-    cdef readonly ProbabilityFloor floor
-    cdef readonly Monitor monitor
-    cdef readonly TimeReader times
-    cdef readonly DelayEstimator delay_estimator
     cdef public RepeatDetector repeats
-    cdef readonly bint is_auto
-    cdef public bint is_late
-    cdef public list first_rows
-    cdef public double least_target
-    cdef double _delay
-    cdef bint _may_warn, _was_predicted
-    cdef long long _version
     cdef WeightedTarget _y
 
     def __init__(self, Reader reader, labels, params):
@@ -57,9 +33,6 @@ cdef class ModelEngine(Engine):
             self.floor.counts.reserve(len(self.label_names))
         return 0 if self.horizon is None else self.horizon.resize()
 
-    cpdef Workspace new_workspace(self):
-        return ModelWorkspace()
-
     cpdef HorizonModel new_horizon_model(self):
         cdef HorizonModel horizon = self.model.new_horizon_model(self.params)
         horizon.forecaster.seasons.has_dates = self.times.has_dates()
@@ -73,207 +46,6 @@ cdef class ModelEngine(Engine):
         self._may_warn = delay == 0
         if self.is_auto and self.linear.clock.rows:  # it stands until it has been measured
             self.delay_estimator.delay, self.delay_estimator.is_known = before, True
-
-    cpdef double delay(self) noexcept:
-        if not self.is_auto:
-            return self._delay
-        return self.delay_estimator.delay if self.delay_estimator.is_known else self._safe_lag()
-
-    cdef inline double _safe_lag(self) noexcept:
-        return min(SAFE_LAG_SHARE * self.linear.clock.rows, MAX_SAFE_LAG)
-
-    cdef inline bint _knows_delay(self) noexcept nogil:
-        return self.delay_estimator.is_known or not self.is_auto
-
-    @property
-    def rows(self):
-        return self.linear.clock.rows
-
-    cpdef bint has_floor(self) noexcept nogil:
-        """Whether a regression has had enough targets, none negative, to stay at or above 0."""
-        return self.labels is None and self.first_rows is None and self.least_target >= 0
-
-    # Predicting
-
-    cpdef int score(self, Workspace workspace, task_id) except -1:
-        cdef ModelWorkspace own = <ModelWorkspace>workspace
-        cdef TaskState task = self.linear.tasks.find(task_id)
-        own.time = self.times.read(own.row)
-        self._transform(own, task)
-        if task_id is not SHARED_TASK:
-            self._note_prediction(own, task)
-        if own.probabilities is not None:
-            return self._find_quantiles(own, task, task_id is SHARED_TASK)
-        if task_id is SHARED_TASK:
-            own.version = -1
-            self.model.predict_shared(own.x, False, own.latest)
-        else:
-            self._predict(own, task)
-            self._predict_horizon(own, task)
-        self._write_scores(own, task_id is SHARED_TASK, len(self.label_names))
-        return 0
-
-    cdef inline int _transform(self, ModelWorkspace workspace, TaskState task) except -1:
-        """Make the workspace's row its vector."""
-        workspace.fit(self.model, self.linear, self.horizon, workspace.row.size)
-        workspace.x, workspace.previous_x = workspace.previous_x, workspace.x
-        self._transform_values(
-            workspace,
-            workspace.row.indices.data,
-            workspace.row.values.data,
-            workspace.row.size,
-            task,
-        )
-        if workspace.version == self._version and not are_equal(workspace.x, workspace.previous_x):
-            workspace.version = -1
-        return 0
-
-    cdef inline void _transform_values(
-        self,
-        ModelWorkspace workspace,
-        const Py_ssize_t* indices,
-        const double* values,
-        Py_ssize_t n,
-        TaskState task,
-    ) noexcept nogil:
-        cdef PyObject* own = <PyObject*>task
-        if task is None:
-            own = <PyObject*>self.linear.tasks.unknown
-        self.linear.preprocessor.transform(
-            indices, values, n, (<TaskState>own).moments, workspace.marks, workspace.x
-        )
-
-    cdef inline bint _predict(self, ModelWorkspace workspace, TaskState task) noexcept:
-        """Fill the workspace's latest output. Return whether it was there already."""
-        if workspace.version == self._version and workspace.task is task:
-            return True
-        self.model.predict(workspace.x, task, False, workspace.latest)
-        workspace.version, workspace.task, workspace.horizon_time = self._version, task, NAN
-        return False
-
-    cdef inline void _predict_horizon(self, ModelWorkspace workspace, TaskState task) noexcept nogil:
-        """After the latest output, set the workspace's answer."""
-        workspace.answer = workspace.latest.answer
-        if self.horizon is None or workspace.time != workspace.time:
-            return
-        if workspace.time != workspace.horizon_time:
-            workspace.horizon_time = workspace.time
-            self.horizon.predict(
-                workspace.time, task, workspace.latest, self.is_late, workspace.horizon
-            )
-        workspace.answer = workspace.horizon.answer.data
-
-    cdef inline void _write_scores(
-        self, ModelWorkspace workspace, bint is_shared, Py_ssize_t n_classes
-    ) noexcept nogil:
-        scores = workspace.scores.data
-        self.linear.loss.scores(workspace.latest.shared if is_shared else workspace.answer, scores)
-        if n_classes == 1:
-            scores[0] = 1.0
-        elif n_classes and not is_shared:
-            self.floor.apply(scores, n_classes)
-        elif scores[0] < 0 and self.has_floor():
-            scores[0] = 0.0
-
-    cdef inline bint _estimates_delay(self) noexcept:
-        """An estimator that only serves to warn can rest while labels are plainly prompt."""
-        return self.is_auto or (self._may_warn and not self._was_predicted)
-
-    cdef inline int _note_prediction(self, ModelWorkspace workspace, TaskState task) except -1:
-        if self._estimates_delay():
-            row = sketch_row(workspace.row, self.linear.n_features, workspace.time)
-            number = 0.0 if task is None else task.number
-            self.delay_estimator.predicted(row, number, workspace.probabilities is not None)
-        return 0
-
-    cdef int score_rows(
-        self, Workspace workspace, BatchReader rows, list task_ids, Table scores
-    ) except -1:
-        cdef ModelWorkspace own = <ModelWorkspace>workspace
-        cdef RowBlock block = RowBlock()
-        cdef Py_ssize_t n_classes = len(self.label_names)
-        if own.probabilities is not None:
-            return Engine.score_rows(self, own, rows, task_ids, scores)
-        for i in range(rows.size):
-            rows.read(i, False)
-            task, own.time = self.linear.tasks.find(task_ids[i]), self.times.read(own.row)
-            if task_ids[i] is not SHARED_TASK:
-                self._note_prediction(own, task)
-            block.append(own.row, own.time, task, task_ids[i] is SHARED_TASK)
-            if block.is_full() or i + 1 == rows.size:
-                own.fit(self.model, self.linear, self.horizon, block.longest)
-                own.version = -1
-                with nogil:
-                    self._score_block(own, block, n_classes, scores, i + 1 - block.size)
-                block.size = 0
-        return 0
-
-    cdef void _score_block(
-        self,
-        ModelWorkspace workspace,
-        RowBlock block,
-        Py_ssize_t n_classes,
-        Table scores,
-        Py_ssize_t first,
-    ) noexcept nogil:
-        for i in range(block.size):
-            start, task = block.ends.data[i], block.task(i)
-            indices, values = block.indices.data + start, block.values.data + start
-            self._transform_values(
-                workspace, indices, values, block.ends.data[i + 1] - start, <TaskState>task
-            )
-            if block.is_shared.data[i]:
-                self.model.predict_shared(workspace.x, False, workspace.latest)
-            else:
-                self.model.predict(workspace.x, <TaskState>task, False, workspace.latest)
-                workspace.time, workspace.horizon_time = block.times.data[i], NAN
-                self._predict_horizon(workspace, <TaskState>task)
-            self._write_scores(workspace, block.is_shared.data[i], n_classes)
-            for j in range(scores.width):
-                scores.row(first + i)[j] = workspace.scores.data[j]
-
-    def quantiles(self, rows, task_id, tuple probabilities, bint is_batch):
-        """An array of [row, probability] for a batch. For one row, a list."""
-        cdef ModelWorkspace workspace = <ModelWorkspace>self.begin(False)
-        try:
-            workspace.probabilities = probabilities
-            if is_batch:
-                return self.score_many(workspace, rows, task_id, len(probabilities))
-            workspace.scores.reserve(len(probabilities))
-            self.score_one(workspace, rows, task_id)
-            return [workspace.scores.data[i] for i in range(len(probabilities))]
-        finally:
-            workspace.probabilities = None
-            self.end(workspace, False)
-
-    cdef int _find_quantiles(
-        self, ModelWorkspace workspace, TaskState task, bint is_shared
-    ) except -1:
-        cdef HorizonOutput ahead = workspace.horizon
-        self._predict(workspace, task)
-        self._predict_horizon(workspace, task)
-        predictions, age = predictions_of(workspace.latest, workspace.latest, workspace.answer), 0.0
-        if not is_shared and workspace.answer != workspace.latest.answer and ahead.has_forecast:
-            if not (self._knows_delay() and self.horizon.is_usual(ahead, self.is_late)):
-                age = ahead.forecast.age
-        if workspace.monitor_workspace is None:
-            workspace.monitor_workspace = self.monitor.new_workspace()
-        for i in range(len(workspace.probabilities)):
-            probability = workspace.probabilities[i]
-            if i and age and workspace.scores.data[0] == self.least_target == 0:
-                probability -= workspace.probabilities[0]  # nothing can miss below the interval
-            workspace.scores.data[i] = self.monitor.quantile(
-                workspace.monitor_workspace,
-                workspace.x,
-                None if task is None else task.monitor,
-                FOR_SHARED if is_shared else FOR_PRESENT if task is None else FOR_TASK,
-                predictions,
-                age,
-                probability,
-            )
-        return 0
-
-    # Learning
 
     cpdef int update(self, Workspace workspace, double target, double weight, task_id) except -1:
         cdef ModelWorkspace own = <ModelWorkspace>workspace
@@ -355,13 +127,16 @@ cdef class ModelEngine(Engine):
             self.model.switch_delay()
             self.is_late, self._version = is_late, self._version + 1
 
-    cdef inline Output _predict_issued(self, ModelWorkspace workspace, TaskState task, bint has_time):
+    cdef inline Output _predict_issued(
+        self, ModelWorkspace workspace, TaskState task, bint has_time
+    ):
         """The row's output as it was when it was predicted. This also sets its answer."""
         cdef LinearModel linear = self.linear
         cdef Output issued = workspace.latest
         # Between rare large targets, older weights show nothing of the jump that follows each one.
         # Such errors do not come in runs, so a prompt prediction flatters no tracker.
-        cdef bint is_rare = self.is_late and linear.ensemble.combiner.noise.noise_scale() < RARE_TARGETS
+        cdef NoiseVariance noise = linear.ensemble.combiner.noise
+        cdef bint is_rare = self.is_late and noise.noise_scale() < RARE_TARGETS
         linear.clock.tick(0.0 if is_rare else self.delay())
         if linear.clock.epoch:
             workspace.fit_issued()
@@ -388,17 +163,23 @@ cdef class ModelEngine(Engine):
             n_classes = max(n_classes, 2)
             workspace.scores.reserve(n_classes)
             self.linear.loss.scores(workspace.answer, workspace.scores.data)
-            self.floor.update(workspace.scores.data, n_classes, <Py_ssize_t>y.value, y.weight, self.delay() if self._knows_delay() else 0.0)
+            delay = self.delay() if self._knows_delay() else 0.0
+            self.floor.update(workspace.scores.data, n_classes, <int>y.value, y.weight, delay)
         if task is not None and task.monitor is None:
             task.monitor = self.monitor.new_task()
         predictions = predictions_of(workspace.latest, issued, workspace.answer)
-        return self.monitor.update(workspace.x, None if task is None else task.monitor, predictions, y)
+        own = None if task is None else task.monitor
+        return self.monitor.update(workspace.x, own, predictions, y)
 
-    cdef int _learn_horizon(self, ModelWorkspace workspace, TaskState task, Output issued) except -1:
+    cdef int _learn_horizon(
+        self, ModelWorkspace workspace, TaskState task, Output issued
+    ) except -1:
         cdef HorizonModel horizon = self.horizon
         cdef HorizonOutput practice = horizon.practice
         came_back = workspace.horizon if self._knows_delay() else None
-        horizon.update(workspace.time, task, workspace.latest, issued.answer, came_back, self._y, self.is_late)
+        horizon.update(
+            workspace.time, task, workspace.latest, issued, came_back, self._y, self.is_late
+        )
         if self.labels is not None or not practice.has_forecast:
             return 0
         return self.monitor.update_ahead(
@@ -456,49 +237,16 @@ cdef class ModelEngine(Engine):
             row.write_to(workspace.row)
             task, workspace.time = self.linear.tasks.find(row.task), row.time
             self._learn(workspace, row.target, row.weight, row.task, task)
-        return 0
-
-    # Explaining. The caller holds the lock.
-
-    def inspect(self, x, task_id):
-        """A workspace of the caller's own, with the whole forward pass of a row."""
-        cdef ModelWorkspace workspace = ModelWorkspace()
-        cdef TaskState task = self.linear.tasks.find(task_id)
-        self.reader.read(x, workspace.row)
-        workspace.time = self.times.read(workspace.row)
-        self._transform(workspace, task)
-        self._predict(workspace, task)
-        self._predict_horizon(workspace, task)
-        return workspace
-
-    def raw_prediction(self, ModelWorkspace workspace, task_id):
-        """The outputs for the workspace's vector."""
-        cdef Table raw = Table(1, self.linear.loss.n_outputs)
-        self._raw_prediction(workspace, task_id, raw.data)
-        return raw.flat
-
-    def probe(self, ModelWorkspace workspace, task_id, features, values):
-        """An array of [probe, output]. Each probe is a row with one value, which is not clipped."""
-        cdef Table raw = Table(len(features), self.linear.loss.n_outputs)
-        cdef FeatureVector x = workspace.x
-        workspace.fit(self.model, self.linear, self.horizon, 1)
-        for i in range(len(features)):
-            if not 0 <= features[i] < self.linear.n_features:
-                raise IndexError(f"there is no feature {features[i]}")
-            x.indices.data[1], x.values.data[1] = features[i], values[i]
-            x.n_dense, x.size = 1, 2 if x.indices.data[1] else 1
-            self._raw_prediction(workspace, task_id, raw.row(i))
-        return raw.array[: len(features)]
-
-    cdef int _raw_prediction(self, ModelWorkspace workspace, task_id, double* raw) except -1:
-        self.model.predict(workspace.x, self.linear.tasks.find(task_id), False, workspace.latest)
-        found = workspace.latest.shared if task_id is SHARED_TASK else workspace.latest.answer
-        copy(raw, found, self.linear.loss.n_outputs)
+        if self.first_rows is None and self.times.given is not None and self.horizon is None:
+            self.notices.add("time_column", missing_time_warning(self.times.given, len(rows)))
         return 0
 
 
-cdef inline Predictions predictions_of(Output latest, Output issued, const double* answer) noexcept:
-    return Predictions(answer[0], issued.present[0], latest.shared[0], latest.linear_shared)
+cdef str missing_time_warning(name, rows):
+    return (
+        f"time_column is {shown(name)}, but none of the first {rows} rows had a date or a number "
+        "under that name. Until one has, the model cannot tell how far ahead it is asked."
+    )
 
 
 cdef str late_labels_warning(rows):

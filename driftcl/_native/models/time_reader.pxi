@@ -5,8 +5,9 @@ cdef class TimeReader:
     cdef readonly object given, finder
     cdef Reader _reader
 
-    def __init__(self, Reader reader, given):
+    def __init__(self, reader, given):
         self._reader, self.given, self.finder = reader, given, TimeColumnFinder()
+        reader.time_column = given
 
     @property
     def name(self):

@@ -5,6 +5,7 @@ cdef const double KNOT_WINDOW = 4000.0
 cdef const double KNOT_PRIOR_ROWS = 8.0
 cdef const double KNOT_PRIOR_GROWTH = 1.2  # for each doubling; a random walk's is 1.41
 cdef const double MAX_KNOT_ERROR = 10.0  # times the mean
+cdef const double MIDDLE_AGE = 8.0
 
 
 @cython.final
@@ -41,7 +42,8 @@ cdef class HorizonErrors:
         double target,
         DelayClock clock,
     ) except -1:
-        error, factor, position = target - prediction, self.factor(horizon.age), knot_position(horizon.age)
+        error, factor = target - prediction, self.factor(horizon.age)
+        position = knot_position(horizon.age)
         size = min(fabs(error) / horizon.unit, MAX_KNOT_ERROR * max(factor, 0.1))
         for k in range(<Py_ssize_t>position, <Py_ssize_t>position + 2):
             knot, share = self.knots.row(k), 1.0 - fabs(position - k)
@@ -65,9 +67,6 @@ cdef class HorizonErrors:
         """Of the target less the prediction."""
         error = self.model.quantile(x, z, own, prediction, probability)
         return error * self.factor(age) / self.factor(MIDDLE_AGE)
-
-
-cdef const double MIDDLE_AGE = 8.0
 
 
 cdef inline double knot_position(double age) noexcept nogil:

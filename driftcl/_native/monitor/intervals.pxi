@@ -28,9 +28,9 @@ cdef class Intervals:
     """Quantiles of the target for each of the three predictions, whose errors all differ.
 
     The present and the tasks have an `ErrorModel` each, which follows the stream, and forecasts
-    have the errors `ahead`. The shared prediction speaks for all rows so far, so its quantiles are those of a uniform `sample` of all
-    its errors. `new_task_rows` is a decaying count of the rows whose task was unknown when
-    predicted.
+    have the errors `ahead`. The shared prediction speaks for all rows so far, so its quantiles are
+    those of a uniform `sample` of all its errors. `new_task_rows` is a decaying count of the rows
+    whose task was unknown when predicted.
     """
 
     cdef readonly ErrorModel present, tasks
@@ -131,7 +131,8 @@ cdef class Intervals:
         double forecast,
         double probability,
     ) except? -1.0:
-        forecast, own = self.floored(forecast), self._no_history if has_task and own is None else own
+        forecast = self.floored(forecast)
+        own = self._no_history if has_task and own is None else own
         error = self.ahead.quantile(x, workspace.z, own, age, forecast, probability)
         return self._possible(forecast + error)
 

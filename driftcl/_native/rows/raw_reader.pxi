@@ -11,8 +11,10 @@ cdef class RawReader(FeatureIndex):
     """Reads numbers, categories, tags, dates and nested mappings.
 
     Known numbers at the top of the row are left to `Reader`. A row's `unknown` holds
-    `UnknownValue`s.
+    `UnknownValue`s. The `time_column`, if there is one, must hold dates or numbers.
     """
+
+    cdef public object time_column
 
     cdef int _read_other(self, key, value, Row row) except -1:
         cdef RawColumn column = self._top_columns.get(key)
@@ -30,6 +32,8 @@ cdef class RawReader(FeatureIndex):
                 if is_missing(value):
                     return 0
                 row.unknown.append(UnknownValue(path, str, None, value))  # a list may be empty
+            if self.time_column is not None and dotted(path) == self.time_column:
+                raise _features.not_a_time_error(self.time_column, value)
             self._read_category(None, path, value, row)
         elif type(value) in (float, int) or not isinstance(value, DATES_AND_MAPPINGS):
             try:

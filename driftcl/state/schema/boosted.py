@@ -5,7 +5,12 @@ from __future__ import annotations
 import operator
 from collections.abc import Sequence
 
-from driftcl._native.models import CONTEXT_NAMES, CORRECTION_NAMES, HISTORY_NAMES, MAX_OVERFLOW_COLUMNS
+from driftcl._native.models import (
+    CONTEXT_NAMES,
+    CORRECTION_NAMES,
+    HISTORY_NAMES,
+    MAX_OVERFLOW_COLUMNS,
+)
 from driftcl._native.trees import MISSING_BIN, N_BINS
 from driftcl.state._fields import (
     Array,
@@ -62,7 +67,9 @@ def _combiner(situation: str, number: int) -> Group:
 def _forest_columns(first: Sequence[str], store: str) -> Names:
     """Those of a forest that sees some named columns before the row's own."""
     n_columns = operator.attrgetter(f"{store}.n_columns")
-    return Names("columns", "forest columns", lambda it: [*first, *range(n_columns(it) - len(first))])
+    return Names(
+        "columns", "forest columns", lambda it: [*first, *range(n_columns(it) - len(first))]
+    )
 
 
 def _booster(situations: Sequence[str]) -> list[Entry]:

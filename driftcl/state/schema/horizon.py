@@ -14,7 +14,7 @@ from driftcl._native.models import (
     GAP_BINS,
     MAX_HISTORY_ENTRIES,
     MIN_HISTORY_ENTRIES,
-    N_COMBINERS,
+    N_STACKERS,
     NAIVE_NAMES,
 )
 from driftcl.inputs._time_column import MAX_CANDIDATES, Candidate
@@ -37,7 +37,7 @@ from driftcl.state._fields import (
     random_state,
 )
 from driftcl.state.schema.inputs import CLOCK, running_median
-from driftcl.state.schema.linear import combiner, stacker
+from driftcl.state.schema.linear import stacker
 
 TIME_COLUMN: list[Entry] = [
     Value("name"),
@@ -79,20 +79,25 @@ LABEL_HISTORY: list[Entry] = [
 ]
 
 
-def _combiner(number: int) -> Group:
-    entries = combiner("naive", "naive experts")
-    return Group(f"combiners/{number}", lambda it: it.combiners[number], entries)
+def _forecast_stacker(number: int) -> Group:
+    entries = [
+        stacker("stacker", "naive"),
+        Array("losses", ("naive",)),
+        Array("prior_mean", ("naive",)),
+        *numbers("rows variance leader_variance"),
+    ]
+    return Group(f"stackers/{number}", lambda it: it.stackers[number], entries)
 
 
 def horizon_model(forest: Sequence[Entry] = ()) -> Part:
     """A boosted model gives the entries of its `forest`."""
     forecaster = [
         Group("gaps", "seasons.gaps", running_median(GAP_BINS)),
+        Array("season_steps", (3,), "seasons.steps", least=0),
+        Group("search", "seasons", numbers("n_times next_search")),
         Rebuild(lambda it: it.seasons.refresh()),
         Names("naive_forecasts", "naive", NAIVE_NAMES),
-        Names("experts", "naive experts", ["stacked", "base", *NAIVE_NAMES]),
-        *map(_combiner, range(N_COMBINERS)),
-        Array("errors", (N_COMBINERS, 2)),
+        *map(_forecast_stacker, range(N_STACKERS)),
         stacker("tree_weight", 1),
         Group("forest", "forest", forest),
     ]

@@ -3,7 +3,18 @@
 from __future__ import annotations
 
 from driftcl._native.models import RepeatDetector
-from driftcl.state._fields import Array, Check, Entry, Flag, Group, Number, Part, Rebuild, Size, numbers
+from driftcl.state._fields import (
+    Array,
+    Check,
+    Entry,
+    Flag,
+    Group,
+    Number,
+    Part,
+    Rebuild,
+    Size,
+    numbers,
+)
 from driftcl.state.schema import inputs, linear
 from driftcl.state.schema.engine import LABELS_AND_WARNINGS
 from driftcl.state.schema.horizon import TIME_COLUMN, horizon_model
