@@ -1,8 +1,7 @@
 """River-compatible learners that keep up with concept drift without forgetting."""
 
 import importlib
-from types import ModuleType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from driftcl.adaptive import AdaptiveClassifier, AdaptiveRegressor
 from driftcl.boosted import BoostedClassifier, BoostedRegressor
@@ -14,6 +13,7 @@ from driftcl.prox import ProxClassifier, ProxRegressor
 
 if TYPE_CHECKING:
     from driftcl import evaluation, memory, replay, streams
+    from driftcl.forecaster import Forecaster
 
 __version__ = "0.2.0"
 __all__ = [
@@ -24,6 +24,7 @@ __all__ = [
     "BoostedRegressor",
     "CheckpointError",
     "DropNonFinite",
+    "Forecaster",
     "ProxClassifier",
     "ProxRegressor",
     "StreamingLDA",
@@ -36,8 +37,10 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> ModuleType:
-    """The subpackages in `__all__` load on first use, since they import much of River and SciPy."""
+def __getattr__(name: str) -> Any:
+    """The rest of `__all__` loads on first use, since it imports much of River and SciPy."""
+    if name == "Forecaster":
+        return importlib.import_module(f"{__name__}.forecaster").Forecaster
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return importlib.import_module(f"{__name__}.{name}")

@@ -39,7 +39,7 @@ def save(
     Parameters
     ----------
     model
-        A driftcl learner or, with `allow_pickle`, a River model or pipeline that holds one.
+        A driftcl learner or `Forecaster` or, with `allow_pickle`, a River model or pipeline.
     path
         The file to write or replace.
     allow_pickle
@@ -88,7 +88,7 @@ def _pack(model: Any, extra: Any, allow_pickle: bool, max_bytes: int = _MAX_BYTE
         raise TypeError(f"expected a model to save, not {type(model).__name__}")
     encoder = Encoder(allow_pickle)
     try:
-        tree = {"model": encoder.encode(model), "extra": encoder.encode(extra)}
+        tree = {"model": _encode_model(encoder, model), "extra": encoder.encode(extra)}
     except ValueError as error:
         raise CheckpointError(str(error)) from None
     header = json.dumps(tree, separators=(",", ":"), allow_nan=False).encode("ascii")
@@ -99,6 +99,20 @@ def _pack(model: Any, extra: Any, allow_pickle: bool, max_bytes: int = _MAX_BYTE
     for piece in pieces:
         digest.update(piece)
     return [*pieces, digest.digest()]
+
+
+def _encode_model(encoder: Any, model: Any) -> Any:
+    if type(model).__module__ == "driftcl.forecaster":  # by name, since it is slow to import
+        return {"forecaster": encoder.encode(model._snapshot())}
+    return encoder.encode(model)
+
+
+def _decode_model(decoder: Any, encoded: Any) -> Any:
+    if isinstance(encoded, dict) and "forecaster" in encoded:
+        from driftcl.forecaster import Forecaster
+
+        return Forecaster._restore(decoder.decode(encoded["forecaster"]))
+    return decoder.decode(encoded)
 
 
 def _header_size(prefix: bytes, size: int, name: object) -> int:
@@ -130,7 +144,7 @@ def _unpack(content: bytes, allow_pickle: bool, name: object) -> tuple[Any, Any]
     try:
         tree = json.loads(content[_PREFIX.size : header_end])
         decoder = Decoder(body[header_end:], allow_pickle)
-        model, extra = decoder.decode(tree["model"]), decoder.decode(tree["extra"])
+        model, extra = _decode_model(decoder, tree["model"]), decoder.decode(tree["extra"])
     except Exception as error:  # the file is whole, so its content is wrong, in any of many ways
         reason = error if type(error) is ValueError else repr(error)
         raise CheckpointError(f"{name} cannot be loaded: {reason}") from error

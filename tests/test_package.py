@@ -12,7 +12,7 @@ LAYERS = [
     {"_native", "core", "inputs", "memory", "monitor", "state"},
     {"prox", "adaptive", "replay", "lda"},
     {"boosted"},
-    {"checkpoint"},
+    {"forecaster", "checkpoint"},
     {"streams", "evaluation"},
     {"serving", "diagnose", "plot", "keyed", "spark", "__init__"},
     {"cli", "__main__"},
@@ -58,6 +58,13 @@ def test_importing_loads_nothing_slow():
     slow = "{'scipy.stats', 'scipy.linalg', 'river.optim', 'river.ensemble', 'tabulate', 'pandas'}"
     script = f"import sys, driftcl; print({slow} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
+
+
+def test_a_forecaster_loads_after_a_bare_import(tmp_path):
+    driftcl.save(driftcl.Forecaster(), tmp_path / "model")
+    script = "import sys, driftcl; print(type(driftcl.load(sys.argv[1])).__name__)"
+    found = subprocess.check_output([sys.executable, "-c", script, tmp_path / "model"], text=True)
+    assert found.strip() == "Forecaster"
 
 
 def test_every_learner_loads_after_a_bare_import():
