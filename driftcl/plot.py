@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from driftcl.core._batch import Batch
+from driftcl.core._batch import Batch, as_list
 from driftcl.core._checks import is_missing, shown
 from driftcl.core._protocol import last_step
 from driftcl.core._tasks import SHARED
@@ -23,7 +23,7 @@ from driftcl.evaluation import Report
 from driftcl.evaluation._reliability import reliability_bins
 
 try:
-    from matplotlib import pyplot, ticker
+    from matplotlib import dates, pyplot, ticker
 except ImportError as error:
     raise ImportError("driftcl.plot needs Matplotlib: install driftcl's 'plot' extra") from error
 
@@ -31,6 +31,7 @@ __all__ = [
     "coefficients",
     "curve",
     "effect",
+    "forecast",
     "forgetting",
     "generalization",
     "matrix",
@@ -40,7 +41,7 @@ __all__ = [
 _Reports = Report | Mapping[str, Report]
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555")
-_MOST_BOUNDARIES = 60
+_MOST_BOUNDARIES, _MOST_PANELS = 60, 12
 # For an effect: the rows that are averaged over, and the numbers or levels that are tried.
 _MOST_ROWS, _MOST_NUMBERS, _MOST_LEVELS = 200, 40, 24
 _NEEDS_MATRIX = "this needs a report made with matrix=True, on tasks that do not interleave"
@@ -202,6 +203,91 @@ def effect(
         for line in [*ax.lines[-len(series) :], *ax.get_legend().get_lines()]:
             line.set(marker="o", linestyle="none")
     return ax
+
+
+def forecast(
+    times: Any, y: Any, predictions: Any, intervals: Any = None, task: Any = None, ax: Any = None
+) -> Any:
+    """Forecasts and their intervals against what happened: one series, or a panel for each task.
+
+    Each argument but `ax` has an entry for each row, in any order. `None` and NaN are not drawn, so
+    past rows need no prediction, and future ones no `y`.
+
+    Parameters
+    ----------
+    times
+        Dates or numbers.
+    intervals
+        What `predict_interval_many` gave, or for each row what `predict_interval_one` gave.
+    task
+        Each row's task id. The first 12 tasks are drawn, and a list of their axes is returned.
+    ax
+        With `task`, as many axes as there are tasks to draw.
+    """
+    times = as_list(times)
+    columns = {"y": as_list(y), "predictions": as_list(predictions)}
+    columns["intervals"] = [(None, None)] * len(times) if intervals is None else _bounds(intervals)
+    columns["task"] = [None] * len(times) if task is None else as_list(task)
+    for name, column in columns.items():
+        if len(column) != len(times):
+            raise ValueError(f"there are {len(times)} times, but {name} has {len(column)} entries")
+    series = collections.defaultdict(list)
+    for time, actual, predicted, bounds, name in zip(times, *columns.values(), strict=True):
+        if not is_missing(time):
+            series[name].append((time, actual, predicted, *bounds))
+    if not series:
+        raise ValueError("there is no row with a time to draw")
+    names = list(series)[:_MOST_PANELS]
+    panels = [ax] if task is None else _panels(ax, len(names))
+    for i, name in enumerate(names):
+        panels[i] = _axes(panels[i], "Forecast" if task is None else _plain(name), "", "")
+        _draw_forecast(panels[i], sorted(series[name], key=lambda row: row[0]))
+    if ax is None:
+        entries = panels[0].get_legend_handles_labels()
+        panels[0].figure.legend(*entries, loc="outside lower center", ncols=3, edgecolor="none")
+    else:
+        panels[0].legend(fontsize=9, edgecolor="none")
+    return panels[0] if task is None else panels
+
+
+def _bounds(intervals: Any) -> list[Any]:
+    """A (lower, upper) pair for each row."""
+    rows = intervals if isinstance(intervals, list | tuple) else np.asarray(intervals)
+    pairs: list[Any] = [(row.lower, row.upper) if hasattr(row, "width") else row for row in rows]
+    pairs = [(None, None) if is_missing(pair) else pair for pair in pairs]
+    if any(np.shape(pair) != (2,) for pair in pairs):
+        raise ValueError("intervals must have a lower and an upper bound for each row")
+    return pairs
+
+
+def _panels(axes: Any, count: int) -> list[Any]:
+    if axes is None:
+        across = min(count, 2 if count == 4 else 3)
+        down = math.ceil(count / across)
+        figure = pyplot.figure(figsize=(9, 1 + 2 * down), layout="constrained")
+        return [figure.add_subplot(down, across, i + 1) for i in range(count)]
+    if np.size(axes) < count:
+        raise ValueError(f"there are {count} tasks to draw, but ax has only {np.size(axes)} axes")
+    return list(np.ravel(axes)[:count])
+
+
+def _draw_forecast(ax: Any, rows: list[tuple[Any, ...]]) -> None:
+    times, *columns = zip(*rows, strict=True)
+    actual, predicted, lower, upper = (
+        np.array([math.nan if is_missing(v) else v for v in column], float) for column in columns
+    )
+    ax.plot(times, actual, ".-", color="0.25", linewidth=0.9, markersize=3, label="actual")
+    ax.plot(
+        times, predicted, ".-", color=_COLOURS[0], linewidth=1.4, markersize=3, label="forecast"
+    )
+    if np.isfinite(upper - lower).any():
+        style = {"color": _COLOURS[0], "alpha": 0.2, "linewidth": 0}
+        ax.fill_between(times, lower, upper, label="interval", **style)
+    if not isinstance(times[0], numbers.Real):
+        zone = getattr(times[0], "tzinfo", None)
+        locator = dates.AutoDateLocator(zone, minticks=3, maxticks=7)
+        ax.xaxis.set_major_locator(locator)
+        ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator, zone))
 
 
 def _parent_of(x: Any, feature: Any) -> str | None:
