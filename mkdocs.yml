@@ -14,6 +14,7 @@ nav:
   - Jobs:
       - The command line: cli.md
       - Streams: streams.md
+      - Forecasting: forecasting.md
       - Pipelines and evaluation: evaluation.md
       - Intervals and alarms: uncertainty.md
       - Production: production.md
