@@ -96,6 +96,11 @@ class ModelLearner(Learner):
         with self._lock:
             return round(self._engine.delay())
 
+    def is_delay_known(self) -> bool:
+        """Whether `current_delay` was set or measured, and is not just the lag prepared for."""
+        with self._lock:
+            return not self._engine.is_auto or self._engine.delay_estimator.is_known
+
     @property
     def tasks(self) -> list[Hashable]:
         """The task ids that the model remembers, the one learnt last at the end."""
