@@ -24,6 +24,7 @@ from driftcl._native.serving import Join
 from driftcl.core._checks import as_target, check_count, check_key, check_probability, is_missing
 from driftcl.core._learner import Classifier, Learner
 from driftcl.core._protocol import last_step, takes_task
+from driftcl.serving._delay import auto_delay
 from driftcl.state._codec import Encoder
 from driftcl.state.schema import serving as schema
 
@@ -81,7 +82,8 @@ class KeyedLearner:
     id
         The column that joins late labels. A row without a target then waits in the state, and is
         learnt when a later one brings its id and a target. An adaptive or boosted model whose
-        `delay` is 0 is told how late the labels come.
+        `delay` is `"auto"` or 0 is told how late the labels come. Without ids, one with `"auto"`
+        is told if rows are sent again with their targets.
     max_waiting
         The most rows that wait, for each key. The oldest expire first.
     default_label
@@ -189,16 +191,22 @@ class _Key:
                 bytes(state), learner.allow_pickle, "a key's state"
             )
         self._last_step, given = last_step(self._model), last_step(learner.model)
-        has_delay = _is_own(given, "delay") and _is_own(self._last_step, "delay")
-        self._measures_delay = has_delay and given.delay == 0
-        if has_delay and given.delay != 0:  # also for keys that began before it was set
-            self._last_step.delay = given.delay
+        self._is_auto = self._measures_delay = False
+        if _is_own(given, "delay") and _is_own(self._last_step, "delay"):
+            is_joined = learner.id is not None and given.delay in (0, "auto")
+            if (
+                not is_joined and given.delay != "auto"
+            ):  # also for keys that began before it was set
+                self._last_step.delay = given.delay
+            self._is_auto = self._last_step.delay == "auto"
+            self._measures_delay = is_joined or self._is_auto
         self.latest_order: Any = None
         schema.load(schema.KEYED, self, saved := schema.current(extra))
         self._join = Join(self, learner.max_waiting, learner.default_label)
         if not learner.features:
             self._join.expect({})
-        self._has_join = schema.load(schema.JOIN, self._join, saved) or learner.id is not None
+        self._has_join = schema.load(schema.JOIN, self._join, saved)
+        self._has_join |= learner.id is not None or self._measures_delay
         self._value: Any = None
         self._details: dict[str, Any] = {}
 
@@ -211,6 +219,8 @@ class _Key:
             self._check_saveable(_instant(row[learner.order]), task, label)
             if learner.id is not None:
                 status = self._join.process(_cell(row, learner.id), x, y, task)
+            elif self._measures_delay:
+                status = self._join.process_row(x, y, task)
             else:
                 forecast, status = self.predict(x, task), "predicted" if y is None else "learnt"
                 if y is not None:
@@ -264,7 +274,8 @@ class _Key:
         extra = schema.dump(schema.KEYED, self)
         if self._has_join:
             extra |= schema.dump(schema.JOIN, self._join)
-        return b"".join(checkpoint._pack(self._model, extra, self._learner.allow_pickle))
+        with auto_delay(self._last_step) if self._is_auto else contextlib.nullcontext():
+            return b"".join(checkpoint._pack(self._model, extra, self._learner.allow_pickle))
 
 
 def _is_own(model: Any, attribute: str) -> bool:

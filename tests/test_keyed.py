@@ -12,6 +12,7 @@ from driftcl import checkpoint
 from driftcl.keyed import KeyedLearner
 from tests.helpers import drifting_rows
 from tests.helpers import state as state_of
+from tests.serving.resent import DELAY, resent_rows, rmse
 
 ROWS = [
     {"shop": "pq"[t % 2], "t": t, **x, "y": None if t % 17 == 9 else y}
@@ -144,7 +145,32 @@ def test_late_labels_are_joined_across_batches_and_the_model_is_told(kind):
                 found[row["n"]] = (answer.value, answer.interval.lower, answer.interval.upper)
     model, expected = with_labels_five_rows_late(kind(delay=5))
     assert found == expected
+    model.delay = "auto"  # the state keeps its setting
     assert state_of(checkpoint._unpack(state, False, "")[0]) == state_of(model)
+
+
+@pytest.mark.parametrize("is_scaled", [False, True])
+def test_rows_sent_again_with_their_labels_do_as_well_as_when_told(is_scaled):
+    lines, targets = resent_rows()
+    rows, errors = [line | {"t": t} for t, line in enumerate(lines)], []
+    for delay in ("auto", DELAY):
+        model, state, found = driftcl.AdaptiveRegressor(delay=delay), None, []
+        model = preprocessing.StandardScaler() | model if is_scaled else model
+        keyed = KeyedLearner(model, "t", "y", ["a", "b"], allow_pickle=is_scaled)
+        for start in range(0, len(rows), 500):
+            state, answers = keyed.advance(state, rows[start : start + 500])
+            found += [answer.value for answer in answers]
+        errors.append(rmse(found, targets))
+    assert errors[0] < 1.05 * errors[1] < 1
+
+
+@pytest.mark.parametrize(("given", "expected"), [("auto", 40), (7, 7)])
+def test_a_key_keeps_its_delay_unless_a_number_is_given(given, expected):
+    state = None
+    for delay, rows in [(40, ROWS[:5]), (given, ROWS[5:9])]:
+        keyed = KeyedLearner(driftcl.AdaptiveRegressor(delay=delay), "t", "y", ["x0", "x1"])
+        state, _ = keyed.advance(state, rows)
+    assert checkpoint._unpack(state, False, "")[0].delay == expected
 
 
 def test_a_delay_that_was_given_stands():

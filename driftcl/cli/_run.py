@@ -21,7 +21,7 @@ row if it has a target. Each line of output is {"row": N, "prediction": ...}. Al
 running loss go to standard error.
 
 With --id, a row without a target waits. A later line with the same id and a target is joined
-to it and learnt, and gets no prediction.
+to it and learnt, and gets no prediction. Without --id, send the whole row again with its target.
 
 The model and the waiting rows are saved from time to time, and on SIGTERM, SIGINT, a closed
 pipe and the end of input. Started again on the same file, it goes on where it was saved. On a
@@ -84,9 +84,9 @@ def _add_late_label_options(parser: Any) -> None:
     add("--id", metavar="COL", help="write this column beside each prediction, and join by it")
     add(
         "--delay",
-        type=int,
-        metavar="N",
-        help="tell the model that labels come N rows late; without this, --id measures it",
+        type=_delay,
+        metavar="N|auto",
+        help="labels come N rows late; a new checkpoint has auto, which measures it",
     )
     add(
         "--max-waiting",
@@ -102,13 +102,20 @@ def _add_late_label_options(parser: Any) -> None:
     )
 
 
+def _delay(text: str) -> int | str:
+    try:
+        return text if text == "auto" else int(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"expected a number or auto, not {text!r}") from None
+
+
 def _checked(arguments: argparse.Namespace) -> RunOptions:
     from driftcl.core._checks import check_probability
     from driftcl.streams._options import FileOptions, reading_options
 
     check_count("--save-rows", arguments.save_rows)
     check_positive("--save-seconds", arguments.save_seconds)
-    if arguments.delay is not None:
+    if isinstance(arguments.delay, int):
         check_count("--delay", arguments.delay, 0, 10**15)
     if arguments.max_waiting is not None:
         check_count("--max-waiting", arguments.max_waiting)

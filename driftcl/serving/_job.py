@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 import re
 from pathlib import Path
@@ -12,6 +13,7 @@ import orjson
 from driftcl import checkpoint
 from driftcl.core._checks import shown
 from driftcl.serving._columns import ParserState
+from driftcl.serving._delay import auto_delay
 from driftcl.serving._offsets import FileOffset
 from driftcl.serving._options import MAX_WAITING, MODELS, RunOptions, learner_class
 from driftcl.serving._service import Service
@@ -59,6 +61,7 @@ class Job:
     """
 
     service: Service
+    _is_auto: bool
 
     def __init__(self, options: RunOptions, model: Any = None, extra: Any = None) -> None:
         if model is not None and _family(model) is None:
@@ -92,7 +95,7 @@ class Job:
         """The job as if it had read nothing. An untrained model keeps its settings."""
         kind = self._learner_class()
         is_kept = isinstance(self.model, kind) and not self.model.n_rows_learnt()
-        job = Job(self.options, self.model if is_kept else kind())
+        job = Job(self.options, self.model.clone() if is_kept else kind())
         job._is_new, job.flags = True, self.flags
         return job
 
@@ -163,13 +166,14 @@ class Job:
         options, flags, model = self.options, self.flags, self.model
         if options.delay is not None:
             model.delay = options.delay
+        self._is_auto = model.delay == "auto"
         self.service = Service(
             model,
             id_name=flags["id"],
             interval=options.interval,
             max_waiting=flags["max_waiting"] or MAX_WAITING,
             has_default_label=bool(flags["default_label"]),
-            measures_delay=options.delay is None and model.delay != "auto",
+            measures_delay=self._is_auto or (options.delay is None and flags["id"] is not None),
         )
         self.service.restore(self._state)
         self._state = {}  # or the waiting rows would be in memory twice
@@ -188,7 +192,8 @@ class Job:
     def packed(self) -> list[bytes]:
         progress = dataclasses.replace(self.progress, flags=self.flags, is_first_run=self._is_new)
         extra = self.service.state() | schema.dump(schema.RUN, progress)
-        return checkpoint._pack(self.model, extra, False)
+        with auto_delay(self.model) if self._is_auto else contextlib.nullcontext():
+            return checkpoint._pack(self.model, extra, False)
 
 
 def _family(model: Any) -> str | None:

@@ -12,6 +12,7 @@ from typing import Any
 
 from driftcl.core._checks import shown
 from driftcl.core._text import printable
+from driftcl.serving._delay import known_delay
 from driftcl.serving._job import Job
 from driftcl.serving._scorecard import loss_summary
 
@@ -51,7 +52,7 @@ def with_flags(message: str) -> str:
     message = message.replace(
         "raise that limit, or use a regressor if y", "leave out --classify if it"
     )
-    return re.sub(r"Set delay=(\d+) or delay='auto'\.$", r"Use --delay \1.", message)
+    return re.sub(r"Set delay=(\d+) or delay='auto'\.$", r"Use --delay \1 or auto.", message)
 
 
 class RunLog:
@@ -115,7 +116,7 @@ class RunLog:
             if score["coverage"]:
                 parts.append(f"intervals hold {score['coverage']['recent']:.1%}")
         parts += [f"{len(self._join.waiting.rows)} waiting", f"{job.progress.bad_rows} bad"]
-        if delay := job.model.current_delay:
+        if delay := known_delay(job.model):
             parts.append(f"delay {delay}")
         say(f"status: {', '.join(parts + self._listed(self._join.counts))}")
 

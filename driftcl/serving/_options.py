@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import driftcl
 
@@ -33,7 +33,7 @@ class RunOptions:
     model: str | None
     interval: float | None
     id: str | None
-    delay: int | None
+    delay: int | Literal["auto"] | None
     max_waiting: int | None
     default_label: str | None
     save_rows: int

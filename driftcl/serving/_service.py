@@ -6,6 +6,7 @@ import datetime
 from typing import Any
 
 from driftcl._native.serving import DEFAULT_LABEL, Join, ModelHandler, Scorecard
+from driftcl.serving._delay import known_delay
 from driftcl.state.schema import serving as schema
 
 
@@ -28,7 +29,7 @@ class Service:
         self.model, self.scorecard = model, Scorecard(model)
         self.handler = ModelHandler(model, self.scorecard, id_name, interval, measures_delay)
         default = DEFAULT_LABEL if has_default_label else None
-        self.join = Join(self.handler, max_waiting, default, model.current_delay)
+        self.join = Join(self.handler, max_waiting, default, known_delay(model) or 0)
 
     def state(self) -> dict[str, Any]:
         """What is saved beside the model."""

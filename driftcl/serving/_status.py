@@ -14,6 +14,7 @@ from driftcl import checkpoint
 from driftcl._native.serving import MAX_WAITING_BYTES, Scorecard
 from driftcl.core._state import describe
 from driftcl.core._tasks import SHARED
+from driftcl.serving._delay import known_delay
 from driftcl.serving._job import read_without_pickle
 from driftcl.serving._scorecard import loss_history, loss_summary
 from driftcl.state.schema import serving as schema
@@ -58,7 +59,7 @@ def _status(model: Any, state: dict[str, Any], n_bytes: int) -> dict[str, Any]:
         "rows_read": state.get("run/rows"),
         "bad_rows": state.get("run/bad_rows"),
         "ids": {name.replace(" ", "_"): n for name, n in state.get("join/counts", {}).items()},
-        "delay": getattr(model, "current_delay", None),
+        "delay": known_delay(model),
         "task_count": len(tasks),
         "tasks": tasks,
         "classes": getattr(model, "classes", None),

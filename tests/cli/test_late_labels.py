@@ -1,4 +1,4 @@
-"""`driftcl run --id`, beside plain loops over the learners."""
+"""`driftcl run` with late labels, beside plain loops over the learners."""
 
 import datetime
 import json
@@ -9,8 +9,10 @@ import numpy as np
 import pytest
 
 import driftcl
+from driftcl.cli import main
 from driftcl.serving._status import checkpoint_status
 from tests.helpers import drifting_rows, state
+from tests.serving.resent import DELAY, resent_rows, rmse
 
 ROWS = drifting_rows(driftcl.AdaptiveRegressor(), 300, 2)
 
@@ -30,6 +32,12 @@ def late(delay, rows=ROWS):
         yield {"n": f"r{i}", **x, "t": task}
         if i >= delay:
             yield {"n": f"r{i - delay}", "y": rows[i - delay][1]}
+
+
+def learnt(model):
+    """The state, without what the model has noted about the delay."""
+    model.delay = 1
+    return state(model)
 
 
 @pytest.fixture
@@ -56,6 +64,7 @@ def test_labels_are_joined_across_restarts_and_scored_as_issued(run, facts, writ
             model.learn_one(*ROWS[i - 20][:2], task=ROWS[i - 20][2])
     assert [list(answer.values())[1:] for answer in found] == expected
     assert list(found[0]) == ["row", "n", "prediction", "lower", "upper"]
+    model.delay = "auto"  # the checkpoint keeps its setting
     assert state(driftcl.load("model")) == state(model)
     # Before the first label there is no naive forecast, and nothing is scored.
     errors = [abs(expected[i][1] - ROWS[i][1]) for i in range(21, 280)]
@@ -74,6 +83,83 @@ def test_a_delay_is_given_for_labels_in_place_and_stays(run):
     assert driftcl.load("model").delay == 7
 
 
+@pytest.mark.parametrize(
+    ("model", "n_history", "are_equal"),
+    [
+        ("adaptive", 0, False),
+        ("boosted", 0, False),
+        ("adaptive", 500, False),
+        ("adaptive", 0, True),
+    ],
+)
+def test_rows_sent_again_with_their_labels_do_as_well_as_when_told(
+    run, facts, model, n_history, are_equal
+):
+    lines, targets = resent_rows(n_history, are_equal)
+    found = run(as_json(lines), f"--model={model}")[0]
+    told = run(as_json(lines), f"--model={model}", "--checkpoint=told", f"--delay={DELAY}")[0]
+    error, least = (rmse([a["prediction"] for a in answers], targets) for answers in (found, told))
+    assert error < min(1.1 * least, 0.6)
+    assert (facts()["delay"], facts()["settings"]["delay"]) == (DELAY, "auto")
+
+
+@pytest.mark.parametrize("written", [as_json, as_csv])
+def test_resent_rows_are_known_across_restarts_and_scored_as_first_issued(run, facts, written):
+    lines, found = resent_rows(n=200)[0], []
+    for end in (30, 31, 111, None):
+        found += run(written(lines[:end]))[0]
+    assert found == run(written(lines), "--checkpoint=unbroken")[0]
+    assert state(driftcl.load("model")) == state(driftcl.load("unbroken"))
+    issued = [a["prediction"] for a, line in zip(found, lines, strict=True) if "y" not in line]
+    errors = np.subtract(issued[:-DELAY], [line["y"] for line in lines if "y" in line])
+    # Before the first label there is no naive forecast, and nothing is scored.
+    assert facts()["loss"]["model"]["overall"] == pytest.approx(np.abs(errors[DELAY + 1 :]).mean())
+
+
+def test_ids_give_the_delay_of_equal_rows_of_which_half_get_no_label(run, facts):
+    lines = []
+    for i in range(1000):
+        lines += [{"n": i, "x": 1}] + [{"n": i - 40, "y": i % 7}] * (i >= 40 and i % 2)
+    run(as_json(lines), "--id=n")
+    assert facts()["delay"] == 20
+
+
+def test_a_saved_number_stands_without_ids_until_auto_is_asked_for(run, facts):
+    driftcl.save(driftcl.AdaptiveRegressor(delay=3), "model")
+    lines = resent_rows(n=200)[0]
+    run(as_json(lines[:100]))
+    assert (facts()["delay"], facts()["settings"]["delay"]) == (3, 3)
+    run(as_json(lines), "--delay=auto")
+    assert (facts()["delay"], facts()["settings"]["delay"]) == (DELAY, "auto")
+
+
+def test_the_lag_that_a_model_prepares_for_is_not_shown_as_a_delay(run, facts, capfd):
+    model = driftcl.AdaptiveRegressor()
+    model.learn_many([x for x, _, _ in ROWS], [y for _, y, _ in ROWS])
+    driftcl.save(model, "model")
+    assert model.current_delay > 0
+    lines = [line | {"t": None} for line in late(5)]
+    assert "delay" not in run(as_json(lines[:5]), "--id=n")[1]
+    assert (facts()["delay"], main(["inspect", "model"])) == (None, 0)
+    assert "Delay" not in capfd.readouterr().out
+    assert "delay 5" in run(as_json(lines[:7]))[1]
+
+
+@pytest.mark.parametrize("model", ["adaptive", "boosted"])
+def test_dated_rows_after_the_history_get_forecasts(run, model):
+    rng, lines, means = np.random.default_rng(0), [], []
+    for n in range(214):
+        day = datetime.date(2024, 1, 1) + datetime.timedelta(n)
+        for shop in range(8):
+            means.append((50 + 30 * shop) * [1, 1, 1, 1.1, 1.3, 1.6, 0.4][day.weekday()])
+            y = means[-1] * rng.normal(1, 0.08) if n < 200 else ""
+            lines.append({"day": day, "shop": f"s{shop}", "y": y})
+    answers = run(as_csv(lines), "--task=shop", f"--model={model}")[0]
+    errors = [answer["prediction"] - mean for answer, mean in zip(answers, means, strict=True)]
+    # The sales of the same day last week would miss the mean by their noise.
+    assert np.linalg.norm(errors[1600:]) < 0.75 * 0.08 * np.linalg.norm(means[1600:])
+
+
 def test_odd_ids_are_counted_reported_and_never_learnt(run, facts):
     lines = [
         {"n": "first", "y": 9},
@@ -87,9 +173,9 @@ def test_odd_ids_are_counted_reported_and_never_learnt(run, facts):
     ]
     answers, messages = run(as_json(lines), "--id=n", "--max-waiting=2")
     assert [answer["n"] for answer in answers] == ["a", "b", "c", "c"]
-    model = driftcl.AdaptiveRegressor()
+    model = driftcl.AdaptiveRegressor(delay=0)
     model.learn_one({"x": 3}, 3)
-    assert state(driftcl.load("model")) == state(model)
+    assert learnt(driftcl.load("model")) == learnt(model)
     counts = {name: n for name, n in facts()["ids"].items() if n}
     usual = {"joined": 1, "learnt_late": 1, "dropped": 1}
     assert counts == usual | {"unknown": 2, "repeated": 3, "expired": 1, "unjoined": 1}
@@ -101,7 +187,7 @@ def test_odd_ids_are_counted_reported_and_never_learnt(run, facts):
 def test_a_label_is_not_learnt_alone_and_the_advised_join_works(run, written):
     content = written([{"id": "a", "x": 5}, {"id": "a", "y": 10}])
     assert "use --id COL" in run(content, "--drop=id")[1]
-    assert state(driftcl.load("model")) == state(driftcl.AdaptiveRegressor())
+    assert learnt(driftcl.load("model")) == learnt(driftcl.AdaptiveRegressor())
     run(content, "--id=id")
     assert driftcl.load("model").predict_one({"x": 5}) == 10
 
@@ -129,6 +215,7 @@ def test_a_default_label_is_learnt_in_order_with_the_clicks(run, written, no, ye
     run(written(lines), "--classify")  # the checkpoint remembers the rest
     for i in range(90):
         model.learn_one({"x": i % 5 / 2}, yes if i % 5 == 4 else no)
+    model.delay = "auto"
     assert state(driftcl.load("model")) == state(model)
 
 
@@ -192,14 +279,14 @@ def test_options_that_cannot_work_are_refused(run, flags, message):
 def test_labels_of_rows_from_before_the_job_went_live_are_unknown(run, facts, written, carried):
     rows = [{"n": i, "shop": "pq"[i % 2], "a": i % 5, "b": i % 3} for i in range(60)]
     run(written([row | {"y": 1} for row in rows[:40]]), "--id=n", name="history")
-    before = state(driftcl.load("model"))
+    before = learnt(driftcl.load("model"))
     labels = [{"n": f"old{i}", "y": 1000, **carried} for i in range(20)]
     lines = [line for pair in zip(rows[40:], labels, strict=True) for line in pair]
     lines = [{"n": "first", "y": 1000, "source": "crm"}, *lines]
     answers = run(written(lines[:2]), name="first")[0] + run(written(lines[2:]))[0]
     assert [int(answer["n"]) for answer in answers] == list(range(40, 60))
     assert facts()["ids"]["unknown"] == 21
-    assert state(driftcl.load("model")) == before
+    assert learnt(driftcl.load("model")) == before
 
 
 def test_whole_rows_with_few_features_are_learnt_beside_rows_that_wait(run, facts):
@@ -261,7 +348,7 @@ def test_the_learners_advice_is_put_as_flags(run):
     lines = [line | {"size": "12"} if "x0" in line else line for line in late(20)]
     messages = run(as_json(lines), "--id=n", "--delay=0")[1]
     assert "use --numeric if it is a quantity" in messages
-    assert "Use --delay 20." in messages
+    assert "Use --delay 20 or auto." in messages
 
 
 def test_a_finished_id_may_be_used_again_for_another_row(run, facts):

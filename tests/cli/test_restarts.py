@@ -88,6 +88,7 @@ def test_a_model_with_a_past_is_kept_and_tries_its_skipped_rows_again(run):
     assert run(content, "--decimal=,", "--missing=x")[0] == []
     model = driftcl.AdaptiveRegressor()
     for x, y in [(0, 0), (2, 2), (1.5, 1), (3.5, 3)]:
+        model.predict_one({"x": x})
         model.learn_one({"x": x}, y)
     assert state(driftcl.load("model")) == state(model)
 
@@ -109,7 +110,7 @@ def test_a_model_that_was_saved_in_python_keeps_its_settings(run):
 
 
 def test_a_checkpoint_of_version_0_1_reads_its_columns_as_it_did(run, tmp_path):
-    model = driftcl.AdaptiveRegressor()
+    model = driftcl.AdaptiveRegressor(delay=0)
     model.learn_one({"day": "2024-01-31"}, 1)
     files = {str((tmp_path / "input").resolve()): [1, zlib.crc32(b"['2024-01-31', '1']")]}
     progress = {"rows": 1, "files": files, "columns": ["y", None]}

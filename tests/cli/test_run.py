@@ -10,7 +10,7 @@ import pytest
 import driftcl
 from driftcl.cli import main
 from driftcl.serving._status import checkpoint_status
-from tests.helpers import drifting_rows, state, train
+from tests.helpers import drifting_rows, state
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
 ROWS = drifting_rows(driftcl.AdaptiveRegressor(), 120, 2)
@@ -21,7 +21,11 @@ def lines(rows):
 
 
 def expected(rows):
-    return state(train(driftcl.AdaptiveRegressor(), rows))
+    model = driftcl.AdaptiveRegressor()
+    for x, y, task in rows:
+        model.predict_one(x, task)
+        model.learn_one(x, y, task=task)
+    return state(model)
 
 
 @pytest.fixture(autouse=True)

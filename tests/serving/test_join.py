@@ -87,6 +87,24 @@ def test_the_delay_is_the_usual_number_of_rows_learnt_during_a_wait(due, expecte
     assert expected / factor <= handler.delays[-1] <= expected * factor
 
 
+def test_a_resent_row_is_known_by_its_values_and_its_task():
+    join = Join(handler := Recorder(), 10)
+    join.process(None, {"a": 1, "b": "p", "c": None}, None, "shop")
+    for x, task in [({"a": 2, "b": "p"}, "shop"), ({"a": 1, "b": "p"}, "other")] * 2:
+        join.process(None, x, None, task)
+    join = restarted(join, handler, 10)
+    assert join.process(None, {"b": "p", "a": 1.0}, 1, "shop") == "learnt"
+    assert (handler.delays[0], list(join.unlabelled.rows)) == (4, [1, 2, 3, 4])
+
+
+def test_rows_that_are_equal_by_chance_tell_no_delay_and_are_forgotten():
+    join, rng = Join(handler := Recorder(), 500), np.random.default_rng(0)
+    for i in range(5000):
+        join.process(None, {"x": int(rng.integers(300))}, None if i % 10 == 9 else 1, None)
+    assert handler.delays == []
+    assert min(join.unlabelled.rows) >= join.n_predicted - 501
+
+
 @pytest.mark.parametrize("empty", [[], (), np.array([]), {}, {"a": None, "b": {"c": np.nan}}])
 def test_empty_collections_do_not_make_a_row_of_an_unknown_label(empty):
     join = Join(handler := Recorder(), 10)

@@ -16,9 +16,10 @@ KEYS = {
     "run": "rows bad_rows columns flags advised is_first_run",
     "run/parser": "kinds infers_kinds tidies_text drops_index",
     "run/files": "count path rows checksum unrepaired_rows tail undo written skipped",
-    "join": "counts held_labels n_predicted has_unlabelled_row",
+    "join": "counts held_labels n_predicted n_to_confirm has_unlabelled_row",
     "join/waiting": "limit size ids layouts layout_indices row_numbers packed_sizes packed "
     "forecast_sizes forecasts",
+    "join/unlabelled": "row_numbers hashes forecast_sizes forecasts",
     "join/finished": "ids codes",
     "join/label_detector": "max_content has_row n_sampled n_whole label_columns row_columns "
     "common_columns latest_columns",
@@ -50,8 +51,8 @@ def test_the_state_of_a_run_has_these_keys(serve, tmp_path):
     assert checkpoint._read(tmp_path / "model")[1].keys() == {"version", *expected}
 
 
-def test_a_key_without_ids_saves_only_its_latest_order():
-    learner = KeyedLearner(driftcl.AdaptiveRegressor(), "t", "y", ["x"])
+def test_a_key_with_no_delay_to_measure_saves_only_its_latest_order():
+    learner = KeyedLearner(driftcl.AdaptiveRegressor(delay=0), "t", "y", ["x"])
     state, _ = learner.advance(None, [{"t": 5, "x": 1.0, "y": 2.0}])
     assert checkpoint._unpack(state, False, "it")[1] == {"version": 3, "keyed/latest_order": 5}
 
@@ -73,6 +74,8 @@ def test_a_key_without_ids_saves_only_its_latest_order():
         ("join/waiting/layouts", [b"null"], "not valid"),
         ("join/waiting/packed", b"", "do not match their sizes"),
         ("join/waiting/forecasts", np.zeros(3), "join/waiting/forecasts"),
+        ("join/unlabelled/row_numbers", np.array([1, 1]), "out of order"),
+        ("join/unlabelled/hashes", np.array([1]), "join/unlabelled/hashes"),
         ("scorecard/last_labels", {None: "1"}, "no float"),
         ("scorecard/history/points", [[1.0]], "history is cut"),
     ],

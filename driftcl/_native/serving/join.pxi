@@ -10,6 +10,7 @@ from driftcl.state._row_values import saveable
 cdef enum:
     MAX_ID_LENGTH = 256  # characters
     MAX_WARNINGS = 10
+    RESENT_RUN = 8  # so many labelled rows in a row hardly equal unlabelled ones by chance
 
 # How an id came to be finished. Its code is this, plus four times a checksum of its row.
 cdef enum:
@@ -32,14 +33,18 @@ cdef class Join:
     `delay` is a first guess at how late labels come. With a `default_label`, a joined label is held
     until its row's wait is over. Clicks would otherwise be learnt long before the rows around them
     that had none.
+
+    A row with no id may be sent again with its label, whose age then counts from the first time.
+    The first such age is believed once `n_to_confirm` more labelled rows in a row were resent.
     """
 
     cdef readonly WaitingRows waiting
+    cdef readonly UnlabelledRows unlabelled
     cdef readonly JoinDelayEstimator estimator
     cdef readonly LabelDetector detector
     cdef readonly dict counts
     cdef public dict held_labels
-    cdef public long long n_predicted
+    cdef public long long n_predicted, n_to_confirm
     cdef public bint has_unlabelled_row
     cdef RowPacker _packer
     cdef object _handler, _default_label
@@ -49,6 +54,7 @@ cdef class Join:
         self._handler, self._default_label = handler, default_label
         self.estimator, self.detector = JoinDelayEstimator(delay), LabelDetector()
         self._packer, self.held_labels = RowPacker(), {}
+        self.unlabelled = UnlabelledRows(max_waiting)
 
     def expect(self, dict x):
         """Say what rows look like, before the first has come."""
@@ -64,11 +70,10 @@ cdef class Join:
         "unknown", "expired" or "repeated". The handler predicts rows, and not labels.
         """
         if row_id is None:
-            if y is None:
-                return self._predict_only(x, task)
             # While no row could want a label, a line of missing values is just that.
-            if (x and not self.has_unlabelled_row) or not self.detector.is_label(x, task, False):
-                return self._learn_whole_row(None, x, y, task)
+            is_row = y is None or (x and not self.has_unlabelled_row)
+            if is_row or not self.detector.is_label(x, task, False):
+                return self.process_row(x, y, task)
             self._count("unjoined")
             return "unknown"
         key = _id_text(row_id)
@@ -86,8 +91,20 @@ cdef class Join:
         self.waiting.finish(key, NO_ROW)
         return self._count("unknown")
 
+    cpdef str process_row(self, dict x, y, task):
+        """Deal with a line that has no id, and is known to be a row."""
+        self.unlabelled.expire(self.n_predicted)
+        if y is None:
+            return self._predict_only(x, task)
+        number = self.unlabelled.find(x, task)
+        if number is None:
+            return self._learn_whole_row(None, x, y, task)
+        return self._learn_resent_row(number, x, y, task)
+
     cdef str _predict_only(self, dict x, task):
-        self._handler.predict(x, task)
+        forecast = self._handler.predict(x, task)
+        self.unlabelled.add(self.n_predicted, row_hash(x, task), forecast)
+        self.n_predicted += 1
         self.has_unlabelled_row = True
         self.detector.add_row(x, task)
         self.counts["unasked"] += 1
@@ -155,12 +172,27 @@ cdef class Join:
         cdef long long number
         layout, packed, number, forecast = row
         x, task = (<RowLayout?>layout).unpack(packed)
-        age = self.n_predicted - 1 - number
+        self._learn_after(self.n_predicted - 1 - number, x, y, task, forecast)
+        self.counts["learnt late"] += 1
+
+    cdef str _learn_resent_row(self, long long number, dict x, y, task):
+        """It gets an answer as any row does, but the first one is scored."""
+        self._handler.predict(x, task)
+        _, forecast = self.unlabelled.rows[number]
+        if self.estimator.delay is None and self.n_to_confirm:
+            self._handler.learn(x, y, task, forecast)
+            self.n_to_confirm -= 1
+        else:
+            self._learn_after(self.n_predicted - 1 - number, x, y, task, forecast)
+        self.detector.add_whole_row(x, task)
+        self.unlabelled.remove(number)
+        return "learnt"
+
+    cdef _learn_after(self, long long age, dict x, y, task, tuple forecast):
         if self.estimator.delay is None:  # the very first label must find the model told
             self._handler.set_delay(self.estimator.first_delay(age))
         self._handler.learn(x, y, task, forecast)
         self._update_delay(age)
-        self.counts["learnt late"] += 1
 
     cdef str _learn_whole_row(self, str key, dict x, y, task):
         forecast = self._handler.predict(x, task)
@@ -170,7 +202,7 @@ cdef class Join:
                 return self._count("repeated")
         self._handler.learn(x, y, task, forecast)
         self.detector.add_whole_row(x, task)
-        self.n_predicted += 1
+        self.n_predicted, self.n_to_confirm = self.n_predicted + 1, RESENT_RUN
         if key is not None:
             self.waiting.finish(key, code)
         if self.estimator.delay is not None:

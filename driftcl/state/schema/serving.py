@@ -6,6 +6,7 @@ Each section, such as `join/`, is loaded on its own, and a checkpoint may lack a
 from __future__ import annotations
 
 import contextlib
+import itertools
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -22,6 +23,7 @@ from driftcl.state._fields import (
     Entry,
     Flag,
     Group,
+    Length,
     Number,
     Rebuild,
     Size,
@@ -120,6 +122,36 @@ _WAITING: list[Entry] = [
     Rebuild(lambda table: table.restore()),
 ]
 
+
+class _UnlabelledTable:
+    """`UnlabelledRows` as columns. `restore` adds loaded ones to those rows."""
+
+    def __init__(self, unlabelled: Any) -> None:
+        self._unlabelled, rows = unlabelled, unlabelled.rows.values()
+        self.row_numbers = np.fromiter(unlabelled.rows, np.int64)
+        self.hashes = np.fromiter((code for code, _ in rows), np.int64)
+        forecasts = [forecast for _, forecast in rows]
+        self.forecast_sizes = np.fromiter(map(len, forecasts), np.int64)
+        self.forecasts = np.fromiter(itertools.chain.from_iterable(forecasts), np.float64)
+
+    def restore(self) -> None:
+        forecasts = iter(self.forecasts.tolist())
+        columns = np.array([self.row_numbers, self.hashes, self.forecast_sizes]).tolist()
+        for number, code, size in zip(*columns, strict=True):
+            self._unlabelled.add(number, code, tuple(itertools.islice(forecasts, size)))
+
+
+_UNLABELLED: list[Entry] = [
+    Length("row_numbers", "rows", lambda table: len(table.row_numbers)),
+    Array("row_numbers", ("rows",), dtype=np.int64, least=0),
+    Check(lambda table: (np.diff(table.row_numbers) > 0).all(), "the rows are out of order"),
+    Array("hashes", ("rows",), dtype=np.int64),
+    Array("forecast_sizes", ("rows",), dtype=np.int64, least=0),
+    Size("forecast values", lambda table: int(table.forecast_sizes.sum())),
+    Array("forecasts", ("forecast values",)),
+    Rebuild(lambda table: table.restore()),
+]
+
 _DELAY: list[Entry] = [
     Value("estimate", "delay", int | None),
     *_fields.numbers("n_labels sum_of_logs start"),
@@ -145,8 +177,10 @@ JOIN = Group(
         Check(lambda join: _are(join.counts.values(), int), "a count is no whole number"),
         Value("held_labels", kind=dict),
         Count("n_predicted"),
+        Count("n_to_confirm"),
         Flag("has_unlabelled_row"),
         Group("", lambda join: WaitingTable(join.waiting), _WAITING),
+        Group("unlabelled", lambda join: _UnlabelledTable(join.unlabelled), _UNLABELLED),
         Group("label_detector", "detector", _LABEL_DETECTOR),
         Group("delay", "estimator", _DELAY),
         Rebuild(lambda join: join.announce_delay()),

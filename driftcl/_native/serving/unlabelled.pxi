@@ -1,0 +1,70 @@
+cimport cython
+from libc.stdint cimport uint64_t
+from libc.string cimport memcpy
+
+import collections
+
+
+@cython.final
+cdef class UnlabelledRows:
+    """Rows that came with neither a label nor an id, known by a hash of their values.
+
+    `rows` maps the number of rows predicted before each one to its hash and its forecast, oldest
+    first. A row is forgotten once `limit` more have been predicted.
+    """
+
+    cdef readonly object rows
+    cdef dict _numbers  # by hash, oldest first
+    cdef object _limit
+
+    def __init__(self, limit):
+        self.rows, self._numbers, self._limit = collections.OrderedDict(), {}, limit
+
+    cpdef add(self, number, code, tuple forecast):
+        self.rows[number] = (code, forecast)
+        self._numbers.setdefault(code, []).append(number)
+
+    cdef find(self, dict x, task):
+        """The number of the oldest row with these values, or None."""
+        numbers = self._numbers.get(row_hash(x, task)) if self._numbers else None
+        return None if numbers is None else numbers[0]
+
+    cdef remove(self, number):
+        """It must be the oldest row with its values."""
+        code, _ = self.rows.pop(number)
+        cdef list numbers = self._numbers[code]
+        del numbers[0]
+        if not numbers:
+            del self._numbers[code]
+
+    cdef expire(self, n_predicted):
+        while self._numbers:
+            oldest = next(iter(self.rows))
+            if n_predicted - oldest <= self._limit:
+                break
+            self.remove(oldest)
+
+
+cdef long long row_hash(dict x, task) except -1:
+    """The same in every process, in any order of the columns, and with or without empty ones."""
+    cdef uint64_t total = 0 if task is None else _mixed(_value_bits(task))
+    for name, value in x.items():
+        if _is_filled(value):
+            total += _mixed(_mixed(<uint64_t>checksum(name)) ^ _value_bits(value))
+    return total >> 1
+
+
+cdef uint64_t _value_bits(value) except? 0:
+    cdef double number
+    cdef uint64_t bits
+    if type(value) is not float and not (type(value) is int and value.bit_length() <= 53):
+        return checksum(value)
+    number = value
+    memcpy(&bits, &number, sizeof(double))
+    return bits
+
+
+cdef inline uint64_t _mixed(uint64_t bits) noexcept:
+    bits = (bits ^ (bits >> 32)) * 0xBF58476D1CE4E5B9ULL
+    bits = (bits ^ (bits >> 29)) * 0x94D049BB133111EBULL
+    return bits ^ (bits >> 32)
