@@ -46,8 +46,10 @@ class ModelEvaluator:
         if self.gets_ids and task is not None:
             given["task"] = task
             self.used_task_ids = True
+        # Even a row in the warm-up is predicted, since a model may measure the delay from that.
+        prediction = self.predict(x, **given)
         if is_scored:
-            answer = self.answer(y, self.predict(x, **given))
+            answer = self.answer(y, prediction)
             self._overall.update(answer)
             self._window.update(answer)
         if weight is not None and self._takes_weight:
@@ -58,7 +60,6 @@ class ModelEvaluator:
         self, x: Any, y: Any, task: Hashable, keywords: Mapping[str, Any], is_scored: bool
     ) -> Answer:
         """Predict a row whose label is late. `train` takes the result when the label comes."""
-        # Even a row in the warm-up is predicted, since a model may measure the delay from that.
         prediction = self.predict(x, **self._keywords(task, keywords))
         answer = self.answer(y, prediction) if is_scored else []
         self._window.update(answer)  # now, so that the curve lines up with the tasks

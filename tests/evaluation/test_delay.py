@@ -15,10 +15,7 @@ from river import base, dummy, evaluate, linear_model, metrics, stats, utils
 import driftcl
 from driftcl import SHARED, streams
 from driftcl.evaluation import compare, continual_val_score, iter_continual_val_score
-from tests.helpers import LEARNERS
-
-# Learners that are not told the delay are what the evaluators are tested with.
-pytestmark = pytest.mark.filterwarnings("ignore:labels come about")
+from tests.helpers import LEARNERS, state
 
 START, MINUTE = datetime.datetime(2024, 1, 1), datetime.timedelta(minutes=1)
 
@@ -192,7 +189,7 @@ def test_once_a_task_returns_only_the_last_report_follows():
     assert (report.tasks, report.fe) == (("a", "b", "c"), None)
 
 
-@pytest.mark.parametrize("name", ["adaptive regressor", "replay regressor"])
+@pytest.mark.parametrize("name", ["adaptive late regressor", "replay regressor"])
 @pytest.mark.parametrize("delay", [1, 25, 500])
 def test_labels_in_order_leave_the_held_out_scores_as_they_were(name, delay):
     rows = [({"u": x["u"]}, y, keywords) for x, y, keywords in timed_rows()]
@@ -204,6 +201,23 @@ def test_labels_in_order_leave_the_held_out_scores_as_they_were(name, delay):
     )
     assert (late == prompt) == (delay == 1)
     assert dataclasses.replace(late, prequential=prompt.prequential, curve=prompt.curve) == prompt
+
+
+def test_a_default_learner_measures_the_delay_and_its_shared_answer_does_not_change():
+    rows = [({"u": x["u"]}, y, keywords) for x, y, keywords in timed_rows()]
+    model = driftcl.AdaptiveRegressor()
+    late = continual_val_score(rows, model, metrics.MSE(), delay=26)
+    prompt = continual_val_score(rows, model.clone(), metrics.MSE())
+    assert (late.ge, late.fe) == (prompt.ge, prompt.fe)
+    assert model.current_delay == pytest.approx(20, abs=2)  # a fifth of the 25 rows is held out
+
+
+def test_a_warm_up_does_not_change_what_a_default_learner_does():
+    rows = [({"u": x["u"]}, y, keywords) for x, y, keywords in timed_rows()]
+    models = {warm_up: driftcl.AdaptiveRegressor() for warm_up in (0, 100)}
+    for warm_up, model in models.items():
+        continual_val_score(rows, model, metrics.MSE(), warm_up=warm_up)
+    assert state(models[0]) == state(models[100])
 
 
 def test_the_warm_up_covers_the_first_rows_and_not_the_first_labels():
