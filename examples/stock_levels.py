@@ -12,7 +12,7 @@ SERVICE = PROFIT / (PROFIT + WASTE)
 
 rng = np.random.default_rng(0)
 sizes = {f"store {number}": size for number, size in enumerate(np.geomspace(5, 500, 30), 1)}
-model, shortfalls = driftcl.AdaptiveRegressor(delay=len(sizes)), []
+model, shortfalls = driftcl.AdaptiveRegressor(), []
 costs, served = {"quantile": 0.0, "flat margin": 0.0}, {"quantile": [], "flat margin": []}
 
 for day in range(300):

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import importlib.util
-import warnings
 from typing import TYPE_CHECKING, Any
 
 import driftcl
@@ -28,7 +27,7 @@ Errors are in minutes (RMSE), so lower is better.
 DELAY = 200
 LATE = f"""\
 In production a label comes late. Here each flight is learnt only after {DELAY} more
-have been predicted. A model that counts on prompt labels then chases stale errors.
+have been predicted. driftcl measures that delay, and trusts its last labels less.
 """
 
 
@@ -84,19 +83,15 @@ def _with_late_labels(flights: Any) -> str:
     from driftcl import evaluation
 
     models = {
-        f"driftcl BoostedRegressor(delay={DELAY})": driftcl.BoostedRegressor(delay=DELAY),
-        'driftcl BoostedRegressor(delay="auto")': driftcl.BoostedRegressor(delay="auto"),
-        "driftcl BoostedRegressor, not told": driftcl.BoostedRegressor(),
-        f"driftcl AdaptiveRegressor(delay={DELAY})": driftcl.AdaptiveRegressor(delay=DELAY),
+        "driftcl BoostedRegressor": driftcl.BoostedRegressor(),
+        "driftcl AdaptiveRegressor": driftcl.AdaptiveRegressor(),
         "Scaler + River LinearRegression": (
             preprocessing.StandardScaler() | linear_model.LinearRegression()
         ),
     }
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "labels come about")  # which is the point of that row
-        reports = evaluation.compare(
-            flights, models, metrics.RMSE(), quiet=True, holdout=0, warm_up=500, delay=DELAY + 1
-        )
+    reports = evaluation.compare(
+        flights, models, metrics.RMSE(), quiet=True, holdout=0, warm_up=500, delay=DELAY + 1
+    )
     rows = [[name, f"{reports[name].prequential:.1f}"] for name in models]
     return text_table(["Model", "Next flight"], rows)
 

@@ -11,7 +11,7 @@ from river.datasets.base import REG
 
 from driftcl.diagnose._comparison import ModelComparison
 from driftcl.diagnose._drift_test import DriftTest
-from driftcl.diagnose._models import ADAPTIVE, BOOSTED, LEARNERS, MAJORITY, MEAN
+from driftcl.diagnose._models import ADAPTIVE, BOOSTED, LEARNERS, MAJORITY, MEAN, own_settings
 from driftcl.diagnose._table import IDS, InputTable
 from driftcl.evaluation import Comparison
 from driftcl.evaluation._report import format_score
@@ -140,7 +140,7 @@ def _late_labels(results: ModelComparison, now: Leaderboard) -> Iterator[str]:
         yield (
             f"{what} rests on prompt labels: if they are {results.lag:,} rows late, the "
             f"{now.metric} of {best} goes from {before} to {after}, and {then}. If yours are "
-            "late, use --delay."
+            "late, evaluate again with --delay to compare the models at that delay."
         )
 
 
@@ -199,9 +199,10 @@ def _python(table: InputTable, learner: str, delay: int | None) -> str:
     elif options.every:  # `from_file` would make these tasks, but take the calendar away
         task = ", task=task"
         loop.append(f"    task = x[{table.time!r}].strftime({PERIODS[str(options.every)]!r})")
+    settings = [f"{name}={value!r}" for name, value in own_settings(table, delay).items()]
     lines = [
         "import driftcl",
-        f"model = driftcl.{learner}({f'delay={delay}' if delay else ''})",
+        f"model = driftcl.{learner}({', '.join(settings)})",
         f"rows = driftcl.streams.from_file({', '.join(arguments)})",
         *loop,
         *(f"    x[{n!r}] = (x.get({n!r}) or '').lower().split()" for n in table.columns["Text"]),

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import collections
 import dataclasses
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from driftcl.diagnose._models import candidate_models, own_learners
+from driftcl.diagnose._models import LEARNERS, candidate_models
 from driftcl.diagnose._table import InputTable, RowSample
 from driftcl.evaluation import Comparison
 from driftcl.evaluation._evaluation import Evaluation, finish
@@ -44,7 +45,7 @@ def compare_models(
 ) -> ModelComparison:
     n, n_tasks = len(sample.rows), len({task for _, _, task in sample.rows})
     wait = math.ceil((delay or 0) * sample.task_share)  # the other tasks' rows are not here
-    models = candidate_models(table.kind, wait, table.columns["Categories"])
+    models = candidate_models(table, wait)
     stream = SampleStream(table, sample.rows)
     evaluation = Evaluation(
         stream,
@@ -80,7 +81,7 @@ class LateLabels:
     """Scores the models on rows that lie `lag` ahead of what they have learnt.
 
     River's models learn the same whenever the labels come, so they need not learn again, which
-    would double the time. Those of driftcl that can be told the delay get a copy that is told.
+    would double the time. Those that measure the delay do, since it changes what they learn.
     """
 
     def __init__(
@@ -92,10 +93,11 @@ class LateLabels:
         lag: int,
     ) -> None:
         self._evaluation, self._lag, self._has_ids = evaluation, lag, table.has_task_ids
-        self._delayed_models = own_learners(table.kind, lag)
         self._evaluators = {
-            name: ModelEvaluator(model, metric, self._has_ids, False)
-            for name, model in (models | self._delayed_models).items()
+            name: ModelEvaluator(
+                model.clone() if name in LEARNERS else model, metric, self._has_ids, False
+            )
+            for name, model in models.items()
         }
         self._metrics = {
             name: RunningMetrics(evaluator.scorings) for name, evaluator in self._evaluators.items()
@@ -103,25 +105,41 @@ class LateLabels:
 
     def beside(self, rows: list[TaskRow]) -> Iterator[TaskRow]:
         """Give the evaluation its rows, and score the same ones that it does."""
-        evaluation, answers, ahead = self._evaluation, {}, 0
-        for i, (x, y, task) in enumerate(rows):
+        evaluation, answers, ahead, learnt = self._evaluation, {}, 0, []
+        others = [name for name in self._evaluators if name not in LEARNERS]
+        for i, row in enumerate(rows):
             while ahead < min(i + self._lag, len(rows)):
-                answers[ahead], ahead = self._answers(*rows[ahead]), ahead + 1
+                answers[ahead], ahead = self._answers(others, *rows[ahead]), ahead + 1
             held_out = evaluation.holdout.count
-            yield x, y, task
+            yield row
             given = answers.pop(i)
             if evaluation.holdout.count == held_out:
-                for copy in self._delayed_models.values():
-                    copy.learn_one(x, y, **self._keywords(task))
-                for name, answer in given.items() if i >= evaluation.warm_up else ():
-                    self._metrics[name].update(answer)
+                learnt.append(i)
+                self._score(i, given)
+        self._learn_again(rows, learnt)
+
+    def _learn_again(self, rows: list[TaskRow], places: list[int]) -> None:
+        """Held-out rows are not predicted, or they would seem to be waiting for their labels."""
+        unasked, answers = collections.deque(places), {}
+        for i in places:
+            while unasked and unasked[0] < i + self._lag:
+                ahead = unasked.popleft()
+                answers[ahead] = self._answers(LEARNERS, *rows[ahead])
+            x, y, task = rows[i]
+            for name in LEARNERS:
+                self._evaluators[name].model.learn_one(x, y, **self._keywords(task))
+            self._score(i, answers.pop(i))
 
     def _keywords(self, task: Any) -> dict[str, Any]:
         return {"task": task} if self._has_ids else {}
 
-    def _answers(self, x: Any, y: Any, task: Any) -> dict[str, Any]:
-        keywords = self._keywords(task)
-        return {n: e.answer(y, e.predict(x, **keywords)) for n, e in self._evaluators.items()}
+    def _answers(self, names: Iterable[str], x: Any, y: Any, task: Any) -> dict[str, Any]:
+        keywords, evaluators = self._keywords(task), self._evaluators
+        return {n: evaluators[n].answer(y, evaluators[n].predict(x, **keywords)) for n in names}
+
+    def _score(self, place: int, answers: dict[str, Any]) -> None:
+        for name, answer in answers.items() if place >= self._evaluation.warm_up else ():
+            self._metrics[name].update(answer)
 
     def scores(self) -> dict[str, float | None]:
         return {name: running.get()[0] for name, running in self._metrics.items()}

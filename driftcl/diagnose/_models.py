@@ -14,6 +14,7 @@ import driftcl
 from driftcl import SHARED
 from driftcl.core._checks import LARGEST
 from driftcl.core._protocol import flush, takes_task
+from driftcl.diagnose._table import InputTable
 from driftcl.serving._options import learner_class
 
 ADAPTIVE, BOOSTED, PROX = "driftcl Adaptive", "driftcl Boosted", "driftcl Prox"
@@ -23,13 +24,16 @@ TASK = ("task",)  # no column has this name
 SMOOTHING = 0.02  # the weight of the classes' shares in a forest's probabilities, which can be zero
 
 
-def own_learners(kind: str, delay: int) -> dict[str, Any]:
-    return {name: learner_class(flag, kind != REG)(delay=delay) for name, flag in LEARNERS.items()}
+def own_settings(table: InputTable, delay: int | None) -> dict[str, Any]:
+    """What the user's options tell the adaptive and the boosted learner."""
+    given = {"delay": delay or None, "time_column": table.time if table.options.time else None}
+    return {name: value for name, value in given.items() if value is not None}
 
 
-def candidate_models(kind: str, delay: int, categories: list[str]) -> dict[str, Any]:
+def candidate_models(table: InputTable, delay: int) -> dict[str, Any]:
     """The naive ones come last."""
-    models = own_learners(kind, delay)
+    kind, categories, settings = table.kind, table.columns["Categories"], own_settings(table, delay)
+    models = {name: learner_class(flag, kind != REG)(**settings) for name, flag in LEARNERS.items()}
     encoded: Any = EncodedRegressor if kind == REG else EncodedClassifier
     linear: Any = linear_model.SoftmaxRegression
     if kind in (REG, BINARY_CLF):

@@ -14,9 +14,12 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 import pytest
-from river import forest
+from river import forest, metrics
 
+import driftcl
 from driftcl.cli import main
+from driftcl.evaluation import continual_val_score
+from driftcl.evaluation._evaluation import finish
 
 HOSTILE = '<script>alert("$x^$")</script>'
 
@@ -110,10 +113,32 @@ def test_it_says_when_the_lead_rests_on_prompt_labels_and_delay_gives_those_scor
     prompt, late = (json.loads(evaluate(frame, "--json", *f)) for f in ([], ["--delay", "20"]))
     assert (prompt["late"]["delay"], late["late"]) == (20, None)
     assert "--delay 20" in late["command"]
-    for result in late["results"]:
-        if result["model"] != "driftcl Prox":  # which is flushed at other rows
-            foreseen = prompt["late"]["prequential"][result["model"]]
-            assert foreseen == pytest.approx(result["prequential"], rel=1e-6)
+    # Prox is flushed at other rows, and --delay tells the other two what they measure for Late.
+    scores = {result["model"]: result["prequential"] for result in late["results"]}
+    expected = {name: score for name, score in scores.items() if not name.startswith("driftcl")}
+    rows = [({}, y, {"task": i // 40}) for i, y in enumerate(frame.y)]
+    for name in ("Adaptive", "Boosted"):
+        model = getattr(driftcl, f"{name}Regressor")()
+        expected[f"driftcl {name}"] = continual_val_score(
+            rows, model, metrics.RMSE(), use_task_ids=False, warm_up=40, delay=20
+        ).prequential
+    assert {name: prompt["late"]["prequential"][name] for name in expected} == pytest.approx(
+        expected
+    )
+
+
+def test_learners_are_at_their_defaults_but_for_a_given_delay_and_time(evaluate, monkeypatch):
+    compared = []
+    monkeypatch.setattr(
+        "driftcl.diagnose._comparison.finish",
+        lambda evaluation: compared.append(evaluation.evaluators[0].model) or finish(evaluation),
+    )
+    frame = stores().sort_values("day", kind="stable")
+    frame.insert(0, "due", frame.day + pd.Timedelta(days=3))
+    assert "Regressor()" in evaluate(frame, "--task", "store")
+    told = evaluate(frame, "--task", "store", "--time", "DAY", "--delay", "8")
+    assert "Regressor(delay=8, time_column='day')" in told
+    assert [(model.delay, model.time_column) for model in compared] == [("auto", None), (8, "day")]
 
 
 def test_it_says_when_the_naive_forecast_wins(evaluate):
