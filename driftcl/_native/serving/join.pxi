@@ -103,7 +103,7 @@ cdef class Join:
 
     cdef str _predict_only(self, dict x, task):
         forecast = self._handler.predict(x, task)
-        self.unlabelled.add(self.n_predicted, row_hash(x, task), forecast)
+        self.unlabelled.add(self.n_predicted, self.unlabelled.hash(x, task), forecast)
         self.n_predicted += 1
         self.has_unlabelled_row = True
         self.detector.add_row(x, task)

@@ -4,6 +4,8 @@ from libc.string cimport memcpy
 
 import collections
 
+cdef Py_ssize_t MAX_CACHED_NAMES = 4096
+
 
 @cython.final
 cdef class UnlabelledRows:
@@ -15,10 +17,12 @@ cdef class UnlabelledRows:
 
     cdef readonly object rows
     cdef dict _numbers  # by hash, oldest first
+    cdef dict _name_bits
     cdef object _limit
 
     def __init__(self, limit):
         self.rows, self._numbers, self._limit = collections.OrderedDict(), {}, limit
+        self._name_bits = {}
 
     cpdef add(self, number, code, tuple forecast):
         self.rows[number] = (code, forecast)
@@ -26,7 +30,7 @@ cdef class UnlabelledRows:
 
     cdef find(self, dict x, task):
         """The number of the oldest row with these values, or None."""
-        numbers = self._numbers.get(row_hash(x, task)) if self._numbers else None
+        numbers = self._numbers.get(self.hash(x, task)) if self._numbers else None
         return None if numbers is None else numbers[0]
 
     cdef remove(self, number):
@@ -44,14 +48,18 @@ cdef class UnlabelledRows:
                 break
             self.remove(oldest)
 
-
-cdef long long row_hash(dict x, task) except -1:
-    """The same in every process, in any order of the columns, and with or without empty ones."""
-    cdef uint64_t total = 0 if task is None else _mixed(_value_bits(task))
-    for name, value in x.items():
-        if _is_filled(value):
-            total += _mixed(_mixed(<uint64_t>checksum(name)) ^ _value_bits(value))
-    return total >> 1
+    cdef long long hash(self, dict x, task) except -1:
+        """The same in every process, in any order of columns, and with or without empty ones."""
+        cdef uint64_t total = 0 if task is None else _mixed(_value_bits(task))
+        if len(self._name_bits) > MAX_CACHED_NAMES:
+            self._name_bits.clear()
+        for name, value in x.items():
+            if _is_filled(value):
+                bits = self._name_bits.get(name)
+                if bits is None:
+                    bits = self._name_bits[name] = checksum(name)
+                total += _mixed(_mixed(<uint64_t>bits) ^ _value_bits(value))
+        return total >> 1
 
 
 cdef uint64_t _value_bits(value) except? 0:
