@@ -40,13 +40,14 @@ cdef class DelayEstimator:
     Where that tells nothing, the age is the `backlog` of predictions that have had no label.
 
     `first_key` and `last_key` are of the first and the last prediction since the last label. The
-    last is noted only if it must wait. This is the only thing that predictions write to, and the
-    GIL makes them take turns.
+    last is noted only if it must wait. An equal prediction is of the same row, unless the caller
+    `asks_once` for others since that label. This is the only thing that predictions write to,
+    and the GIL makes them take turns.
     """
 
     cdef public double delay, clock, backlog, prompt_run, late_run, unrecognised, unpredicted
     cdef public double passed_over, first_key, last_key, last_time, repeated_calls, learnt_key
-    cdef public bint is_known
+    cdef public bint is_known, asks_once
     cdef readonly bint is_steady
     cdef readonly Table notes, projections  # of the last row predicted, and of the last learnt
     cdef readonly RunningMedian ages
@@ -57,10 +58,14 @@ cdef class DelayEstimator:
     cpdef int predicted(self, RowSketch row, double task, bint is_quantile) except -1:
         if row.key + task != self.last_key or self.last_time != self.clock:
             self._note_last()
+            is_single = self.asks_once or self.repeated_calls == 0
+            self.asks_once = is_single and self.first_key != 0
             self.last_key, self.last_time, self.repeated_calls = row.key + task, self.clock, 0.0
             self.first_key = self.first_key or self.last_key
             self.projections.data[0], self.projections.data[1] = row.first, row.second
             self.backlog += 1.0
+        elif self.asks_once:
+            self.backlog += not is_quantile
         elif not is_quantile:
             self.repeated_calls += 1.0
             if self.repeated_calls >= MAX_REPEATED_CALLS:

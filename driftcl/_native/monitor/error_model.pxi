@@ -23,8 +23,9 @@ cdef class ErrorModel:
     cdef readonly QuantileTracker tracker
     cdef readonly DelayedTable history
 
-    def __init__(self):
-        self.scale, self.tracker, self.history = ScaleModel(), QuantileTracker(), new_history()
+    def __init__(self, bint is_steady=False):
+        self.scale, self.history = ScaleModel(), new_history()
+        self.tracker = QuantileTracker(is_steady)
 
     cdef inline double rows(self) noexcept nogil:
         return (<ErrorHistory*>self.history.data).rows
@@ -80,7 +81,8 @@ cdef class ErrorModel:
             rate = max(rate, MIN_SCALE_RATE)
             if delayed:
                 scale = self.scale.predict(&inputs, x, z, error > 0, False)
-                rate /= sqrt(sqrt(1.0 + clock.lag))  # what is learnt fast is stale when used
+                slowing = sqrt(1.0 + clock.lag)  # what is learnt fast is stale when used
+                rate /= slowing if self.tracker.is_steady else sqrt(slowing)
             if not delayed or latest.medium <= OUTDATED * issued.medium:
                 self.scale.update(&inputs, x, z, error > 0, fabs(error) / scale, rate)
         update_history(<ErrorHistory*>self.history.data, error, target)

@@ -20,7 +20,7 @@ cdef class HorizonErrors:
     cdef readonly Table knots
 
     def __init__(self):
-        self.model, self.knots = ErrorModel(), Table(AGE_KNOTS, 2)
+        self.model, self.knots = ErrorModel(is_steady=True), Table(AGE_KNOTS, 2)
 
     cpdef double factor(self, double age) noexcept nogil:
         position, knots = knot_position(age), self.knots.data

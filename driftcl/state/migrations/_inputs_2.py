@@ -69,6 +69,7 @@ def delay_estimator(old: State) -> State:
         # The backlog then counted only the predictions before the first label.
         **named("delay clock backlog prompt_run", [delay, clock, max(backlog, delay), prompt_run]),
         "is_known": clock > 0,
+        "asks_once": False,
         **named("last_key last_time learnt_key", old["last"]),
         "notes": old["notes"],
         "ages/bins": old["ages"],

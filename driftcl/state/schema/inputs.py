@@ -209,6 +209,7 @@ DELAY_ESTIMATOR: list[Entry] = [
     *numbers("delay clock backlog prompt_run late_run unrecognised unpredicted", **_COUNTS),
     *numbers("passed_over first_key last_key last_time repeated_calls learnt_key", **_COUNTS),
     Flag("is_known"),
+    Flag("asks_once"),
     Array("projections", (2, 2)),
     Group("ages", "ages", running_median(AGE_BINS)),
     Length("notes", "notes", lambda estimator: len(_waiting_notes(estimator))),
