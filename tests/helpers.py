@@ -32,6 +32,12 @@ def state(model):
     return plain(model._snapshot())
 
 
+def learnt_state(model):
+    """All but the note of which rows were predicted, which `delay="auto"` keeps."""
+    found = state(model)
+    return {key: value for key, value in found["state"].items() if not key.startswith("delay/")}
+
+
 def drifting_rows(model, n=240, n_features=4, seed=0, tasks="abca"):
     """(x, y, task) for this kind of model, with a new concept in each block."""
     random = np.random.default_rng(seed)

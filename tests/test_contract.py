@@ -21,7 +21,7 @@ from hypothesis import strategies as st
 from river import base, checks
 
 from driftcl import SHARED
-from tests.helpers import LEARNERS, answer, drifting_rows, state, train
+from tests.helpers import LEARNERS, answer, drifting_rows, learnt_state, state, train
 
 every_learner = pytest.mark.parametrize("make", LEARNERS.values(), ids=LEARNERS)
 CLASSIFIERS = {k: make for k, make in LEARNERS.items() if isinstance(make(), base.Classifier)}
@@ -47,11 +47,11 @@ def test_river_checks_pass_with_no_skips(make):
 @every_learner
 def test_predicting_changes_nothing(make):
     model = trained(make)
-    before = state(model)
+    before = learnt_state(model)
     for task in (None, "a", "never seen", SHARED):
         answer(model, {**X0, "new": 1.0}, task)
         model.predict_many(np.ones((3, 2)), task=task)
-    assert state(model) == before
+    assert learnt_state(model) == before
 
 
 @every_learner
@@ -193,7 +193,10 @@ def test_a_copy_goes_on_as_the_original_does(make, rows, cut):
 @every_learner
 @given(rows=ragged_rows)
 def test_key_order_and_predictions_in_between_do_not_matter(make, rows):
-    quiet, busy = train(make(), rows), make()
+    quiet, busy = make(), make()
+    if hasattr(quiet, "delay"):  # under "auto", predictions show how late the labels come
+        quiet.delay = busy.delay = 0
+    train(quiet, rows)
     for x, y, task in rows:
         answer(busy, x, "elsewhere")
         busy.learn_one(dict(reversed(x.items())), y, task=task)

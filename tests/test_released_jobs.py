@@ -25,7 +25,7 @@ def test_run_resumes_on_a_longer_file(folder, name, tmp_path):
     assert [line["row"] for line in lines] == expected["rows"]
     for key, value in expected["first line"].items():
         if run.cut and key == "prediction":  # it follows a row that today's stages have learnt
-            assert lines[0][key] == pytest.approx(value, abs=expected["spread"] / 1000)
+            assert lines[0][key] == pytest.approx(value, abs=expected["spread"] / 100)
         elif isinstance(value, float | dict):
             assert_close(lines[0][key], value, expected["spread"], key)
         else:

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import driftcl
-from tests.helpers import state
+from tests.helpers import learnt_state, state
 
 KINDS = [
     driftcl.AdaptiveRegressor,
@@ -76,7 +76,7 @@ def test_threads_get_the_intervals_that_one_would(kind):
     model, rows = kind(), stream(kind, 300)
     for x, y, task in rows:
         model.learn_one(x, y, task=task)
-    X, before = [x for x, _, _ in rows], state(model)
+    X, before = [x for x, _, _ in rows], learnt_state(model)
 
     def intervals(task):
         return model.predict_interval_many(X, task=task).tobytes()
@@ -84,4 +84,4 @@ def test_threads_get_the_intervals_that_one_would(kind):
     tasks = [None, driftcl.SHARED, 2, "new"] * 4
     with concurrent.futures.ThreadPoolExecutor(4) as pool:
         assert list(pool.map(intervals, tasks)) == list(map(intervals, tasks))
-    assert state(model) == before
+    assert learnt_state(model) == before

@@ -15,6 +15,7 @@ cdef struct Predictions:
 cdef struct Horizon:
     double age
     double unit
+    double rows_per_time  # in the stream
 
 
 cdef enum Question:

@@ -199,8 +199,8 @@ def test_auto_follows_a_delay_that_changes():
 
 
 @both
-def test_the_default_warns_once_and_learns_as_ever(learner):
-    rows, served, trained = sticky_rows(learner, 1000), learner(), learner()
+def test_a_delay_of_zero_warns_once_and_learns_as_ever(learner):
+    rows, served, trained = sticky_rows(learner, 1000), learner(delay=0), learner(delay=0)
     with pytest.warns(UserWarning, match="delay=50 or delay='auto'") as caught:
         serve(served, rows, 50)
     assert [warning.filename for warning in caught] == [__file__]
@@ -212,8 +212,8 @@ def test_the_default_warns_once_and_learns_as_ever(learner):
 @both
 @pytest.mark.filterwarnings("error")
 def test_prompt_labels_bring_no_warning_and_auto_costs_nothing(learner):
-    rows, served, trained = growing_rows(learner), learner(), learner()
-    auto = learner(delay="auto")
+    rows, served, trained = growing_rows(learner), learner(delay=0), learner(delay=0)
+    auto = learner()
     assert serve(served, rows, 0) == serve(auto, rows, 0)
     for x, y, task in rows:
         trained.learn_one(x, y, task=task)
@@ -297,7 +297,7 @@ def test_coefficients_still_give_the_prediction(learner, delay):
 
 
 def test_the_warning_gives_the_median_delay_of_batches():
-    X, model = np.random.default_rng(0).normal(size=(2000, 2)), AdaptiveRegressor()
+    X, model = np.random.default_rng(0).normal(size=(2000, 2)), AdaptiveRegressor(delay=0)
 
     def serve_batches():
         for batch in np.split(X, 4):

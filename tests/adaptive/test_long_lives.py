@@ -132,7 +132,7 @@ def test_a_clock_without_an_effect_gets_no_slope():
 
 
 def test_ids_leave_room_for_features_that_come_later():
-    random, model = np.random.default_rng(0), AdaptiveRegressor(max_features=2000)
+    random, model = np.random.default_rng(0), AdaptiveRegressor(max_features=2000, delay=0)
     a, b = random.normal(size=(2, 6000))
     rows = [{"a": a[i], "id": f"u{i}"} | ({"b": b[i]} if i >= 5000 else {}) for i in range(6000)]
     model.learn_many(rows, a + 2 * b * (np.arange(6000) >= 5000))

@@ -31,7 +31,7 @@ from tests.helpers import plain, state, train
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
 MONDAY = datetime.datetime(2024, 1, 1, 8, 30)
-CALENDAR = ["t.hour=08", "t.weekday=Mon", "t.month=Jan", "t.week_hour=Mon 08"]
+CALENDAR = ["t.hour=08", "t.weekday=Mon", "t.month=Jan", "t.week_hour=Mon 08", "t.day=01"]
 
 
 def reader(*rows, limit=2**18):
@@ -101,7 +101,7 @@ def test_a_moment_is_its_calendar_on_the_clock_as_written(moment):
     ids=repr,
 )
 def test_a_date_is_its_midnight(day):
-    expected = ["t.hour=00", "t.weekday=Thu", "t.month=Feb", "t.week_hour=Thu 00"]
+    expected = ["t.hour=00", "t.weekday=Thu", "t.month=Feb", "t.week_hour=Thu 00", "t.day=01"]
     assert list(learn(reader(), {"t": day})) == expected
 
 
@@ -109,11 +109,11 @@ def test_a_time_gives_only_the_hour():
     assert learn(reader(), {"t": datetime.time(23, 59)}) == {"t.hour=23": 1.0}
 
 
-def test_years_of_hours_take_211_features_of_which_168_are_hours_of_the_week():
+def test_years_of_hours_take_242_features_of_which_199_are_hours_of_the_week_or_days():
     r = reader(*({"t": MONDAY + datetime.timedelta(hours=i)} for i in range(20_000)))
     week_hours = {name for i, name in enumerate(names(r), 1) if r.reader.is_fine_calendar(i)}
-    assert (len(names(r)), len(week_hours)) == (211, 168)
-    assert all(name.startswith("t.week_hour=") for name in week_hours)
+    assert (len(names(r)), len(week_hours)) == (242, 168 + 31)
+    assert all(name.startswith(("t.week_hour=", "t.day=")) for name in week_hours)
     assert len(read(r, {"t": None})) == 24 + 7 + 12
 
 

@@ -20,7 +20,7 @@ def test_a_gap_takes_the_tasks_own_usual_value():
 
 @pytest.mark.parametrize("first", [0, 20, 60, 500])
 def test_rows_that_agree_with_their_own_task_are_no_freaks(first):
-    model = AdaptiveRegressor()
+    model = AdaptiveRegressor(delay=0)
     for i in range(max(32, first + 3)):
         is_big = first <= i < first + 3
         model.learn_one({}, 5000 if is_big else i % 2, task="big" if is_big else "small")
@@ -100,7 +100,7 @@ def test_a_rare_task_with_large_features_is_learnt():
 
 
 def test_features_that_arrive_cost_nothing_in_tasks_that_never_meet_them():
-    model = AdaptiveRegressor(max_dense=512)
+    model = AdaptiveRegressor(max_dense=512, delay=0)
     model.learn_many([{}] * 1000, np.zeros(1000), task=range(1000))
     before = len(pickle.dumps(model))
     model.learn_many(np.random.default_rng(0).normal(size=(100, 500)), np.zeros(100))

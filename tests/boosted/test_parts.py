@@ -15,7 +15,7 @@ def losses(model, X, y, tasks=None):
     """Each row's squared error or log-loss, with labels as late as the model expects."""
     rows = X if isinstance(X, list) else [dict(enumerate(row)) for row in X.tolist()]
     tasks = [None] * len(y) if tasks is None else tasks.tolist()
-    found, y, delay = [], y.tolist(), model.delay
+    found, y, delay = [], y.tolist(), 0 if model.delay == "auto" else model.delay
     for i, x in enumerate(rows):
         if hasattr(model, "classes"):
             found.append(-np.log(max(model.predict_proba_one(x, tasks[i]).get(y[i], 0), 1e-4)))

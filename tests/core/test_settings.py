@@ -8,7 +8,7 @@ import pytest
 
 import driftcl
 from driftcl import memory, replay
-from tests.helpers import LEARNERS, answer, drifting_rows, state, train
+from tests.helpers import LEARNERS, answer, drifting_rows, learnt_state, train
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -17,17 +17,17 @@ pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 def test_every_setting_is_saved_as_the_engine_has_it(make):
     model = make()
     rows = drifting_rows(model, 60)
-    expected = state(train(model, rows))
+    expected = learnt_state(train(model, rows))
     for name in inspect.signature(type(model)).parameters.keys() - {"model", "delay"}:
         first = getattr(model, name)
         setattr(model, name, 3)
         for duplicate in (copy.deepcopy, lambda m: m.clone(include_attributes=True)):
             with pytest.warns(UserWarning, match=f"^{name} was changed"):
                 other = duplicate(model)
-            assert state(other) == expected
+            assert learnt_state(other) == expected
             assert answer(other, rows[0][0]) == answer(model, rows[0][0])
         setattr(model, name, first)
-    assert state(model) == expected
+    assert learnt_state(model) == expected
 
 
 def test_a_checkpoint_loads_and_a_plain_clone_takes_the_new_setting(tmp_path):

@@ -137,6 +137,9 @@ cdef class HorizonModel:
 
     # The update
 
+    cdef inline double rows_per_time(self) noexcept:
+        return self.clock.rows / max(self.forecaster.seasons.n_times, 1.0)
+
     cdef int snapshot(self, double lag) except -1:
         """Start on a labelled row, with delayed copies that are `lag` rows old."""
         self.clock.tick(lag)

@@ -8,6 +8,8 @@ cpdef enum:
 
 cdef const double MIN_AGES = 4.0  # that end a time without evidence
 cdef const double MAX_UNPREDICTED = 256.0  # labels in a row, which outdate the evidence
+# After so many unknown labels and no prediction, those that wait are taken for a test set's.
+cdef const double MAX_TRAINING_RUN = 64.0
 cdef const double STEADY_AGES = 24.0
 # So many ages in a row that are zero, or far above the delay, show that it has changed.
 cdef const double RUN_OF_AGES = 8.0
@@ -56,7 +58,8 @@ cdef class DelayEstimator:
         self.ages, self.projections = RunningMedian(AGE_BINS, 1.0), Table(2, 2)
 
     cpdef int predicted(self, RowSketch row, double task, bint is_quantile) except -1:
-        if row.key + task != self.last_key or self.last_time != self.clock:
+        cdef bint is_new = row.key + task != self.last_key or self.last_time != self.clock
+        if is_new or (self.asks_once and not is_quantile):
             self._note_last()
             is_single = self.asks_once or self.repeated_calls == 0
             self.asks_once = is_single and self.first_key != 0
@@ -64,8 +67,6 @@ cdef class DelayEstimator:
             self.first_key = self.first_key or self.last_key
             self.projections.data[0], self.projections.data[1] = row.first, row.second
             self.backlog += 1.0
-        elif self.asks_once:
-            self.backlog += not is_quantile
         elif not is_quantile:
             self.repeated_calls += 1.0
             if self.repeated_calls >= MAX_REPEATED_CALLS:
@@ -78,6 +79,9 @@ cdef class DelayEstimator:
         age = self._age(row, task)
         if age < 0:
             self.unrecognised += 1.0
+            run = min(self.unrecognised, self.clock - self.last_time)
+            if run > MAX_TRAINING_RUN + self.backlog / 32.0:
+                self.backlog = self.unrecognised = 0.0
             # Few rows are noted where many wait, so it takes longer to tell that none is.
             if self.unrecognised > min(self.clock, 16.0 + self.backlog / 8.0):
                 age = self.backlog - 1.0
@@ -157,7 +161,8 @@ cdef class DelayEstimator:
         cdef Note* note = <Note*>self.notes.data + self.place(key)
         if note.key != key or note.waiting < 1:
             return -1.0
-        age = clip(self.backlog - 1.0, self.clock - note.last, self.clock - note.first)
+        oldest = self.clock - note.first + (note.last - note.first)  # `first` is only an estimate
+        age = clip(self.backlog - 1.0, self.clock - note.last, min(oldest, self.clock))
         note.waiting -= 1.0
         note.first += (note.last - note.first) / max(note.waiting, 1.0)  # as if evenly spaced
         return age

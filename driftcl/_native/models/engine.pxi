@@ -1,5 +1,10 @@
 # Below this process noise scale, 2% of the rows hold all the error.
 cdef const double RARE_TARGETS = 0.1
+cdef const double MIN_SAFE_LAG = 4.0
+cdef const double MAX_SAFE_LAG = 4096.0
+# In each row the limit on the safe lag falls or rises by these factors.
+cdef const double LAG_FALL = 0.97
+cdef const double LAG_RISE = 1.002
 
 
 @cython.final
@@ -14,6 +19,7 @@ cdef class ModelEngine(ModelPredictor):
         Engine.__init__(self, reader, labels, True)
         self.params, self.first_rows, self.least_target = params, [], INFINITY
         self._y, self.times = WeightedTarget(), TimeReader(reader, params.time_column)
+        self.lag_limit = MAX_SAFE_LAG
         self.reset()
         self.set_delay(0)
 
@@ -110,6 +116,8 @@ cdef class ModelEngine(ModelPredictor):
         if task is not None and not latest.task_has_all_rows:
             linear.tasks.add_features(task, x, latest.task_rows)
         cdef Output issued = self._predict_issued(workspace, task, has_time)
+        if issued is not latest and not self._knows_delay():
+            self._limit_lag(task)
 
         self.model.update(x, task, latest, issued, y)
         if y.is_repeat:
@@ -126,6 +134,21 @@ cdef class ModelEngine(ModelPredictor):
         if is_late != self.is_late:
             self.model.switch_delay()
             self.is_late, self._version = is_late, self._version + 1
+
+    cdef inline void _limit_lag(self, TaskState task) noexcept:
+        """Keep the safe lag well within a task's life, as rows that are sorted by task require.
+
+        A task that is new to the delayed weights teaches nothing about tasks that are known.
+        """
+        cdef TaskAnchors anchors = self.linear.anchors
+        if (
+            task is not None
+            and anchors.context(task, True).situation == NEW
+            and anchors.context(task, False).situation != NEW
+        ):
+            self.lag_limit = max(LAG_FALL * self._safe_lag(), MIN_SAFE_LAG)
+        else:
+            self.lag_limit = min(LAG_RISE * self.lag_limit + SAFE_LAG_SHARE, MAX_SAFE_LAG)
 
     cdef inline Output _predict_issued(
         self, ModelWorkspace workspace, TaskState task, bint has_time
@@ -185,7 +208,7 @@ cdef class ModelEngine(ModelPredictor):
         return self.monitor.update_ahead(
             workspace.x,
             None if task is None else task.monitor,
-            Horizon(practice.forecast.age, practice.forecast.unit),
+            Horizon(practice.forecast.age, practice.forecast.unit, horizon.rows_per_time()),
             practice.answer.data[0],
             self._y.value,
             horizon.clock,

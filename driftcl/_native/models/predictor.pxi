@@ -1,6 +1,5 @@
 # With no evidence of how late labels come, the model prepares for this share of its rows.
 cdef const double SAFE_LAG_SHARE = 1.0 / 16.0
-cdef const double MAX_SAFE_LAG = 4096.0
 
 
 cdef class ModelPredictor(Engine):
@@ -12,6 +11,7 @@ cdef class ModelPredictor(Engine):
     The first rows are kept in `first_rows`, which is None once the model is warm. `delay` is a
     number of rows, unless it `is_auto`. At a delay of zero the estimator only serves to warn, once,
     and is no part of the state. `is_late` says which of its two sets of weights the model uses.
+    Until the delay is known, the safe lag stands in for it, which is at most `lag_limit`.
     """
 
     cdef readonly Model model
@@ -24,7 +24,7 @@ cdef class ModelPredictor(Engine):
     cdef readonly bint is_auto
     cdef public bint is_late
     cdef public list first_rows
-    cdef public double least_target
+    cdef public double least_target, lag_limit
     cdef double _delay
     cdef bint _may_warn, _was_predicted
     cdef long long _version
@@ -39,7 +39,7 @@ cdef class ModelPredictor(Engine):
 
     @cython.final
     cdef inline double _safe_lag(self) noexcept:
-        return min(SAFE_LAG_SHARE * self.linear.clock.rows, MAX_SAFE_LAG)
+        return min(SAFE_LAG_SHARE * self.linear.clock.rows, self.lag_limit)
 
     @cython.final
     cdef inline bint _knows_delay(self) noexcept nogil:

@@ -57,8 +57,12 @@ cdef class ErrorModel:
         double prediction,
         double target,
         DelayClock clock,
+        double weight=1.0,
     ) except -1:
-        """Learn from a prediction as it was issued, and so from the histories as they then were."""
+        """Learn from a prediction as it was issued, and so from the histories as they then were.
+
+        The `weight` slows what the scale learns.
+        """
         cdef bint is_miss
         cdef ScaleInputs inputs
         cdef bint delayed = clock.epoch != 0
@@ -78,13 +82,11 @@ cdef class ErrorModel:
                 step = WIDTH_RATE * rate * (is_miss - 0.1) / (1.0 + latest.rows - issued.rows)
                 latest.log_width = clip(latest.log_width + step, -MAX_LOG_WIDTH, MAX_LOG_WIDTH)
             rate = sqrt(SCALE_DECAY_ROWS / (SCALE_DECAY_ROWS + self.tracker.rows))
-            rate = max(rate, MIN_SCALE_RATE)
+            rate = weight * max(rate, MIN_SCALE_RATE)
             if delayed:
                 scale = self.scale.predict(&inputs, x, z, error > 0, False)
-                slowing = sqrt(1.0 + clock.lag)  # what is learnt fast is stale when used
-                rate /= slowing if self.tracker.is_steady else sqrt(slowing)
             if not delayed or latest.medium <= OUTDATED * issued.medium:
-                self.scale.update(&inputs, x, z, error > 0, fabs(error) / scale, rate)
+                self.scale.update(&inputs, x, z, error > 0, fabs(error) / scale, rate, clock.lag)
         update_history(<ErrorHistory*>self.history.data, error, target)
         if own is not None:
             update_history(latest, error, target)

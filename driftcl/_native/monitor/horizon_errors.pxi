@@ -53,7 +53,8 @@ cdef class HorizonErrors:
             own.snapshot(clock.epoch, 1)
         # On the scale of a middling age, so that the targets in the histories stay plausible.
         scaled = prediction + error * self.factor(MIDDLE_AGE) / self.factor(horizon.age)
-        return self.model.update(x, z, own, prediction, scaled, clock)
+        weight = exp(-log(max(horizon.rows_per_time, 1.0)) / 3.0)  # rows of one time err together
+        return self.model.update(x, z, own, prediction, scaled, clock, weight)
 
     cdef double quantile(
         self,

@@ -83,6 +83,7 @@ cdef class ScaleModel:
         bint is_above,
         double ratio,
         double rate,
+        double lag,
     ) noexcept nogil:
         """Hear that the error was `ratio` times the latest weights' scale."""
         weights = self.weights.row(is_above)
@@ -90,7 +91,9 @@ cdef class ScaleModel:
         # An implicit step, which no row can make overshoot.
         leverage = 0.5 * N_COVARIATES * COVARIATE_RATE + dense_rate * z.square
         step = (min(ratio, MAX_SCALE_RATIO) - 1.0) * rate / (1.0 + 2.0 * rate * leverage)
-        move_effects(weights, inputs.covariates, z.values.data, z.size, step, dense_rate)
+        # With late labels, what the covariates learn fast is stale by the time that it is used.
+        slow = step / sqrt(sqrt(1.0 + lag)) if lag else step
+        move_effects(weights, inputs.covariates, z.values.data, z.size, slow, dense_rate * step)
         for i in range(x.n_dense, x.size):
             bucket = N_COVARIATES + x.indices.data[i] % N_BUCKETS
             weights[bucket] += SPARSE_RATE / (x.size - x.n_dense) * step
@@ -113,7 +116,7 @@ cdef simd_void move_effects(
     restrict_double z,
     Py_ssize_t n,
     double step,
-    double dense_rate,
+    double dense_step,
 ) noexcept nogil:
     add_scaled(weights, covariates, COVARIATE_RATE * step, N_COVARIATES)
-    add_scaled(&weights[N_COVARIATES + N_BUCKETS], z, dense_rate * step, padded(n))
+    add_scaled(&weights[N_COVARIATES + N_BUCKETS], z, dense_step, padded(n))
