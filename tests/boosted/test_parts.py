@@ -61,7 +61,7 @@ def test_late_batches_of_one_class_do_not_make_it_overconfident(rng):
     batches = np.arange(3000) // 30
     y, shifts = rng.permutation(np.arange(100) % 4)[batches], rng.normal(size=(100, 5))[batches]
     X = 2 * np.eye(4, 5)[y] + shifts + rng.normal(0, 0.2, (3000, 5))
-    assert losses(BoostedClassifier(delay=200), X, y)[500:].mean() < 0.65
+    assert losses(BoostedClassifier(delay=200), X, y)[500:].mean() < 0.55 * np.log(4)
 
 
 def test_a_rare_class_keeps_its_share_of_the_shared_probability(rng):

@@ -2,11 +2,9 @@ cpdef enum:
     AGE_BUCKETS = 64  # for no time at all, and then for each doubling from about a millisecond
 
 cdef const double BLEND_WINDOW = 2000.0
-cdef const double BLEND_PRIOR_ROWS = 4.0
+cdef const double BLEND_PRIOR_TIMES = 4.0  # not rows, since those of one time err together
+cdef const double LATE_CARRY = 0.7
 cdef const double MIN_ISSUED_ROWS = 16.0
-# A forecast from a random origin may use shared weights that are newer than that, and so does a
-# little too well. It counts as having this much more squared error.
-cdef const double PRACTICE_OPTIMISM = 0.05
 
 
 cdef struct BlendSums:
@@ -23,16 +21,17 @@ cdef class AgeBlend:
     """How much of the model's answer to mix into the direct forecast, by the time since a label.
 
     The model's answer counts on labels being as fresh as they usually are. So it has no weight at
-    an age where it has never been tested, except that `carry` of the weight at each age carries
-    over to twice that age.
+    an age where it has never been tested. Where labels `are_late`, an age with few rows leans on
+    most of the weight at half that age. Where they are prompt, it leans on the model's answer.
     """
 
     cdef readonly Table sums
+    cdef public double rows_per_time
     cdef Loss _loss
-    cdef double _carry, _prior
+    cdef bint _are_late
 
-    def __init__(self, Loss loss, double prior, double carry):
-        self._loss, self._prior, self._carry = loss, prior, carry
+    def __init__(self, Loss loss, bint are_late):
+        self._loss, self._are_late, self.rows_per_time = loss, are_late, 1.0
         self.sums = Table(AGE_BUCKETS, sizeof(BlendSums) // sizeof(double))
 
     cdef inline BlendSums* _at(self, double age) noexcept nogil:
@@ -43,12 +42,16 @@ cdef class AgeBlend:
         return <BlendSums*>self.sums.data + exponent
 
     cpdef double weight(self, double age) noexcept nogil:
-        sums, share = self._at(age), 1.0
-        while sums.rows == 0 and share > 0.01 and sums > <BlendSums*>self.sums.data:
-            sums, share = sums - 1, share * self._carry
-        fitted = clip(sums.products / sums.squares, 0.0, 1.0) if sums.squares > 0 else self._prior
-        trust = sums.rows / (sums.rows + BLEND_PRIOR_ROWS)
-        return share * (trust * fitted + (1.0 - trust) * self._prior * (sums.rows > 0))
+        sums, weight, share = self._at(age), 0.0, 1.0
+        while share > 0.01 and sums >= <BlendSums*>self.sums.data:
+            if sums.squares > 0:
+                trust = sums.rows / (sums.rows + BLEND_PRIOR_TIMES * self.rows_per_time)
+                weight += share * trust * clip(sums.products / sums.squares, 0.0, 1.0)
+                share *= 1.0 - trust
+            if not self._are_late:
+                return weight + share * (sums.rows > 0)
+            sums, share = sums - 1, share * LATE_CARRY
+        return weight
 
     cpdef bint is_usual(self, double age) noexcept nogil:
         return self._at(age).issued_rows >= MIN_ISSUED_ROWS
@@ -71,6 +74,5 @@ cdef class AgeBlend:
         kept = 1.0 - 1.0 / BLEND_WINDOW
         sums.rows, sums.issued_rows = kept * sums.rows + 1.0, kept * sums.issued_rows + is_issued
         error += weight * step
-        optimism = 0.0 if is_issued else PRACTICE_OPTIMISM * error * error
-        sums.squares = kept * sums.squares + y.weight * (step * step + optimism)
-        sums.products = kept * sums.products + y.weight * (step * error + optimism)
+        sums.squares = kept * sums.squares + y.weight * step * step
+        sums.products = kept * sums.products + y.weight * step * error

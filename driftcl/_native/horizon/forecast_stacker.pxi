@@ -3,6 +3,8 @@ cdef const double ERROR_WINDOW = 2000.0
 cdef const double FORECAST_PRIOR = 0.003  # the variance of each weight
 cdef const double FORECAST_PROCESS_NOISE = 1e-9
 cdef const double LOSS_TEMPERING = 0.5
+cdef const double LOSS_WINDOW = 16_000.0
+cdef const double MAX_LOSS_ROWS = 200.0  # of evidence, so that like forecasts share the prior
 cdef const double MAX_ROW_LOSS = 8.0
 cdef const double ROWS_PER_PRIOR_STEP = 4.0
 
@@ -56,7 +58,7 @@ cdef class ForecastStacker:
         if self._loss.is_regression:  # one forecast may be far better than the stack is so far
             self.leader_variance += (least - self.leader_variance) / self._window()
             variance = clip(self.leader_variance, 0.01 * variance, variance)
-        kept, weight = 1.0 - 1.0 / ERROR_WINDOW, LOSS_TEMPERING * y.weight
+        kept, weight = 1.0 - 1.0 / LOSS_WINDOW, LOSS_TEMPERING * y.weight
         for k in range(<Py_ssize_t>N_NAIVE):
             excess = 0.5 * (errors[k] * errors[k] - least) / variance
             losses[k] = kept * losses[k] + weight * clip(excess, -MAX_ROW_LOSS, MAX_ROW_LOSS)
@@ -66,8 +68,10 @@ cdef class ForecastStacker:
     cdef void _move_prior(self) noexcept nogil:
         losses, shares, total = self.losses.data, self._step.data, 0.0
         least = losses[least_at(losses, N_NAIVE)]
+        sharpness = MAX_LOSS_ROWS / clip(self.rows, MAX_LOSS_ROWS, LOSS_WINDOW)
         for k in range(<Py_ssize_t>N_NAIVE):
-            shares[k] = exp(least - losses[k]) if losses[k] < least + 20.0 else 0.0
+            excess = sharpness * (losses[k] - least)
+            shares[k] = exp(-excess) if excess < 20.0 else 0.0
             total += shares[k]
         for k in range(<Py_ssize_t>N_NAIVE):
             step = shares[k] / total - self.prior_mean.data[k]

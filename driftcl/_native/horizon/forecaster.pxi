@@ -25,8 +25,9 @@ cdef const double MAX_NAIVE_STEP = 20.0  # in units
 cdef const double EXPECTED_SHARE = 0.1  # of a forecast of a class, which may else be 0 or 1
 cdef const double YOUNG_ENTRIES = 8.0  # a history of so many counts half, since its unit is unsure
 cdef const double FORECAST_ROW_WEIGHT = 0.5  # forecasts from one origin share their errors
-cdef const double HUBER_THRESHOLD = 1.5  # in standard deviations
+cdef const double HUBER_THRESHOLD = 1.25  # in standard deviations
 cdef const double FIRST_FOREST_WEIGHT = 0.3
+cdef const double FOREST_WEIGHT_NOISE = 1e-5  # high, since the forest keeps getting better
 
 
 @cython.final
@@ -75,7 +76,7 @@ cdef class DirectForecaster:
         self.seasons, self._y = Seasons(), WeightedTarget()
         self._y.process_noise_scale = 1.0
         self.stackers = [ForecastStacker(loss) for _ in range(N_STACKERS)]
-        self.tree_weight = KalmanStacker(loss, [FIRST_FOREST_WEIGHT], 0.1, COMBINER_PROCESS_NOISE)
+        self.tree_weight = KalmanStacker(loss, [FIRST_FOREST_WEIGHT], 0.1, FOREST_WEIGHT_NOISE)
 
     cdef inline PyObject* _stacker(self, Py_ssize_t number) noexcept nogil:
         return list_item(<PyObject*>self.stackers, number)

@@ -15,7 +15,6 @@ cdef const double MIN_USUAL_PERIODS = 32.0
 cdef const double MAX_USUAL_PERIODS = 1024.0
 cdef const Py_ssize_t LONG_AGE_PERIOD = 8
 cdef const double LONG_AGE_FACTOR = 8.0
-cdef const double LATE_CARRY = 0.7  # see `AgeBlend`
 
 
 @cython.final
@@ -59,8 +58,7 @@ cdef class HorizonModel:
     def __init__(self, LinearModel linear, Forest forest, TreeColumns columns):
         self._linear, loss = linear, linear.loss
         self.forecaster = DirectForecaster(loss, forest, columns)
-        self.prompt_blend = AgeBlend(loss, 1.0, 0.0)
-        self.late_blend = AgeBlend(loss, 0.5, LATE_CARRY)
+        self.prompt_blend, self.late_blend = AgeBlend(loss, False), AgeBlend(loss, True)
         self.stream, self.clock = LabelHistory(loss.n_outputs), DelayClock()
         self.last_time, self.rows, self.random = DelayedTable(), Table(2), Random(0)
         self.capacity = MAX_HISTORY_ENTRIES
@@ -143,14 +141,19 @@ cdef class HorizonModel:
     cdef int snapshot(self, double lag) except -1:
         """Start on a labelled row, with delayed copies that are `lag` rows old."""
         self.clock.tick(lag)
+        self.late_blend.rows_per_time = min(self.rows_per_time(), BLEND_WINDOW / 8.0)
         if self._linear.clock.epoch:
             self.last_time.snapshot(self._linear.clock.epoch, 1)
         return self.forecaster.snapshot(self.clock.epoch)
 
+    cdef inline double _delayed_time(self) noexcept:
+        """The time of the last label that the model's delayed weights have learnt."""
+        return self.last_time.view(self._linear.clock.epoch != 0)[0]
+
     cdef double _issued_origin(self) noexcept:
         """The time of the last label that a row could draw on when it was predicted."""
         cdef DelayClock clock = self._linear.clock
-        latest, older = self.last_time.data[0], self.last_time.view(clock.epoch != 0)[0]
+        latest, older = self.last_time.data[0], self._delayed_time()
         if not older < latest:
             return latest
         # The delayed copy is between two and four thirds as old as it should be.
@@ -218,7 +221,7 @@ cdef class HorizonModel:
         if not out.has_forecast:
             return False
         # The model's answer can be compared only if it saw no label after this origin.
-        if is_late and out.stream_age <= time - self._issued_origin():
+        if is_late and self.stream.time(last) >= self._delayed_time():
             self.late_blend.update(out.stream_age, out.forecast, issued.answer, y, False)
         else:
             copy(out.answer.data, out.forecast.prediction.data, self._linear.loss.n_outputs)

@@ -29,6 +29,7 @@ from driftcl.state._fields import (
     Flag,
     Group,
     Names,
+    Number,
     Part,
     Rebuild,
     Size,
@@ -111,6 +112,7 @@ def horizon_model(forest: Sequence[Entry] = ()) -> Part:
         Names("blend_fields", "blend fields", BLEND_FIELDS),
         Array("prompt_blend", (AGE_BUCKETS, "blend fields"), "prompt_blend.sums"),
         Array("late_blend", (AGE_BUCKETS, "blend fields"), "late_blend.sums"),
+        Number("rows_per_time", "late_blend.rows_per_time", least=0),
         Group("forecaster", "forecaster", forecaster),
     ]
     return Part("horizon", "horizon", operator.methodcaller("new_horizon_model"), entries)
