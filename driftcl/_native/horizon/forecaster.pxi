@@ -88,6 +88,7 @@ cdef class DirectForecaster:
         double time,
         double origin,
         Output model,
+        double scale,
         bint delayed,
         Forecast out,
     ) noexcept nogil:
@@ -102,7 +103,8 @@ cdef class DirectForecaster:
         expected = out.expected.data + (not self._loss.is_regression)
         self._loss.scores(model.shared, out.expected.data)
         for o in range(n_outputs):
-            naive_forecasts(history, &spans, self.seasons.cycle, o, expected[o], out.naive.row(o))
+            forecasts = out.naive.row(o)
+            naive_forecasts(history, &spans, self.seasons.cycle, o, expected[o], scale, forecasts)
         out.age, out.level, out.unit, out.n_entries = spans.age, 0.0, 1.0, last
         out.age_group = (spans.age > 1.5) + (spans.age > 6.0) + (spans.age > 24.0)
         if self._loss.is_regression:

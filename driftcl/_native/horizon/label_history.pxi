@@ -17,7 +17,7 @@ cdef class LabelHistory:
     Entries hold cumulative sums, so the mean of any span is one subtraction, and no entry depends
     on a later label. Deleting an entry merges it into the next, which is how old entries are
     thinned; that has happened up to the time `thinned_until`. Row 0 of `entries` stands before the
-    first. Sums are of the values less `offset`, which keeps their digits.
+    first. Sums are of the labels less `offset`, which keeps their digits.
     """
 
     cdef readonly Table entries
@@ -65,7 +65,7 @@ cdef class LabelHistory:
         return self.offset + self.mean(span, FIRST_SUM + 2 * output)
 
     cdef inline double expected(self, Span span, Py_ssize_t output) noexcept nogil:
-        return self.offset + self.mean(span, FIRST_SUM + 2 * output + 1)
+        return self.mean(span, FIRST_SUM + 2 * output + 1)
 
     cdef inline double last_labels(
         self, Py_ssize_t end, Py_ssize_t n, Py_ssize_t output
@@ -110,7 +110,7 @@ cdef class LabelHistory:
             sums[<int>WEIGHT_SUM] += weight
             sums[<int>CHANGE_SUM] += weight * change * change
             for k in range(width - FIRST_SUM):
-                sums[FIRST_SUM + k] += weight * (values.data[k] - self.offset)
+                sums[FIRST_SUM + k] += weight * (values.data[k] - (0.0 if k % 2 else self.offset))
         return self.thin(capacity)
 
     cdef int _keep(self, entries, Py_ssize_t room) except -1:

@@ -41,13 +41,16 @@ cdef class HorizonModel:
     a random earlier origin, so the `forecaster` learns every horizon from ordinary training. Those
     forecasts use weights as old as its own `clock` says, whose errors are not flattered by what was
     learnt since the origin. `rows` counts the rows forecast without a task, and with one.
+
+    A regression's expected values are kept in units of `scale`, the mean size of all targets. So
+    they stay comparable while other tasks move the shared prediction.
     """
 
     cdef readonly DirectForecaster forecaster
     cdef readonly AgeBlend prompt_blend, late_blend
     cdef readonly LabelHistory stream
     cdef readonly DelayClock clock
-    cdef readonly DelayedTable last_time
+    cdef readonly DelayedTable last_time, scale
     cdef readonly Table rows
     cdef readonly Random random
     cdef readonly HorizonOutput practice
@@ -61,7 +64,7 @@ cdef class HorizonModel:
         self.prompt_blend, self.late_blend = AgeBlend(loss, False), AgeBlend(loss, True)
         self.stream, self.clock = LabelHistory(loss.n_outputs), DelayClock()
         self.last_time, self.rows, self.random = DelayedTable(), Table(2), Random(0)
-        self.capacity = MAX_HISTORY_ENTRIES
+        self.capacity, self.scale = MAX_HISTORY_ENTRIES, DelayedTable()
         self.resize()
 
     cpdef int resize(self) except -1:
@@ -116,7 +119,14 @@ cdef class HorizonModel:
             time == time
             and history != <PyObject*>None
             and self.forecaster.predict(
-                <LabelHistory>history, self.stream, time, origin, model, delayed, out.forecast
+                <LabelHistory>history,
+                self.stream,
+                time,
+                origin,
+                model,
+                self.scale.view(delayed and self._linear.clock.epoch != 0)[0] or 1.0,
+                delayed,
+                out.forecast,
             )
         )
         copy(out.answer.data, answer, n_outputs)
@@ -144,6 +154,7 @@ cdef class HorizonModel:
         self.late_blend.rows_per_time = min(self.rows_per_time(), BLEND_WINDOW / 8.0)
         if self._linear.clock.epoch:
             self.last_time.snapshot(self._linear.clock.epoch, 1)
+            self.scale.snapshot(self._linear.clock.epoch, 1)
         return self.forecaster.snapshot(self.clock.epoch)
 
     cdef inline double _delayed_time(self) noexcept:
@@ -254,7 +265,9 @@ cdef class HorizonModel:
         expected, change = self.practice.forecast.expected.data, 0.0
         loss.scores(shared, expected)
         if loss.is_regression:
-            self._values.data[0], self._values.data[1] = label, expected[0]
+            scale = self.scale.data[0] or fabs(expected[0]) or 1.0
+            self._values.data[0], self._values.data[1] = label, clip(expected[0] / scale, -1e6, 1e6)
+            self.scale.data[0] += (fabs(label) - self.scale.data[0]) / self.clock.rows
             change = own.change(time, label, seasons.period)
             own.offset = own.offset if own.size else label
             self.stream.offset = self.stream.offset if self.stream.size else label

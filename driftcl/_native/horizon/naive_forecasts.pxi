@@ -148,13 +148,17 @@ cdef void naive_forecasts(
     Py_ssize_t cycle,
     Py_ssize_t output,
     double expected,
+    double scale,
     double* forecasts,
 ) noexcept nogil:
-    """Write the forecasts of one output, in the order of `NAIVE_NAMES`. Some may be NaN."""
-    offset = RATIO_OFFSET * fabs(history.expected(spans.windows[N_WINDOWS - 1], output))
+    """Write the forecasts of one output, in the order of `NAIVE_NAMES`. Some may be NaN.
+
+    The history's expected values are in units of `scale`.
+    """
+    offset = RATIO_OFFSET * fabs(scale * history.expected(spans.windows[N_WINDOWS - 1], output))
     for k in range(<Py_ssize_t>N_WINDOWS):
         label = forecasts[k] = history.label(spans.windows[k], output)
-        past = history.expected(spans.windows[k], output)
+        past = scale * history.expected(spans.windows[k], output)
         forecasts[N_WINDOWS + k] = label + expected - past
         forecasts[2 * N_WINDOWS + k] = by_ratio(label, expected, past, offset)
     last, level, end = forecasts[0], forecasts[<int>LAST_CYCLE], spans.windows[0].end
@@ -170,7 +174,7 @@ cdef void naive_forecasts(
             label, origin = history.label(spans.lags[s][k], output), spans.origins[s][k]
             if label != label:
                 continue
-            past = history.expected(spans.lags[s][k], output)
+            past = scale * history.expected(spans.lags[s][k], output)
             n, labels, pasts = n + 1.0, labels + label, pasts + past
             if n == 1:
                 own.lag, own.lag_by_ratio = label, by_ratio(label, expected, past, offset)

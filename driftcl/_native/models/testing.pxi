@@ -82,3 +82,11 @@ def _update_pooling(PartialPooling pooling, Corrections issued, int situation, W
 def _update_task_variance(TaskAnchors anchors, double pooled, double shared, double variance):
     cdef double direction = 1.0
     anchors.update_variance(&pooled, &shared, Measurement(&direction, 0.0, variance))
+
+
+def _day_of_month(double seconds):
+    return day_of_month(seconds)
+
+
+def _row_values(TreeRow row):
+    return [row.cells[column].value for column in range(row.size)]

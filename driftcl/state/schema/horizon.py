@@ -106,6 +106,7 @@ def horizon_model(forest: Sequence[Entry] = ()) -> Part:
         Group("stream", "stream", LABEL_HISTORY),
         Group("clock", "clock", CLOCK),
         Delayed("last_time", (1,)),
+        Delayed("scale", (1,)),
         Array("rows", (2,)),
         random_state("random", "random"),
         Count("capacity", least=MIN_HISTORY_ENTRIES, most=MAX_HISTORY_ENTRIES),
