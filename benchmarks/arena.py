@@ -1,6 +1,6 @@
 """The boosted learners on real streams, beside the best of four kinds of peer in hindsight.
 
-The folder is as for late_labels.py. driftcl gets the raw rows, the task and the delay. The peers
+The folder is as for late_labels.py. driftcl gets the raw rows and the task, and no delay. The peers
 take half an hour, so `--peers FILE` keeps their losses for the next run.
 """
 
@@ -83,7 +83,7 @@ def test_then_train(frames: dict[str, pd.DataFrame], peers: dict[str, Any]) -> N
     ratios, lines = [], []  # of each stream, for each delay: over the best, and over each peer
     for name, frame in frames.items():
         rows, has_classes, cells = raw_rows(frame), kind_of(frame) != "regression", []
-        ours = [loss(learner_for(frame)(delay), rows, delay, has_classes) for delay in (0, DELAY)]
+        ours = [loss(learner_for(frame)(), rows, delay, has_classes) for delay in (0, DELAY)]
         ratios.append(np.array(ours)[:, None] / np.transpose([peers[name][p] for p in PEERS]))
         for over in ratios[-1]:
             cells += [f"{over.max():.2f}", PEERS[over.argmax()]]

@@ -107,7 +107,7 @@ def ratios(frame: pd.DataFrame, quick: bool) -> list[float]:
     has_classes, for_river = kind != "regression", list(encoded(rows))
     labels, scale = (list({y for _, y, _ in rows}), 1.0) if has_classes else ([], frame.y.std())
     ours, found = driftcl.AdaptiveClassifier if has_classes else driftcl.AdaptiveRegressor, []
-    for delay, settings in [(0, [0]), (DELAY, [DELAY, "auto", 0])]:
+    for delay, settings in [(0, ["auto"]), (DELAY, ["auto", DELAY, 0])]:
         peers = [(model, for_river) for model in linear_peers(kind, scale, quick)]
         for by_task in {False, "task" in frame}:
             peers += [(Average(r, labels, by_task), rows) for r in (1, 0.3, 0.05, 0.01, 0.001)]
@@ -127,7 +127,7 @@ def main() -> None:
     found["Geometric mean"] = list(map(statistics.geometric_mean, columns))
     common.table(
         f"Loss over the best linear or naive peer's, with labels prompt or {DELAY} rows late",
-        ["Stream", "Prompt", f"Late, delay={DELAY}", 'Late, delay="auto"', "Late, not told"],
+        ["Stream", "Prompt", "Late", f"Late, delay={DELAY}", "Late, delay=0"],
         [[name, *(f"{ratio:.2f}" for ratio in row)] for name, row in found.items()],
     )
 

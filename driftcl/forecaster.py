@@ -26,7 +26,7 @@ class Forecaster(time_series.base.Forecaster):
     """Forecast one series through River's `learn_one(y, x)` and `forecast(horizon, xs)`.
 
     A row's time is in the model's `time_column`, or else it is a date in `x`. If the first row has
-    no date, the rows are counted, and seasons of 7, 12 and 24 steps are looked for. A later row
+    no date, the rows are counted, and the seasons are found in the values. A later row
     that lacks its time is taken to come one step after the latest.
 
     Parameters
