@@ -203,11 +203,17 @@ def _family(model: Any) -> str | None:
 def read_without_pickle(path: Path) -> tuple[Any, Any]:
     """The model, and what was saved beside it."""
     try:
-        return checkpoint._read(path)
+        model, extra = checkpoint._read(path)
     except checkpoint.CheckpointError as error:
         if not str(error).endswith("pass allow_pickle=True"):
             raise
-    raise ValueError(
-        f"{path} holds a pickled part, which could run code, so no command opens it; if you trust "
-        "the file, use driftcl.load(path, allow_pickle=True) in Python"
-    )
+        raise ValueError(
+            f"{path} holds a pickled part, which could run code, so no command opens it; if you "
+            "trust the file, use driftcl.load(path, allow_pickle=True) in Python"
+        ) from None
+    if not hasattr(model, "n_rows_learnt"):
+        raise ValueError(
+            f"{path} holds a {type(model).__name__}, and the commands need a learner; "
+            "use driftcl.load(path) in Python"
+        )
+    return model, extra

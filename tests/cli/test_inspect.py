@@ -93,6 +93,8 @@ def test_it_runs_no_code_and_harms_no_file(run, inspect):
     driftcl.save(Trap(), "trap", allow_pickle=True)
     assert "pickled part" in inspect("trap", status=2)
     assert not Path("sprung").exists()
+    driftcl.save(driftcl.Forecaster(), "forecaster")
+    assert "holds a Forecaster" in inspect("forecaster", status=2)
     run("x,y\n1,1\n")
     assert "would overwrite" in inspect("model", "--report", "./model", status=2)
     assert "not a driftcl checkpoint" in inspect("input", status=2)
