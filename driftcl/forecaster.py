@@ -119,7 +119,7 @@ class Forecaster(time_series.base.Forecaster):
                 wanted = "a date" if column is None else f"the time column {shown(column)}"
                 raise ValueError(f"x must have {wanted}, until two times have shown their spacing")
         elif any(is_missing(plain(row.get(name))) for row in rows):
-            times = sorted(self._times[name], key=_on_the_clock)
+            times = _in_order(self._times[name])
             time, after = times[-1], _continuation(times)
             for row in rows:
                 if is_missing(plain(row.get(name))):
@@ -163,6 +163,15 @@ def _as_time(name: Hashable, value: Any) -> datetime.datetime | float:
 def _on_the_clock(time: Any) -> Any:
     """Local time, in which a day has 24 hours, and which compares with any other."""
     return time.replace(tzinfo=None) if isinstance(time, datetime.datetime) else time
+
+
+def _in_order(recent: list[Any]) -> list[Any]:
+    """Sorted, and without a time that was learnt earlier and yet lies far beyond all the others."""
+    times = sorted(recent, key=_on_the_clock)
+    if len(times) > 3 and times[-1] != recent[-1]:
+        first, before, last = map(_on_the_clock, (times[0], times[-2], times[-1]))
+        return times[:-1] if last - before > before - first else times
+    return times
 
 
 def _steps_forward(times: list[Any]) -> int:

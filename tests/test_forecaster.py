@@ -263,3 +263,12 @@ def test_a_checkpoint_with_wrong_times_is_refused(tmp_path):
     forecaster._times["month"].append("soon")
     with pytest.raises(driftcl.CheckpointError, match="expected the times of 'month'"):
         reloaded(forecaster, tmp_path)
+
+
+def test_a_mistyped_year_does_not_move_the_next_dates():
+    forecaster = driftcl.Forecaster()
+    for i in range(210):
+        day = datetime.date(2024, 1, 1) + datetime.timedelta(i)
+        x = {"day": day.replace(year=2204) if i == 200 else day}
+        forecaster.learn_one(50 if i % 7 in (1, 2) else 20, x)
+    assert forecaster.forecast(4) == pytest.approx([20, 50, 50, 20], abs=4)

@@ -27,6 +27,7 @@ MAX_HISTORY_CELLS: int
 MAX_HISTORY_ENTRIES: int
 MIN_HISTORY_ENTRIES: int
 N_STACKERS: int
+REPEAT_CELLS: int
 MAX_OVERFLOW_COLUMNS: int
 MAX_TASK_CELLS: int
 BLEND_FIELDS: list[str]
@@ -91,6 +92,9 @@ class DelayEstimator:
     is_known: bool
 
 class RepeatDetector: ...
+
+class LabelHistory:
+    def __init__(self, n_outputs: int) -> None: ...
 
 class TimeReader:
     @property

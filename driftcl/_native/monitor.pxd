@@ -40,5 +40,6 @@ cdef class Monitor:
         Question question,
         Predictions predictions,
         double age,
+        double tested_age,
         double probability,
     ) except? -1.0

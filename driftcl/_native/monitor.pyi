@@ -7,12 +7,14 @@ import numpy.typing as npt
 from driftcl._native.rows import Table
 from driftcl.monitor._log import AlarmLog
 
+AGE_KNOTS: int
 N_BUCKETS: int
 N_COVARIATES: int
 SHARED_SAMPLE: int
 WARNING_ROWS: int
 
 def history_fields() -> list[str]: ...
+def new_history() -> Table: ...
 
 class Cusums:
     def evidence(self) -> npt.NDArray[Any]: ...

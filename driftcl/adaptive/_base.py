@@ -56,7 +56,7 @@ def check_column(name: str, key: Any) -> Hashable:
 def _is_sorted(targets: Any) -> bool:
     """Whether many targets only rise, or only fall."""
     steps = np.diff(np.asarray(targets, float))
-    rises, falls = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
+    rises, falls = int(np.sum(steps > 0)), int(np.sum(steps < 0))
     return len(steps) >= MIN_SORTED_ROWS and not (rises and falls) and rises + falls > 1
 
 

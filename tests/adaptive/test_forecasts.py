@@ -225,3 +225,56 @@ def test_the_history_of_a_long_series_is_bounded():
         5, abs=0.5
     )
     assert model.predict_one({"t": FIRST_DAY}, driftcl.SHARED) == pytest.approx(0, abs=0.5)
+
+
+@regressors
+def test_rows_that_come_newest_first_get_a_warning_and_a_naive_forecast(learner):
+    past, future = split(shops())
+    with pytest.warns(UserWarning, match="sorted newest first"):
+        found = forecast(learner(), past[::-1], future)
+    last_week = past[past.day >= 193].set_index(["shop", past.day[past.day >= 193] % 7]).y
+    naive = last_week[list(zip(future.shop, future.day % 7, strict=True))].to_numpy()
+    assert error(found, future) < error(naive, future)
+
+
+def test_an_interval_for_no_task_is_for_any_of_the_shops():
+    (past, future), model = split(shops()), AdaptiveRegressor()
+    forecast(model, past, future)
+    bounds = model.predict_interval_many(future[["time", "open"]])
+    assert future.y.between(bounds.lower, bounds.upper).mean() > 0.8
+
+
+@regressors
+def test_users_with_a_row_or_two_are_predicted_as_well_as_new_ones(learner, rng):
+    X, users = pd.DataFrame({"a": rng.normal(size=1200)}), rng.integers(200, size=1200)
+    X["time"] = FIRST_DAY + pd.to_timedelta(rng.exponential(600, 1200).cumsum(), "s")
+    y, model = 50 + 3 * X.a + rng.normal(0, 0.1, 1200), learner()
+    model.learn_many(X[:600], y[:600], task=users[:600])
+    assert rms(model.predict_many(X[600:], task=users[600:]) - y[600:]) < 0.15
+
+
+def test_each_day_keeps_its_own_interval_once_forecasts_come_back(rng):
+    frame = shops(30, 210).assign(y=(500 + rng.normal(size=(210, 30)).cumsum(0)).ravel())
+    model = AdaptiveRegressor()
+    for _, rows in frame.groupby(frame.day // 14):
+        bounds = model.predict_interval_many(rows[["time"]], task=rows.shop)
+        model.learn_many(rows[["time"]], rows.y, task=rows.shop)
+    widths = (bounds.upper - bounds.lower).groupby(rows.day % 14).mean()
+    assert model.is_delay_known()
+    assert widths[13] / widths[0] == pytest.approx(np.sqrt(14), rel=0.3)
+
+
+def test_a_new_day_is_learnt_after_days_that_are_sent_again():
+    frame, model = shops(200, 41), AdaptiveRegressor()
+    for rows in (frame[frame.day < 40], frame[frame.day >= 33]):
+        model.learn_many(rows[["time"]], rows.y, task=rows.shop)
+    tasks = model._engine.linear.tasks.table.entries.values()
+    assert {task.history.size for task in tasks} == {41}
+
+
+def test_one_time_far_in_the_future_does_not_hide_the_season(rng):
+    steps, model = np.arange(420), AdaptiveRegressor(time_column="step")
+    y = rng.normal(100, 10, 10)[steps % 10] + rng.normal(size=420)
+    rows = [{"step": 10**6 if step == 5 else step} for step in steps.tolist()]
+    model.learn_many(rows[:400], y[:400])
+    assert rms(model.predict_many(rows[400:]) - y[400:]) < 2

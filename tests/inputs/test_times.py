@@ -62,3 +62,9 @@ def test_a_week_is_found_above_a_day(rng):
 def test_noise_and_constants_have_no_season_of_their_own(n, rng):
     for y in (rng.normal(size=n), np.ones(n), np.arange(n) * 1.0):
         assert find_seasons(np.arange(n), y, 1.0) == list(USUAL_SEASONS)
+
+
+def test_a_time_that_runs_backwards_is_taken_only_if_none_runs_forward():
+    steps = np.arange(500)
+    assert chosen({"day": -steps}) == "day"
+    assert chosen({"left": -steps, "day": steps}) == "day"

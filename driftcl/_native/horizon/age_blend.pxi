@@ -2,7 +2,7 @@ cpdef enum:
     AGE_BUCKETS = 64  # for no time at all, and then for each doubling from about a millisecond
 
 cdef const double BLEND_WINDOW = 2000.0
-cdef const double BLEND_PRIOR_TIMES = 4.0  # not rows, since those of one time err together
+cdef const double BLEND_PRIOR_ROWS = 4.0  # times `rows_per_time`, since those err together
 cdef const double LATE_CARRY = 0.7
 cdef const double MIN_ISSUED_ROWS = 16.0
 
@@ -22,7 +22,8 @@ cdef class AgeBlend:
 
     The model's answer counts on labels being as fresh as they usually are. So it has no weight at
     an age where it has never been tested. Where labels `are_late`, an age with few rows leans on
-    most of the weight at half that age. Where they are prompt, it leans on the model's answer.
+    most of the weight at half that age. Where they are prompt, it leans on the model's answer, and
+    `rows_per_time` stays at 1.
     """
 
     cdef readonly Table sums
@@ -34,18 +35,18 @@ cdef class AgeBlend:
         self._loss, self._are_late, self.rows_per_time = loss, are_late, 1.0
         self.sums = Table(AGE_BUCKETS, sizeof(BlendSums) // sizeof(double))
 
-    cdef inline BlendSums* _at(self, double age) noexcept nogil:
+    cdef inline BlendSums* _at(self, double elapsed) noexcept nogil:
         cdef int exponent = 0
-        if age > 0:
-            frexp(age, &exponent)
+        if elapsed > 0:
+            frexp(elapsed, &exponent)
             exponent = min(max(exponent + 11, 1), AGE_BUCKETS - 1)
         return <BlendSums*>self.sums.data + exponent
 
-    cpdef double weight(self, double age) noexcept nogil:
-        sums, weight, share = self._at(age), 0.0, 1.0
+    cpdef double weight(self, double elapsed) noexcept nogil:
+        sums, weight, share = self._at(elapsed), 0.0, 1.0
         while share > 0.01 and sums >= <BlendSums*>self.sums.data:
             if sums.squares > 0:
-                trust = sums.rows / (sums.rows + BLEND_PRIOR_TIMES * self.rows_per_time)
+                trust = sums.rows / (sums.rows + BLEND_PRIOR_ROWS * self.rows_per_time)
                 weight += share * trust * clip(sums.products / sums.squares, 0.0, 1.0)
                 share *= 1.0 - trust
             if not self._are_late:
@@ -53,14 +54,19 @@ cdef class AgeBlend:
             sums, share = sums - 1, share * LATE_CARRY
         return weight
 
-    cpdef bint is_usual(self, double age) noexcept nogil:
-        return self._at(age).issued_rows >= MIN_ISSUED_ROWS
+    cpdef bint is_tested(self, double elapsed) noexcept nogil:
+        return self._at(elapsed).issued_rows >= MIN_ISSUED_ROWS
 
     cdef void update(
-        self, double age, Forecast forecast, const double* answer, WeightedTarget y, bint is_issued
+        self,
+        double elapsed,
+        Forecast forecast,
+        const double* answer,
+        WeightedTarget y,
+        bint is_issued,
     ) noexcept nogil:
         """Least squares in the series' unit. For classes, that of Newton's step from the mix."""
-        sums, weight, raw = self._at(age), self.weight(age), self._loss.raw.data
+        sums, weight, raw = self._at(elapsed), self.weight(elapsed), self._loss.raw.data
         direct = forecast.prediction.data
         for o in range(self._loss.n_outputs):
             raw[o] = direct[o] + weight * (answer[o] - direct[o])

@@ -21,6 +21,7 @@ HISTORY_NAMES = [
 cpdef enum:
     N_STACKERS = 4  # for ages up to 1.5, 6 and 24 periods, and beyond
 
+cdef const double MIN_STACKER_ROWS = 32.0
 cdef const double MAX_NAIVE_STEP = 20.0  # in units
 cdef const double EXPECTED_SHARE = 0.1  # of a forecast of a class, which may else be 0 or 1
 cdef const double YOUNG_ENTRIES = 8.0  # a history of so many counts half, since its unit is unsure
@@ -44,6 +45,7 @@ cdef class Forecast(Corrections):
     cdef readonly Corrections boosted
     cdef readonly double age, level, unit
     cdef Py_ssize_t age_group, n_entries
+    cdef bint is_trained
 
     def __init__(self, Py_ssize_t n_outputs, DirectForecaster forecaster):
         Corrections.__init__(self, n_outputs, N_NAIVE)
@@ -114,11 +116,11 @@ cdef class DirectForecaster:
         for o in range(n_outputs):
             out.base.data[o] = 0.0 if self._loss.is_regression else model.shared[o]
             self._set_corrections(out, o, expected[o])
-        (<ForecastStacker>self._stacker(out.age_group)).stacker.predict(out, delayed)
+        self._stack(out, delayed)
         copy(out.prediction.data, out.raw.data, n_outputs)
         if self.forest is not None:
             out.row.put(DAY_OF_MONTH, day_of_month(time) if self.seasons.has_dates else NAN, False)
-            self._set_columns(out, last, stream, last_of_stream, model.row)
+            self._set_columns(out, stream, last_of_stream, model.row)
             self.forest.predict(out.row, None, delayed, out.trees)
             for o in range(n_outputs):
                 out.boosted.base.data[o] = out.raw.data[o]
@@ -127,6 +129,14 @@ cdef class DirectForecaster:
             copy(out.prediction.data, out.boosted.raw.data, n_outputs)
         out.prediction.data[0] = out.level + out.unit * out.prediction.data[0]
         return True
+
+    cdef inline void _stack(self, Forecast out, bint delayed) noexcept nogil:
+        """A stacker that has had too few rows gives way to one for smaller ages."""
+        group = out.age_group
+        while group >= 0 and (<ForecastStacker>self._stacker(group)).rows < MIN_STACKER_ROWS:
+            group -= 1
+        out.is_trained, group = group >= 0, group if group >= 0 else out.age_group
+        (<ForecastStacker>self._stacker(group)).stacker.predict(out, delayed)
 
     cdef void _set_corrections(
         self, Forecast out, Py_ssize_t output, double expected
@@ -154,12 +164,7 @@ cdef class DirectForecaster:
             corrections[k] = clip(steps[k], -MAX_NAIVE_STEP, MAX_NAIVE_STEP)
 
     cdef void _set_columns(
-        self,
-        Forecast out,
-        Py_ssize_t n_entries,
-        LabelHistory stream,
-        Py_ssize_t last,
-        TreeRow features,
+        self, Forecast out, LabelHistory stream, Py_ssize_t last, TreeRow features
     ) noexcept nogil:
         """Trees cannot subtract, so each naive forecast is given as a step from the stacked one."""
         cdef Py_ssize_t leader = 0, cycle = self.seasons.cycle
@@ -169,7 +174,7 @@ cdef class DirectForecaster:
         step = raw[leader] - out.base.data[leader]
         out.row.put(FORECAST_CLASS, leader, True)
         out.row.put(AGE, out.age, False)
-        out.row.put(ENTRIES, min(n_entries, 4 * cycle), False)
+        out.row.put(ENTRIES, min(out.n_entries, 4 * cycle), False)
         out.row.put(UNIT, out.unit, False)
         out.row.put(LAST_LEVEL, out.level / out.unit + raw[leader], False)
         out.row.put(STACKED_STEP, step, False)

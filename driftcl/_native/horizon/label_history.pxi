@@ -82,8 +82,8 @@ cdef class LabelHistory:
         return times[is_kept], labels[is_kept] / np.maximum(weights[is_kept], 1e-300)
 
     cpdef double change(self, double time, double label, double period) noexcept nogil:
-        """From the last label before this time, or zero."""
-        entry = self.find(nextafter(time, -INFINITY), period)
+        """From the last label before this time, or else from the first of all, or zero."""
+        entry = self.find(nextafter(time, -INFINITY), period) or min(self.size, 1)
         change = label - self.last_labels(entry, 1, 0)
         return min(fabs(change), MAX_ERROR) if change == change else 0.0
 

@@ -4,6 +4,8 @@ cpdef enum:
     MIN_HISTORY_ENTRIES = 8
 
 cdef const double MIN_FORECAST_ROWS = 12.0  # that are learnt before a forecast is used
+cdef const Py_ssize_t LONG_HISTORY = 16  # entries, which make even untrained stackers worth using
+cdef const double ISSUED_AGE_WINDOW = 256.0
 # The nth row is forecast from this many origins over n, within bounds, so that short series learn.
 cdef const double EARLY_ORIGINS = 400.0
 cdef const double MAX_ORIGINS = 6.0
@@ -19,15 +21,15 @@ cdef const double LONG_AGE_FACTOR = 8.0
 
 @cython.final
 cdef class HorizonOutput:
-    """`answer` mixes the `forecast` with `weight` of the model's answer, if it `has_forecast`.
+    """`answer` mixes the `forecast` with `weight` of the model's answer, if it `uses_forecast`.
 
-    `stream_age` is the time since the stream's last label.
+    `elapsed` is the time since the stream's last label.
     """
 
     cdef readonly Forecast forecast
     cdef readonly Table answer
-    cdef readonly bint has_forecast
-    cdef readonly double stream_age, weight
+    cdef readonly bint has_forecast, uses_forecast
+    cdef readonly double elapsed, weight
 
     def __init__(self, Py_ssize_t n_outputs, HorizonModel model):
         self.forecast, self.answer = Forecast(n_outputs, model.forecaster), Table(n_outputs)
@@ -37,10 +39,11 @@ cdef class HorizonOutput:
 cdef class HorizonModel:
     """Gives a row that has a time the answer for its own horizon.
 
-    It keeps the label history of the `stream` and of each task. Each labelled row is forecast as of
-    a random earlier origin, so the `forecaster` learns every horizon from ordinary training. Those
-    forecasts use weights as old as its own `clock` says, whose errors are not flattered by what was
-    learnt since the origin. `rows` counts the rows forecast without a task, and with one.
+    It keeps the label history of the `stream` and of each task. Each labelled row is backtested: it
+    is forecast as of a random earlier origin, so the `forecaster` learns every horizon from plain
+    training. Backtests use weights as old as its own `clock` says, whose errors are not flattered
+    by what was learnt since the origin. `rows` counts those learnt without a task, and with one.
+    `issued_age` is the recent geometric mean of the ages that rows were really predicted at.
 
     A regression's expected values are kept in units of `scale`, the mean size of all targets. So
     they stay comparable while other tasks move the shared prediction.
@@ -53,10 +56,11 @@ cdef class HorizonModel:
     cdef readonly DelayedTable last_time, scale
     cdef readonly Table rows
     cdef readonly Random random
-    cdef readonly HorizonOutput practice
+    cdef readonly HorizonOutput backtest
     cdef public Py_ssize_t capacity
+    cdef public double issued_age
     cdef LinearModel _linear
-    cdef Table _values
+    cdef Table _values, _scores
 
     def __init__(self, LinearModel linear, Forest forest, TreeColumns columns):
         self._linear, loss = linear, linear.loss
@@ -71,7 +75,8 @@ cdef class HorizonModel:
         """Make room for the classes."""
         n_outputs = self._linear.loss.n_outputs
         if self._values is None or self._values.capacity < n_outputs:
-            self.practice, self._values = HorizonOutput(n_outputs, self), Table(n_outputs, 2)
+            self.backtest, self._values = HorizonOutput(n_outputs, self), Table(n_outputs, 2)
+            self._scores = Table(n_outputs + 1)
             self._fit_histories()
         return 0
 
@@ -99,7 +104,7 @@ cdef class HorizonModel:
     cdef void predict(
         self, double time, TaskState task, Output model, bint is_late, HorizonOutput out
     ) noexcept nogil:
-        out.stream_age = time - self.last_time.data[0]
+        out.elapsed = time - self.last_time.data[0]
         self._predict(time, INFINITY, task, model, model.answer, is_late, False, out)
 
     cdef void _predict(
@@ -130,8 +135,13 @@ cdef class HorizonModel:
             )
         )
         copy(out.answer.data, answer, n_outputs)
-        if out.has_forecast and self.rows.data[task is not None] >= MIN_FORECAST_ROWS:
-            out.weight = (<AgeBlend>self._blend(is_late)).weight(out.stream_age)
+        out.uses_forecast = (
+            out.has_forecast
+            and self.rows.data[task is not None] >= MIN_FORECAST_ROWS
+            and (out.forecast.is_trained or out.forecast.n_entries >= LONG_HISTORY)
+        )
+        if out.uses_forecast:
+            out.weight = (<AgeBlend>self._blend(is_late)).weight(out.elapsed)
             for o in range(n_outputs):
                 step = out.forecast.prediction.data[o] - answer[o]
                 out.answer.data[o] = answer[o] + (1.0 - out.weight) * step
@@ -139,14 +149,35 @@ cdef class HorizonModel:
     cdef inline PyObject* _blend(self, bint is_late) noexcept nogil:
         return <PyObject*>self.late_blend if is_late else <PyObject*>self.prompt_blend
 
-    cdef inline bint is_usual(self, HorizonOutput out, bint is_late) noexcept nogil:
-        """Whether many of the predictions that came back were made at this age."""
-        return (<AgeBlend>self._blend(is_late)).is_usual(out.stream_age)
+    cdef inline double tested_age(self, HorizonOutput out, bint is_late) noexcept nogil:
+        """The age that the errors of issued predictions stand for, or 0 if this row is unlike them.
+
+        With prompt labels, they stand for any small age.
+        """
+        if not (<AgeBlend>self._blend(is_late)).is_tested(out.elapsed):
+            return 0.0
+        if not is_late and out.forecast.age <= 6.0 * self.issued_age:
+            return out.forecast.age
+        return self.issued_age
 
     # The update
 
     cdef inline double rows_per_time(self) noexcept:
         return self.clock.rows / max(self.forecaster.seasons.n_times, 1.0)
+
+    cdef inline LabelHistory history_of(self, TaskState task):
+        """None for a task that has had no time."""
+        return self.stream if task is None else task.history
+
+    cdef bint is_newest(self, double time, TaskState task) noexcept:
+        cdef LabelHistory history = self.history_of(task)
+        return time > (-INFINITY if history is None else history.time(history.size))
+
+    cdef bint runs_backwards(self, double time, TaskState task) noexcept:
+        """Whether a long history begins at this time, and no row has had an earlier label."""
+        cdef LabelHistory history = self.history_of(task)
+        cdef ForecastStacker first = self.forecaster.stackers[0]
+        return history.size >= LONG_HISTORY and history.time(1) == time and first.rows == 0
 
     cdef int snapshot(self, double lag) except -1:
         """Start on a labelled row, with delayed copies that are `lag` rows old."""
@@ -167,7 +198,7 @@ cdef class HorizonModel:
         latest, older = self.last_time.data[0], self._delayed_time()
         if not older < latest:
             return latest
-        # The delayed copy is between two and four thirds as old as it should be.
+        # The delayed copy is from the start of the previous epoch, and not exactly `lag` rows old.
         share = clock.lag / (ceil(2.0 * clock.lag / 3.0) + clock.rows_in_epoch)
         period = self.forecaster.seasons.period
         nearest = self.stream.find(latest + share * (older - latest) + 0.5 * period, period)
@@ -178,7 +209,7 @@ cdef class HorizonModel:
     ) noexcept:
         """As it was predicted, where labels are late."""
         origin = self._issued_origin()
-        out.stream_age = time - origin
+        out.elapsed = time - origin
         self._predict(time, origin, task, issued, issued.answer, True, True, out)
 
     cdef int update(
@@ -187,26 +218,29 @@ cdef class HorizonModel:
         TaskState task,
         Output latest,
         Output issued,
-        HorizonOutput came_back,
+        HorizonOutput as_issued,
         WeightedTarget y,
         bint is_late,
     ) except -1:
-        """Learn a row, and leave its forecast from a random origin in `practice`.
+        """Learn a row, and leave its forecast from a random origin in `backtest`.
 
-        `came_back` is the row's forecast as it was issued, or None if nobody had asked for one.
+        `as_issued` is the row's forecast as it was issued, or None while the delay is unknown.
         """
-        cdef HorizonOutput out = self.practice
+        cdef HorizonOutput out = self.backtest
         cdef Forecast real = None
         weight, label = y.absolute_weight / y.robust_weight, y.value
         if self._linear.loss.is_regression:  # a wrong label must not stay in the history
             y.value += max(1.0 - y.weight / y.unfiltered_weight, 0.0) * (issued.answer[0] - label)
-        if came_back is not None and came_back.has_forecast:
-            real, age = came_back.forecast, came_back.stream_age
-            (<AgeBlend>self._blend(is_late)).update(age, real, issued.answer, y, True)
+        if as_issued is not None and as_issued.has_forecast:
+            real, elapsed = as_issued.forecast, as_issued.elapsed
+            (<AgeBlend>self._blend(is_late)).update(elapsed, real, issued.answer, y, True)
+            age = max(real.age, 1.0)
+            self.issued_age = self.issued_age or age
+            self.issued_age *= pow(age / self.issued_age, 1.0 / ISSUED_AGE_WINDOW)
         cdef bint learns_real = real is not None and self.random.below(ISSUED_PERIOD) == 0
         n_origins = clip(EARLY_ORIGINS / (1.0 + self.clock.rows), 1.0, MAX_ORIGINS)
         for _ in range(<Py_ssize_t>n_origins):
-            if not self._practise(time, task, issued, y, is_late):
+            if not self._backtest(time, task, issued, y, is_late):
                 continue
             # At like ages the real one is better evidence: its weights are as old as its origin.
             if real is not None and real.age_group == out.forecast.age_group:
@@ -215,32 +249,32 @@ cdef class HorizonModel:
                 self.forecaster.update(out.forecast, y, weight)
         if learns_real:
             self.forecaster.update(real, y, weight)
-        self.rows.data[task is not None] += out.has_forecast
+        self.rows.data[task is not None] += 1.0
         self._record(time, task, latest.shared, y.value, weight)
         y.value = label
         return 0
 
-    cdef bint _practise(
+    cdef bint _backtest(
         self, double time, TaskState task, Output issued, WeightedTarget y, bint is_late
     ) except -1:
-        """Forecast a row from a random origin into `practice`. False if it has no history there."""
-        cdef HorizonOutput out = self.practice
+        """Forecast a row from a random origin into `backtest`. False if it has no history there."""
+        cdef HorizonOutput out = self.backtest
         origin = self._draw_origin(time, task)
         last = self.stream.find(origin, self.forecaster.seasons.period)
-        out.stream_age = time - self.stream.time(last)
+        out.elapsed = time - self.stream.time(last)
         self._predict(time, origin, task, issued, issued.answer, is_late, True, out)
         if not out.has_forecast:
             return False
         # The model's answer can be compared only if it saw no label after this origin.
         if is_late and self.stream.time(last) >= self._delayed_time():
-            self.late_blend.update(out.stream_age, out.forecast, issued.answer, y, False)
+            self.late_blend.update(out.elapsed, out.forecast, issued.answer, y, False)
         else:
             copy(out.answer.data, out.forecast.prediction.data, self._linear.loss.n_outputs)
         return True
 
     cdef double _draw_origin(self, double time, TaskState task) except? -1.0:
         """Whole periods before the row, whose number is about uniform in its logarithm."""
-        cdef LabelHistory history = self.stream if task is None else task.history
+        cdef LabelHistory history = self.history_of(task)
         cdef Seasons seasons = self.forecaster.seasons
         if history is None or history.size == 0:
             return time
@@ -261,8 +295,8 @@ cdef class HorizonModel:
             task.history = LabelHistory(loss.n_outputs)
             if self._fair_capacity() < self.capacity:
                 self._fit_histories()
-        cdef LabelHistory own = self.stream if task is None else task.history
-        expected, change = self.practice.forecast.expected.data, 0.0
+        cdef LabelHistory own = self.history_of(task)
+        expected, change = self._scores.data, 0.0
         loss.scores(shared, expected)
         if loss.is_regression:
             scale = self.scale.data[0] or fabs(expected[0]) or 1.0
@@ -274,11 +308,12 @@ cdef class HorizonModel:
         else:
             for o in range(loss.n_outputs):
                 self._values.row(o)[0], self._values.row(o)[1] = label == o + 1, expected[o + 1]
-        before = own.time(own.find(time, seasons.period))
-        if -INFINITY < before < time:
-            seasons.update(time - before)
+        neighbour = own.time(own.find(time, seasons.period) or min(own.size, 1))
+        if -INFINITY < neighbour != time:
+            seasons.update(fabs(time - neighbour))
         if task is not None:
             own.add(time, self._values, change, weight, seasons.period, self.capacity)
-        self.last_time.data[0], is_new = time, time > self.stream.time(self.stream.size)
+        self.last_time.data[0] = time
+        is_new = self.stream.time(self.stream.find(time, seasons.period)) != time
         self.stream.add(time, self._values, change, weight, seasons.period, MAX_HISTORY_ENTRIES)
-        return seasons.count_time(self.stream) if is_new else 0
+        return seasons.count_time(self.stream, time) if is_new else 0

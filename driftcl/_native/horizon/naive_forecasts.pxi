@@ -6,7 +6,7 @@ cdef enum:
     N_WINDOWS = 5  # the last entry, the last three, one cycle, four cycles, and a long run
     N_SEASONS = 3
     N_CYCLES = 4  # of each season, that are looked back on
-    PER_SEASON = 10
+    PER_SEASON = 11
     LAST_CYCLE = 2
     EXPECTED = 3 * N_WINDOWS
     TREND_LINE
@@ -16,10 +16,11 @@ cdef enum:
 
 # The `lag` is the label at the row's own point of the last cycle, and the `mean` that of the last
 # few. Those "from" the last label or the last cycle's level move with it since then. The `step` is
-# the last label plus the usual seasonal change from there, without the trend.
+# the last label plus the usual seasonal change from there, without the trend. The `index` is
+# the last cycle's level times the usual ratio of the row's point to the level.
 cdef struct SeasonalForecasts:
     double lag, mean, lag_from_last, mean_from_last, lag_from_level, mean_from_level
-    double mean_by_difference, lag_by_ratio, mean_by_ratio, step
+    double mean_by_difference, lag_by_ratio, mean_by_ratio, step, index
 
 
 NAIVE_NAMES = [
@@ -33,7 +34,7 @@ NAIVE_NAMES = [
     *[
         f"{season} {form.replace('_', ' ')}"
         for season in ("day", "week", "year")
-        for form in <dict>SeasonalForecasts(0, 0, 0, 0, 0, 0, 0, 0, 0, 0)
+        for form in <dict>SeasonalForecasts(0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0)
     ],
 ]
 
@@ -76,13 +77,16 @@ cdef class Seasons:
         self.gaps.add(gap)
         self.refresh()
 
-    cdef int count_time(self, LabelHistory stream) except -1:
+    cdef int count_time(self, LabelHistory stream, double time) except -1:
         """Hear that the stream has a new time."""
         self.n_times += 1.0
         if not self.has_dates and self.n_times >= self.next_search:
             self.next_search = self.n_times + min(self.n_times / 8.0, MAX_SEARCH_GAP)
-            self.steps.flat[:] = find_seasons(*stream.recent_labels(), self.period)
-            self.refresh()
+            times, labels = stream.recent_labels()
+            is_past = times <= time  # a later time may be a mistake
+            if is_past.any():
+                self.steps.flat[:] = find_seasons(times[is_past], labels[is_past], self.period)
+                self.refresh()
         return 0
 
     cdef inline bint refines(self, Py_ssize_t season) noexcept nogil:
@@ -104,10 +108,10 @@ cdef class Seasons:
             self.cycle = <Py_ssize_t>(steps + 0.5) if 3.5 < steps < 48.5 else self.cycle
 
 
-# Where a row's forecasts lie in its history. For each season, `lags` are the row's own point in the
-# last cycles. `origins` are the entries that then stood as far before it as the last one does now.
-# `ends` are the last entry and its own point in those cycles, and each lag lies `phases` of the way
-# from one end to the next.
+# Where a row's forecasts lie in its history. Take a weekly season, a row on Thursday and a last
+# entry on Monday. The `lags` are the last four Thursdays, and the `origins` the entries that stood
+# as far before those as the last one does before the row. The `ends` are the last five Mondays.
+# Each Thursday lies between two of them, 3/7 of the way, which is the phase.
 cdef struct HistorySpans:
     Span[N_WINDOWS] windows
     Span[N_SEASONS][N_CYCLES] lags
@@ -169,7 +173,7 @@ cdef void naive_forecasts(
     for s in range(<Py_ssize_t>N_SEASONS):
         own = <SeasonalForecasts*>(forecasts + FIRST_SEASONAL + s * PER_SEASON)
         fill(<double*>own, NAN, PER_SEASON)
-        n = labels = pasts = n_steps = from_last = from_level = steps = 0.0
+        n = labels = pasts = n_steps = from_last = from_level = steps = levels = 0.0
         for k in range(<Py_ssize_t>N_CYCLES):
             label, origin = history.label(spans.lags[s][k], output), spans.origins[s][k]
             if label != label:
@@ -184,6 +188,7 @@ cdef void naive_forecasts(
             after = history.last_labels(spans.ends[s][k], 1, output)
             past_level = history.last_labels(origin, cycle, output)
             n_steps, from_level = n_steps + 1.0, from_level + label - past_level
+            levels += past_level
             from_last += label - history.last_labels(origin, 1, output)
             steps += label - before - spans.phases[s] * (after - before)
             if n_steps == 1:
@@ -195,6 +200,7 @@ cdef void naive_forecasts(
         if n_steps:
             own.mean_from_last, own.step = last + from_last / n_steps, last + steps / n_steps
             own.mean_from_level = level + from_level / n_steps
+            own.index = by_ratio((from_level + levels) / n_steps, level, levels / n_steps, offset)
 
 
 cdef inline double by_ratio(

@@ -10,6 +10,13 @@ cdef const double MIN_AGES = 4.0  # that end a time without evidence
 cdef const double MAX_UNPREDICTED = 256.0  # labels in a row, which outdate the evidence
 # After so many unknown labels and no prediction, those that wait are taken for a test set's.
 cdef const double MAX_TRAINING_RUN = 64.0
+# Few rows are noted where many wait, so both runs must be longer by a share of the backlog.
+cdef const double TRAINING_RUN_SHARE = 1.0 / 32.0
+cdef const double UNRECOGNISED_RUN = 16.0  # after which rows are counted
+cdef const double UNRECOGNISED_RUN_SHARE = 1.0 / 8.0
+# A delay of zero ends once under the first share of labels is prompt, and starts over the second.
+cdef const double FEW_PROMPT = 0.55
+cdef const double MOST_PROMPT = 0.8
 cdef const double STEADY_AGES = 24.0
 # So many ages in a row that are zero, or far above the delay, show that it has changed.
 cdef const double RUN_OF_AGES = 8.0
@@ -45,6 +52,11 @@ cdef class DelayEstimator:
     last is noted only if it must wait. An equal prediction is of the same row, unless the caller
     `asks_once` for others since that label. This is the only thing that predictions write to,
     and the GIL makes them take turns.
+
+    The `clock` counts labels, and `last_time` is its value at the last prediction. Four runs of
+    labels end the present estimate: a `prompt_run` or a `late_run` clears the `ages`, an
+    `unrecognised` run turns to counting, and an `unpredicted` run makes the delay unknown. What
+    still waits after a prompt run, `passed_over`, is written off as what-if rows.
     """
 
     cdef public double delay, clock, backlog, prompt_run, late_run, unrecognised, unpredicted
@@ -80,10 +92,10 @@ cdef class DelayEstimator:
         if age < 0:
             self.unrecognised += 1.0
             run = min(self.unrecognised, self.clock - self.last_time)
-            if run > MAX_TRAINING_RUN + self.backlog / 32.0:
+            if run > MAX_TRAINING_RUN + TRAINING_RUN_SHARE * self.backlog:
                 self.backlog = self.unrecognised = 0.0
-            # Few rows are noted where many wait, so it takes longer to tell that none is.
-            if self.unrecognised > min(self.clock, 16.0 + self.backlog / 8.0):
+            enough = UNRECOGNISED_RUN + UNRECOGNISED_RUN_SHARE * self.backlog
+            if self.unrecognised > min(self.clock, enough):
                 age = self.backlog - 1.0
         cdef bint was_predicted = age >= 0 or self.backlog > 0
         self.unpredicted = 0.0 if was_predicted else self.unpredicted + 1.0
@@ -174,9 +186,9 @@ cdef class DelayEstimator:
         self.ages.add(age)
         self.is_known = self.is_known or self.ages.count >= min(self.clock + 1.0, MIN_AGES)
         if age or self.delay:
-            # Where about half of the labels are prompt, the delay must not keep changing sides.
             prompt_share = self.ages.bins.data[0] / self.ages.count
-            self.delay = self.ages.median(prompt_share < (0.8 if self.delay else 0.55))
+            needed = MOST_PROMPT if self.delay else FEW_PROMPT
+            self.delay = self.ages.median(prompt_share < needed)
             # In a batch each label is older than the last, and the median still grows.
             self.is_steady = self.ages.count >= STEADY_AGES and age <= 1.2 * self.delay
 

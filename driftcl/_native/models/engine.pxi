@@ -1,10 +1,10 @@
-# Below this process noise scale, 2% of the rows hold all the error.
+# A process noise scale this low means rare large targets: a fiftieth of the rows, or fewer.
 cdef const double RARE_TARGETS = 0.1
-cdef const double MIN_SAFE_LAG = 4.0
-cdef const double MAX_SAFE_LAG = 4096.0
-# In each row the limit on the safe lag falls or rises by these factors.
-cdef const double LAG_FALL = 0.97
-cdef const double LAG_RISE = 1.002
+cdef const double MIN_ASSUMED_DELAY = 4.0
+cdef const double MAX_ASSUMED_DELAY = 4096.0
+# In each row the limit on the assumed delay falls or rises by these factors.
+cdef const double LIMIT_FALL = 0.97
+cdef const double LIMIT_RISE = 1.002
 
 
 @cython.final
@@ -19,7 +19,7 @@ cdef class ModelEngine(ModelPredictor):
         Engine.__init__(self, reader, labels, True)
         self.params, self.first_rows, self.least_target = params, [], INFINITY
         self._y, self.times = WeightedTarget(), TimeReader(reader, params.time_column)
-        self.lag_limit = MAX_SAFE_LAG
+        self.delay_limit = MAX_ASSUMED_DELAY
         self.reset()
         self.set_delay(0)
 
@@ -60,7 +60,7 @@ cdef class ModelEngine(ModelPredictor):
             self._forget_times()
         own.time, self._y.is_repeat = self.times.read(own.row), False
         if self._estimates_delay():
-            self._note_label(own, 0.0 if task is None else task.number, target)
+            self._note_label(own, task, target)
         if len(self.label_names) > self.linear.loss.n_outputs + 1:
             self.resize()
         self.least_target = min(self.least_target, target)
@@ -84,14 +84,17 @@ cdef class ModelEngine(ModelPredictor):
         return 0
 
     cdef inline int _note_label(
-        self, ModelWorkspace workspace, double task, double target
+        self, ModelWorkspace workspace, TaskState task, double target
     ) except -1:
         row = sketch_row(workspace.row, self.linear.n_features, workspace.time)
-        if self.delay_estimator.learnt(row, task) or not self.is_auto:
+        number = 0.0 if task is None else task.number
+        if self.delay_estimator.learnt(row, number) or not self.is_auto:
             return 0
         if self.repeats is None:
             self.repeats = RepeatDetector()
-        is_repeat = self.repeats.update(workspace.row, row.key + task, target)
+        is_repeat = self.repeats.update(workspace.row, row.key + number, target)
+        if is_repeat and self.horizon is not None:  # the detector sees the end of a run only late
+            is_repeat = not self.horizon.is_newest(workspace.time, task)
         self._y.is_repeat = is_repeat and self.first_rows is None
         return 0
 
@@ -109,7 +112,7 @@ cdef class ModelEngine(ModelPredictor):
         self._follow_delay()
         y.value, y.weight, y.robust_weight = target, weight, self._observe(workspace, task)
 
-        self._was_predicted = self._predict(workspace, task)
+        self._was_cached = self._predict(workspace, task)
         self._version += 1
         cdef FeatureVector x = workspace.x
         cdef Output latest = workspace.latest
@@ -117,7 +120,7 @@ cdef class ModelEngine(ModelPredictor):
             linear.tasks.add_features(task, x, latest.task_rows)
         cdef Output issued = self._predict_issued(workspace, task, has_time)
         if issued is not latest and not self._knows_delay():
-            self._limit_lag(task)
+            self._limit_delay(task)
 
         self.model.update(x, task, latest, issued, y)
         if y.is_repeat:
@@ -135,8 +138,8 @@ cdef class ModelEngine(ModelPredictor):
             self.model.switch_delay()
             self.is_late, self._version = is_late, self._version + 1
 
-    cdef inline void _limit_lag(self, TaskState task) noexcept:
-        """Keep the safe lag well within a task's life, as rows that are sorted by task require.
+    cdef inline void _limit_delay(self, TaskState task) noexcept:
+        """Keep the assumed delay well within a task's life, as rows sorted by task require.
 
         A task that is new to the delayed weights teaches nothing about tasks that are known.
         """
@@ -146,9 +149,9 @@ cdef class ModelEngine(ModelPredictor):
             and anchors.context(task, True).situation == NEW
             and anchors.context(task, False).situation != NEW
         ):
-            self.lag_limit = max(LAG_FALL * self._safe_lag(), MIN_SAFE_LAG)
+            self.delay_limit = max(LIMIT_FALL * self._assumed_delay(), MIN_ASSUMED_DELAY)
         else:
-            self.lag_limit = min(LAG_RISE * self.lag_limit + SAFE_LAG_SHARE, MAX_SAFE_LAG)
+            self.delay_limit = min(LIMIT_RISE * self.delay_limit + ASSUMED_SHARE, MAX_ASSUMED_DELAY)
 
     cdef inline Output _predict_issued(
         self, ModelWorkspace workspace, TaskState task, bint has_time
@@ -168,7 +171,7 @@ cdef class ModelEngine(ModelPredictor):
             self.model.predict(workspace.x, task, True, issued)
         workspace.answer = issued.answer
         if has_time:
-            self.horizon.snapshot(max(self.delay(), self._safe_lag(), 1.0))
+            self.horizon.snapshot(max(self.delay(), self._assumed_delay(), 1.0))
             if not self.is_late:
                 self._predict_horizon(workspace, task)
             elif self._knows_delay():
@@ -198,18 +201,20 @@ cdef class ModelEngine(ModelPredictor):
         self, ModelWorkspace workspace, TaskState task, Output issued
     ) except -1:
         cdef HorizonModel horizon = self.horizon
-        cdef HorizonOutput practice = horizon.practice
-        came_back = workspace.horizon if self._knows_delay() else None
+        cdef HorizonOutput backtest = horizon.backtest
+        as_issued = workspace.horizon if self._knows_delay() else None
         horizon.update(
-            workspace.time, task, workspace.latest, issued, came_back, self._y, self.is_late
+            workspace.time, task, workspace.latest, issued, as_issued, self._y, self.is_late
         )
-        if self.labels is not None or not practice.has_forecast:
+        if not backtest.has_forecast and horizon.runs_backwards(workspace.time, task):
+            self.notices.add("newest first", NEWEST_FIRST_WARNING)
+        if self.labels is not None or not backtest.has_forecast:
             return 0
         return self.monitor.update_ahead(
             workspace.x,
             None if task is None else task.monitor,
-            Horizon(practice.forecast.age, practice.forecast.unit, horizon.rows_per_time()),
-            practice.answer.data[0],
+            Horizon(backtest.forecast.age, backtest.forecast.unit, horizon.rows_per_time()),
+            backtest.answer.data[0],
             self._y.value,
             horizon.clock,
         )
@@ -263,6 +268,12 @@ cdef class ModelEngine(ModelPredictor):
         if self.first_rows is None and self.times.given is not None and self.horizon is None:
             self.notices.add("time_column", missing_time_warning(self.times.given, len(rows)))
         return 0
+
+
+NEWEST_FIRST_WARNING = (
+    "the rows are sorted newest first, so the model cannot learn how to forecast from them, and "
+    "takes the oldest for the present. Sort them by time, oldest first."
+)
 
 
 cdef str missing_time_warning(name, rows):

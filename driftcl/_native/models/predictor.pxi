@@ -1,5 +1,5 @@
 # With no evidence of how late labels come, the model prepares for this share of its rows.
-cdef const double SAFE_LAG_SHARE = 1.0 / 16.0
+cdef const double ASSUMED_SHARE = 1.0 / 16.0
 
 
 cdef class ModelPredictor(Engine):
@@ -11,7 +11,7 @@ cdef class ModelPredictor(Engine):
     The first rows are kept in `first_rows`, which is None once the model is warm. `delay` is a
     number of rows, unless it `is_auto`. At a delay of zero the estimator only serves to warn, once,
     and is no part of the state. `is_late` says which of its two sets of weights the model uses.
-    Until the delay is known, the safe lag stands in for it, which is at most `lag_limit`.
+    Until the delay is known, one is assumed, which is at most `delay_limit`.
     """
 
     cdef readonly Model model
@@ -24,9 +24,9 @@ cdef class ModelPredictor(Engine):
     cdef readonly bint is_auto
     cdef public bint is_late
     cdef public list first_rows
-    cdef public double least_target, lag_limit
+    cdef public double least_target, delay_limit
     cdef double _delay
-    cdef bint _may_warn, _was_predicted
+    cdef bint _may_warn, _was_cached
     cdef long long _version
 
     cpdef Workspace new_workspace(self):
@@ -35,11 +35,11 @@ cdef class ModelPredictor(Engine):
     cpdef double delay(self) noexcept:
         if not self.is_auto:
             return self._delay
-        return self.delay_estimator.delay if self.delay_estimator.is_known else self._safe_lag()
+        return self.delay_estimator.delay if self._knows_delay() else self._assumed_delay()
 
     @cython.final
-    cdef inline double _safe_lag(self) noexcept:
-        return min(SAFE_LAG_SHARE * self.linear.clock.rows, self.lag_limit)
+    cdef inline double _assumed_delay(self) noexcept:
+        return min(ASSUMED_SHARE * self.linear.clock.rows, self.delay_limit)
 
     @cython.final
     cdef inline bint _knows_delay(self) noexcept nogil:
@@ -147,7 +147,7 @@ cdef class ModelPredictor(Engine):
     @cython.final
     cdef inline bint _estimates_delay(self) noexcept:
         """An estimator that only serves to warn can rest while labels are plainly prompt."""
-        return self.is_auto or (self._may_warn and not self._was_predicted)
+        return self.is_auto or (self._may_warn and not self._was_cached)
 
     @cython.final
     cdef inline int _note_prediction(self, ModelWorkspace workspace, TaskState task) except -1:
@@ -223,15 +223,18 @@ cdef class ModelPredictor(Engine):
         cdef HorizonOutput ahead = workspace.horizon
         self._predict(workspace, task)
         self._predict_horizon(workspace, task)
-        predictions, age = predictions_of(workspace.latest, workspace.latest, workspace.answer), 0.0
-        if not is_shared and workspace.answer != workspace.latest.answer and ahead.has_forecast:
-            if not (self._knows_delay() and self.horizon.is_usual(ahead, self.is_late)):
-                age = ahead.forecast.age
+        predictions = predictions_of(workspace.latest, workspace.latest, workspace.answer)
+        cdef bint has_time = self.horizon is not None and workspace.time == workspace.time
+        age = tested_age = 0.0
+        if has_time and ahead.uses_forecast and not is_shared:
+            age = ahead.forecast.age
+            if self._knows_delay():
+                tested_age = self.horizon.tested_age(ahead, self.is_late)
         if workspace.monitor_workspace is None:
             workspace.monitor_workspace = self.monitor.new_workspace()
         for i in range(len(workspace.probabilities)):
             probability = workspace.probabilities[i]
-            if i and age and workspace.scores.data[0] == self.least_target == 0:
+            if i and age and not tested_age and workspace.scores.data[0] == self.least_target == 0:
                 probability -= workspace.probabilities[0]  # nothing can miss below the interval
             workspace.scores.data[i] = self.monitor.quantile(
                 workspace.monitor_workspace,
@@ -240,6 +243,7 @@ cdef class ModelPredictor(Engine):
                 FOR_SHARED if is_shared else FOR_PRESENT if task is None else FOR_TASK,
                 predictions,
                 age,
+                tested_age,
                 probability,
             )
         return 0

@@ -99,9 +99,10 @@ cdef class Intervals:
         DelayedTable own,
         Question question,
         Predictions predictions,
+        double growth,
         double probability,
     ) except? -1.0:
-        """`own` is the task's history, or None if there is no task or it is unknown."""
+        """`own` is the task's history, or None if it has none. Errors are scaled by `growth`."""
         cdef ErrorModel errors = self.tasks
         if question == FOR_SHARED:
             return self._shared_quantile(workspace, x, predictions, probability)
@@ -111,7 +112,8 @@ cdef class Intervals:
             errors, own = self.present, None
         elif is_unknown:
             own = self._no_history
-        value = self._possible(answer + errors.quantile(x, workspace.z, own, answer, probability))
+        error = growth * errors.quantile(x, workspace.z, own, answer, probability)
+        value = self._possible(answer + error)
         if not is_unknown or self.new_task_rows > FEW_ROWS or probability == 0.5:
             return value
         # Too few new tasks have come of late to go by, so this one may be like any of the old ones.

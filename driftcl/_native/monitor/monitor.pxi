@@ -27,9 +27,14 @@ cdef class Monitor:
         Question question,
         Predictions predictions,
         double age,
+        double tested_age,
         double probability,
     ) except? -1.0:
-        """A quantile of the target, for a forecast if `age` is not 0. It writes the workspace."""
+        """A quantile of the target. It writes the workspace.
+
+        A forecast has an `age`. If it has a `tested_age` too, the errors of issued predictions are
+        scaled from that, and else those of backtests are used.
+        """
         raise NotImplementedError
 
 
@@ -104,16 +109,22 @@ cdef class ModelMonitor(Monitor):
         Question question,
         Predictions predictions,
         double age,
+        double tested_age,
         double probability,
     ) except? -1.0:
         self.standardizer.transform(x, (<QuantileWorkspace>workspace).z)
-        if age and self.intervals.can_forecast():
+        if age and not tested_age and self.intervals.can_forecast():
             history = None if task is None else (<TaskMonitor>task).ahead
             return self.intervals.quantile_ahead(
                 workspace, x, history, task is not None, age, predictions.answer, probability
             )
         history = None if task is None else (<TaskMonitor>task).history
-        return self.intervals.quantile(workspace, x, history, question, predictions, probability)
+        growth = 1.0
+        if tested_age and tested_age != age and self.intervals.can_forecast():
+            growth = self.intervals.ahead.factor(age) / self.intervals.ahead.factor(tested_age)
+        return self.intervals.quantile(
+            workspace, x, history, question, predictions, growth, probability
+        )
 
     cdef int update(
         self, FeatureVector x, object task, Predictions predictions, WeightedTarget y

@@ -15,7 +15,7 @@ def to_format_3(state: State, format: int, params: dict[str, Any]) -> State:
     flat = _linear_2.flatten(state, has_classes)
     delay = params.get("delay", flat["clock/lag"])
     flat["is_late"] = bool(flat["delay/delay"] if delay == "auto" else delay)
-    flat["lag_limit"] = 4096.0
+    flat["delay_limit"] = 4096.0
     if "lasting" in state["model"]:
         flat |= under("boosted", _boosted_2.flatten(state["model"]))
     return flat

@@ -50,7 +50,7 @@ TIME_COLUMN: list[Entry] = [
         lambda finder: Candidate(),
         [
             Value("name"),
-            *numbers("last mean in_task overall unmoved"),
+            *numbers("direction last mean in_task overall unmoved"),
             Value(
                 "by_task",
                 Access(
@@ -76,7 +76,7 @@ LABEL_HISTORY: list[Entry] = [
     Size("history fields", "entries.width"),
     Array("entries", ("history rows", "history fields")),
     Check(_is_in_order, "a history of labels is out of order"),
-    *numbers("thinned_until offset"),
+    *numbers("thinned_until offset", least=-np.inf),
 ]
 
 
@@ -85,7 +85,7 @@ def _forecast_stacker(number: int) -> Group:
         stacker("stacker", "naive"),
         Array("losses", ("naive",)),
         Array("prior_mean", ("naive",)),
-        *numbers("rows variance leader_variance"),
+        *numbers("rows variance leader_variance", least=0),
     ]
     return Group(f"stackers/{number}", lambda it: it.stackers[number], entries)
 
@@ -95,7 +95,7 @@ def horizon_model(forest: Sequence[Entry] = ()) -> Part:
     forecaster = [
         Group("gaps", "seasons.gaps", running_median(GAP_BINS)),
         Array("season_steps", (3,), "seasons.steps", least=0),
-        Group("search", "seasons", numbers("n_times next_search")),
+        Group("search", "seasons", numbers("n_times next_search", least=0)),
         Rebuild(lambda it: it.seasons.refresh()),
         Names("naive_forecasts", "naive", NAIVE_NAMES),
         *map(_forecast_stacker, range(N_STACKERS)),
@@ -108,6 +108,7 @@ def horizon_model(forest: Sequence[Entry] = ()) -> Part:
         Delayed("last_time", (1,)),
         Delayed("scale", (1,)),
         Array("rows", (2,)),
+        Number("issued_age", least=0),
         random_state("random", "random"),
         Count("capacity", least=MIN_HISTORY_ENTRIES, most=MAX_HISTORY_ENTRIES),
         Names("blend_fields", "blend fields", BLEND_FIELDS),

@@ -31,7 +31,7 @@ BEFORE_HORIZON: list[Entry] = [
     Number("least_target"),
     Group("delay", lambda it: it.delay_estimator if it.is_auto else None, inputs.DELAY_ESTIMATOR),
     Flag("is_late"),
-    Number("lag_limit", least=0),
+    Number("delay_limit", least=0),
     Part("repeats", "repeats", lambda engine: RepeatDetector(), inputs.REPEAT_DETECTOR),
     Group("time_column", "times.finder", TIME_COLUMN),
     Group("clock", "linear.clock", inputs.CLOCK),
