@@ -65,7 +65,11 @@ cdef class AgeBlend:
         WeightedTarget y,
         bint is_issued,
     ) noexcept nogil:
-        """Least squares in the series' unit. For classes, that of Newton's step from the mix."""
+        """Least squares; for classes, that of Newton's step from the mix.
+
+        Predictions that were issued are scored by their plain errors, as a live stream is. In
+        backtests each series counts alike.
+        """
         sums, weight, raw = self._at(elapsed), self.weight(elapsed), self._loss.raw.data
         direct = forecast.prediction.data
         for o in range(self._loss.n_outputs):
@@ -73,7 +77,9 @@ cdef class AgeBlend:
         label, step = self._loss.measure(raw, y), 0.0
         for o in range(self._loss.n_outputs):
             step += label.direction[o] * (answer[o] - direct[o])
-        unit = forecast.unit if self._loss.is_regression else sqrt(label.variance)
+        unit = forecast.stream_unit if is_issued else forecast.unit
+        if not self._loss.is_regression:
+            unit = sqrt(label.variance)
         # No one row may decide.
         unit = max(unit, (fabs(step) + fabs(label.innovation)) / MAX_FORECAST_ERROR)
         step, error = step / unit, label.innovation / unit

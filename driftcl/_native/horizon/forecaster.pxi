@@ -43,7 +43,7 @@ cdef class Forecast(Corrections):
     cdef readonly TreeRow row
     cdef readonly LeafOutputs trees
     cdef readonly Corrections boosted
-    cdef readonly double age, level, unit
+    cdef readonly double age, level, unit, stream_unit
     cdef Py_ssize_t age_group, n_entries
     cdef bint is_trained
 
@@ -110,7 +110,10 @@ cdef class DirectForecaster:
         out.age, out.level, out.unit, out.n_entries = spans.age, 0.0, 1.0, last
         out.age_group = (spans.age > 1.5) + (spans.age > 6.0) + (spans.age > 24.0)
         if self._loss.is_regression:
-            out.level, out.unit = out.naive.data[0], unit_of(history, last, stream, last_of_stream)
+            pooled = stream.mean(last_entries(last_of_stream, LONG_RUN), CHANGE_SUM)
+            pooled = pooled if pooled > 0 else 0.0
+            out.level, out.unit = out.naive.data[0], unit_of(history, last, pooled)
+            out.stream_unit = sqrt(pooled) or out.unit
             if not (out.unit > 1e-100 and fabs(out.level) < INFINITY):
                 return False
         for o in range(n_outputs):
@@ -221,13 +224,9 @@ cdef inline double day_of_month(double seconds) noexcept nogil:
     return day - floor((153.0 * floor((5.0 * day + 2.0) / 153.0) + 2.0) / 5.0)
 
 
-cdef double unit_of(
-    LabelHistory history, Py_ssize_t last, LabelHistory stream, Py_ssize_t last_of_stream
-) noexcept nogil:
+cdef double unit_of(LabelHistory history, Py_ssize_t last, double pooled) noexcept nogil:
     """The root mean square change of a series. A short or constant one leans on the stream's."""
     span, newness = last_entries(last, LONG_RUN), 1.0 / (1.0 + last)
     own, level = history.mean(span, CHANGE_SUM), history.label(span, 0)
-    pooled = stream.mean(last_entries(last_of_stream, LONG_RUN), CHANGE_SUM)
-    pooled = pooled if pooled > 0 else 0.0
     young = newness * newness * newness
     return sqrt((own + young * pooled if own > 0 else pooled) + young * level * level)
