@@ -6,7 +6,7 @@ cdef enum:
     N_WINDOWS = 5  # the last entry, the last three, one cycle, four cycles, and a long run
     N_SEASONS = 3
     N_CYCLES = 4  # of each season, that are looked back on
-    PER_SEASON = 11
+    PER_SEASON = 10
     LAST_CYCLE = 2
     EXPECTED = 3 * N_WINDOWS
     TREND_LINE
@@ -16,11 +16,10 @@ cdef enum:
 
 # The `lag` is the label at the row's own point of the last cycle, and the `mean` that of the last
 # few. Those "from" the last label or the last cycle's level move with it since then. The `step` is
-# the last label plus the usual seasonal change from there, without the trend. The `index` is
-# the last cycle's level times the usual ratio of the row's point to the level.
+# the last label plus the usual seasonal change from there, without the trend.
 cdef struct SeasonalForecasts:
     double lag, mean, lag_from_last, mean_from_last, lag_from_level, mean_from_level
-    double mean_by_difference, lag_by_ratio, mean_by_ratio, step, index
+    double mean_by_difference, lag_by_ratio, mean_by_ratio, step
 
 
 NAIVE_NAMES = [
@@ -34,7 +33,7 @@ NAIVE_NAMES = [
     *[
         f"{season} {form.replace('_', ' ')}"
         for season in ("day", "week", "year")
-        for form in <dict>SeasonalForecasts(0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0)
+        for form in <dict>SeasonalForecasts(0, 0, 0, 0, 0, 0, 0, 0, 0, 0)
     ],
 ]
 
@@ -173,7 +172,7 @@ cdef void naive_forecasts(
     for s in range(<Py_ssize_t>N_SEASONS):
         own = <SeasonalForecasts*>(forecasts + FIRST_SEASONAL + s * PER_SEASON)
         fill(<double*>own, NAN, PER_SEASON)
-        n = labels = pasts = n_steps = from_last = from_level = steps = levels = 0.0
+        n = labels = pasts = n_steps = from_last = from_level = steps = 0.0
         for k in range(<Py_ssize_t>N_CYCLES):
             label, origin = history.label(spans.lags[s][k], output), spans.origins[s][k]
             if label != label:
@@ -188,7 +187,6 @@ cdef void naive_forecasts(
             after = history.last_labels(spans.ends[s][k], 1, output)
             past_level = history.last_labels(origin, cycle, output)
             n_steps, from_level = n_steps + 1.0, from_level + label - past_level
-            levels += past_level
             from_last += label - history.last_labels(origin, 1, output)
             steps += label - before - spans.phases[s] * (after - before)
             if n_steps == 1:
@@ -200,7 +198,6 @@ cdef void naive_forecasts(
         if n_steps:
             own.mean_from_last, own.step = last + from_last / n_steps, last + steps / n_steps
             own.mean_from_level = level + from_level / n_steps
-            own.index = by_ratio((from_level + levels) / n_steps, level, levels / n_steps, offset)
 
 
 cdef inline double by_ratio(
