@@ -140,3 +140,13 @@ def test_a_topic_that_starts_late_is_not_held_down_for_good():
         model.learn_one(text(topic), topic)
     # Its share of the rows is 0.9 × 1/4.
     assert model.predict_proba_one({}, task=SHARED)[3] == pytest.approx(0.225, abs=0.05)
+
+
+def test_a_task_may_arrive_with_a_new_class():
+    model = AdaptiveClassifier()
+    for label in range(5):
+        for i in range(40):
+            model.learn_one({"x": label + i % 2}, label, task=f"task {label}")
+    tasks = model._engine.linear.tasks.table.entries.values()
+    assert [task.number for task in tasks] == [1, 2, 3, 4, 5]
+    assert [model.predict_one({"x": k}, task=f"task {k}") for k in range(1, 5)] == [1, 2, 3, 4]

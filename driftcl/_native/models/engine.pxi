@@ -63,6 +63,7 @@ cdef class ModelEngine(ModelPredictor):
             self._note_label(own, task, target)
         if len(self.label_names) > self.linear.loss.n_outputs + 1:
             self.resize()
+            task = self.linear.tasks.find(task_id)  # the unknown task has been replaced
         self.least_target = min(self.least_target, target)
         if self.first_rows is None:
             self._learn(own, target, weight, task_id, task)
