@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 import functools
 import gc
 import time
@@ -85,6 +86,11 @@ def by_size(n: int) -> None:
         # Both runs do the same work at each row, so a pause in only one of them is the machine's.
         seconds = np.minimum(timed(model.clone(), rows), timed(model, rows))
         lines.append([n_features, n_classes or "", delay, *figures(model, seconds)])
+    model, rows = driftcl.BoostedRegressor(), curved(n, 10, 0, np.random.default_rng(0))
+    for i, (x, _) in enumerate(rows):
+        x["time"] = datetime.datetime(2024, 1, 1) + datetime.timedelta(hours=i)
+    seconds = np.minimum(timed(model.clone(), rows), timed(model, rows))
+    lines.append(["10 and a date", "", 0, *figures(model, seconds)])
     common.table(f"Over {n:,} rows", ["Features", "Classes", "Delay", *FIGURES], lines)
 
 
