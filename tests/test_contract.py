@@ -227,7 +227,9 @@ def test_memory_stops_growing(make):
 @every_learner
 @pytest.mark.slow
 def test_one_thread_learns_while_others_predict_and_copy(make):
-    model = make()
+    model, alone = make(), make()
+    if hasattr(model, "delay"):  # under "auto", the other thread's predictions would count
+        model.delay = alone.delay = 0
     rows = [
         ({**x, f"new{i // 8}": 1.0}, i // 40 if getattr(model, "_multiclass", False) else y, task)
         for i, (x, y, task) in enumerate(drifting_rows(model, 200))
@@ -256,7 +258,6 @@ def test_one_thread_learns_while_others_predict_and_copy(make):
             thread.join()
     assert not errors
     # Every copy must be the model as it stood after some whole number of rows.
-    alone = make()
     whole_states = [state(alone), *(state(train(alone, [row])) for row in rows)]
     assert all(
         state(pickle.loads(saved)) in whole_states for saved in copies[:: len(copies) // 20 + 1]

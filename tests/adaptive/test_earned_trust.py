@@ -172,3 +172,10 @@ def test_tasks_of_unlike_size_may_come_one_after_another(rng):
     truth, model = levels[tasks] + X[:, 0], AdaptiveRegressor()
     model.learn_many(X, sizes[tasks] * (truth + rng.normal(0, 0.5, 15_000)), task=tasks)
     assert rms(model.predict_many(X, task=tasks) / sizes[tasks] - truth) < 0.4
+
+
+def test_one_target_far_above_the_other_rare_ones_is_not_expected_again(rng):
+    y = (rng.random(30_000) < 0.002) * rng.lognormal(7, 1.2, 30_000)
+    y[25_000] = 200_000
+    found = serve(AdaptiveRegressor(), [{"a": a} for a in rng.normal(size=30_000)], y, 0)
+    assert found[25_000:].max() < 1000

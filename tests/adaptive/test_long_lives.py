@@ -80,7 +80,8 @@ def test_large_targets_that_keep_coming_are_real(share, noise, seed):
     X = random.normal(size=(100_000, 2))
     y = (random.random(len(X)) < share) * random.lognormal(7, 1.2, len(X))
     y += noise * random.normal(size=len(X))
-    assert prequential(model, X, y).sum() == pytest.approx(y.sum(), rel=0.1)
+    # A large target is made up for slowly, so those of the last rows may still be owed.
+    assert 0.9 * y[:90_000].sum() < prequential(model, X, y).sum() < 1.1 * y.sum()
     assert model.predict_many(X[:20_000], SHARED).mean() == pytest.approx(y.mean(), rel=0.1)
 
 

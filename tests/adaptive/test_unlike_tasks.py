@@ -109,7 +109,7 @@ def test_features_that_arrive_cost_nothing_in_tasks_that_never_meet_them():
 
 @pytest.mark.slow
 def test_the_memory_limit_holds_when_classes_make_the_tasks_grow():
-    model = AdaptiveClassifier(max_dense=0)
+    model = AdaptiveClassifier(max_dense=0, delay=0)
     model.learn_many(np.random.default_rng(0).normal(size=(500, 200)), [0] * 500, task=range(500))
     with pytest.warns(UserWarning, match="256 MB"):
         model.learn_many([{}] * 120, range(120))

@@ -37,7 +37,9 @@ cdef class NoiseVariance:
         self.spikiness += square if square > RECENT_NOISE_WINDOW * self.recent else -square
         self.recent += (square - self.recent) / min(self.rows, RECENT_NOISE_WINDOW)
         self.recent = max(self.recent, MIN_VARIANCE)
-        step = robust_weight * size - self.mean_absolute
+        # One error that is large even for a rare target must not make the errors look ordinary.
+        most = sqrt(MEAN_ERROR_WINDOW * self.long_run) or INFINITY
+        step = min(robust_weight * size, most) - self.mean_absolute
         self.mean_absolute += step / min(self.rows, MEAN_ERROR_WINDOW)
         self.block_sum += square
         self.block_rows += 1.0
