@@ -129,10 +129,9 @@ class AdaptiveRegressor(AdaptiveLearner, ModelRegressor):
     max_concepts
         The past concepts kept for streams without ids. The one used longest ago gives way.
     delay
-        How many rows are predicted before a row's label is learnt. `"auto"` measures it from the
-        calls, and until predictions have come back with labels, gives the answer that is safe far
-        ahead. A number is believed, and need only be right within a factor of three. At 0, a model
-        that sees labels come late warns once.
+        How many rows are learnt between a row's prediction and its label. `"auto"` measures it from
+        the calls, and until predictions have come back with labels, gives the answer that is safe
+        far ahead. A number is believed. At 0, a model that sees labels come late warns once.
 
     Examples
     --------

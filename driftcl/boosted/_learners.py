@@ -98,8 +98,8 @@ class BoostedRegressor(BoostedLearner, ModelRegressor):
     Parameters
     ----------
     delay
-        How many rows are predicted before a row's label is learnt, or `"auto"` to measure it. See
-        `AdaptiveRegressor`.
+        How many rows are learnt between a row's prediction and its label, or `"auto"` to measure
+        it. See `AdaptiveRegressor`.
     seed
         For the choice of rows and columns. `None` gives another choice each time.
     time_column
