@@ -25,8 +25,11 @@ AGE_BUCKETS: int
 GAP_BINS: int
 MAX_HISTORY_CELLS: int
 MAX_HISTORY_ENTRIES: int
+MAX_REFERENCE: int
 MIN_HISTORY_ENTRIES: int
 N_STACKERS: int
+NOTE_TIERS: int
+NOTES_PER_TIER: int
 REPEAT_CELLS: int
 MAX_OVERFLOW_COLUMNS: int
 MAX_TASK_CELLS: int
@@ -88,9 +91,7 @@ class BoostedModel(Model):
     columns: TreeColumns
     reservoir: ReservoirForest
 
-class DelayEstimator:
-    is_known: bool
-
+class SecondPredictions: ...
 class RepeatDetector: ...
 
 class LabelHistory:
@@ -109,13 +110,13 @@ class ModelEngine(Engine):
     linear: LinearModel
     monitor: ModelMonitor
     times: TimeReader
-    delay_estimator: DelayEstimator
     is_auto: bool
     def __init__(self, reader: RawReader, labels: Any, params: Any) -> None: ...
     @property
     def rows(self) -> float: ...
     def set_delay(self, delay: float | str) -> None: ...
     def delay(self) -> float: ...
+    def knows_delay(self) -> bool: ...
     def has_floor(self) -> bool: ...
     def quantiles(
         self, rows: Any, task_id: Any, probabilities: tuple[float, ...], is_batch: bool

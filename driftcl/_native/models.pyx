@@ -15,6 +15,7 @@ from libc.math cimport (
     floor,
     fmod,
     frexp,
+    isnan,
     log,
     log2,
     nextafter,
@@ -61,6 +62,8 @@ from driftcl._native.vectors cimport (
     dot,
     fill,
     lanes,
+    least_at,
+    mix_bits,
     padded,
     restrict_double,
     simd_void,
@@ -136,6 +139,7 @@ include "horizon/model.pxi"
 
 # The path of a row
 include "linear/probability_floor.pxi"
+include "models/second_predictions.pxi"
 include "models/delay_estimator.pxi"
 include "models/repeat_detector.pxi"
 include "models/time_reader.pxi"

@@ -1,6 +1,7 @@
 # Arithmetic that every extension inlines, and types that only help the C compiler.
 
 from libc.math cimport exp
+from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 
 
@@ -64,6 +65,21 @@ cdef inline void copy(double* target, const double* source, Py_ssize_t n) noexce
     target[0] = source[0]
     if n > 1:
         memcpy(target, source, n * sizeof(double))
+
+
+cdef inline Py_ssize_t least_at(const double* values, Py_ssize_t n, double sign) noexcept nogil:
+    """The first position of the least value, or of the greatest for a sign of −1."""
+    cdef Py_ssize_t k, best = 0
+    for k in range(1, n):
+        best = k if sign * values[k] < sign * values[best] else best
+    return best
+
+
+cdef inline uint64_t mix_bits(uint64_t bits) noexcept nogil:
+    """A hash in which each bit depends on all of these. Saved states depend on it."""
+    bits = (bits ^ (bits >> 32)) * 0xBF58476D1CE4E5B9ULL
+    bits = (bits ^ (bits >> 29)) * 0x94D049BB133111EBULL
+    return bits ^ (bits >> 32)
 
 
 cdef inline double clip(double value, double low, double high) noexcept nogil:

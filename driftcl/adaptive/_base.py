@@ -55,7 +55,7 @@ def check_column(name: str, key: Any) -> Hashable:
 
 def _is_sorted(targets: Any) -> bool:
     """Whether many targets only rise, or only fall."""
-    steps = np.diff(np.asarray(targets, float))
+    steps = np.diff(targets)
     rises, falls = int(np.sum(steps > 0)), int(np.sum(steps < 0))
     return len(steps) >= MIN_SORTED_ROWS and not (rises and falls) and rises + falls > 1
 
@@ -117,7 +117,7 @@ class ModelLearner(Learner):
     def is_delay_known(self) -> bool:
         """Whether `current_delay` was set or measured, and is not just the lag prepared for."""
         with self._lock:
-            return not self._engine.is_auto or self._engine.delay_estimator.is_known
+            return self._engine.knows_delay()
 
     @property
     def tasks(self) -> list[Hashable]:
@@ -199,8 +199,8 @@ class ModelRegressor(ModelLearner, Regressor):
     def learn_many(self, X: Any, y: Any, w: Any = 1.0, task: Any = None) -> None:
         """As for any learner. Rows that are sorted by target, and have no time, get a warning."""
         batch = Batch(X)
-        self._engine.learn_many(batch, y, w, task)
-        if self._engine.times.name is None and _is_sorted(batch.column("y", y)):
+        targets = self._engine.learn_many(batch, y, w, task)
+        if self._engine.times.name is None and _is_sorted(targets):
             warnings.warn(
                 "the rows are sorted by their target, which looks like drift, so the answer for "
                 "the present will lie near the last one. Shuffle them, or predict with "

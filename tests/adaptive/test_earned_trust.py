@@ -54,6 +54,41 @@ def test_late_labels_are_learnt_as_well_as_when_told(learner, case, rng):
 
 
 @regressors
+def test_rows_may_be_predicted_again_when_their_labels_come(learner, rng):
+    (rows, y), model, found = cycle(rng), learner(), []
+    for i, x in enumerate(rows):
+        found.append(model.predict_one(x))
+        if i >= 24:
+            model.predict_one(rows[i - 24])
+            model.learn_one(rows[i - 24], y[i - 24])
+    assert rms((found - y)[1200:]) < 1.2 * rms((serve(learner(delay=24), rows, y, 24) - y)[1200:])
+
+
+@pytest.mark.parametrize("lag", [3, 3000])
+@pytest.mark.parametrize("is_new_row_first", [True, False])
+def test_a_second_prediction_hides_no_delay(lag, is_new_row_first, rng):
+    rows, model = cycle(rng, 4 * lag + 200)[0], AdaptiveRegressor()
+    for i, x in enumerate(rows):
+        old = [rows[i - lag]] if i >= lag else []
+        for row in [x, *old] if is_new_row_first else [*old, x]:
+            model.predict_one(row)
+        for row in old:
+            model.learn_one(row, 1.0)
+    assert model.current_delay == pytest.approx(lag, rel=0.2)
+
+
+@pytest.mark.parametrize("n_kinds", [2, 30, 1000])
+def test_a_what_if_row_that_later_happens_is_no_first_prediction(n_kinds, rng):
+    model, delays = AdaptiveRegressor(), []
+    for size, offer in zip(rng.integers(n_kinds, size=5000), rng.random(5000) < 0.5, strict=True):
+        model.predict_one({"size": size, "offer": not offer})
+        model.predict_one({"size": size, "offer": offer})
+        model.learn_one({"size": size, "offer": offer}, 1.0)
+        delays.append(model.current_delay)
+    assert np.mean(np.array(delays[100:]) > 0) < 0.01
+
+
+@regressors
 def test_half_of_the_labels_may_never_come(learner, rng):
     rows, y = cycle(rng)
     found = serve(learner(), rows, y, 24, is_labelled=rng.random(len(y)) < 0.5)

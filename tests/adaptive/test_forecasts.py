@@ -71,6 +71,21 @@ def test_totals_are_right_and_closed_shops_sell_nothing():
 
 
 @regressors
+def test_a_shop_that_is_shut_every_sunday_sells_nothing_then(learner):
+    frame = shops()
+    is_shut = (frame.day % 7 == 6) & (frame.shop < 4)
+    past, future = split(frame.assign(y=frame.y.where(~is_shut, 0.0)))
+    found = forecast(learner(), past, future) / future["size"]
+    assert found[is_shut & future.open].mean() < 0.03
+
+
+def test_weeks_without_a_sale_may_be_chance(rng):
+    frame = shops(100, 114).assign(y=rng.poisson(0.2, 11_400))
+    found = forecast(AdaptiveRegressor(), frame[frame.day < 100], frame[frame.day >= 100], ["time"])
+    assert found.mean() == pytest.approx(0.2, rel=0.15)
+
+
+@regressors
 def test_intervals_widen_like_a_random_walk_and_hold(learner, rng):
     frame = shops(100, 132).assign(y=(500 + rng.normal(size=(132, 100)).cumsum(0)).ravel())
     past, future, model = frame[frame.day < 116], frame[frame.day >= 116], learner()
@@ -101,8 +116,8 @@ def test_times_need_not_be_tidy(learner, case, rng):
         past, future = (rows.assign(born=born[rows.shop]) for rows in (past, future))
         columns = ["born", *columns]
     found = forecast(learner(), past, future, columns)
-    # The first shops were learnt beside a shared prediction that has since changed much.
-    assert error(found, future) < (1.8 if case == "by shop" else 1.35) * plain_error(learner)
+    # The first shops were learnt beside a shared week that was still their own.
+    assert error(found, future) < (1.6 if case == "by shop" else 1.35) * plain_error(learner)
 
 
 @regressors

@@ -262,7 +262,7 @@ cdef class BoostedModel(Model):
         for column in range(self.columns.size):
             forest.open_column(N_HISTORY_COLUMNS + column, self.columns.is_category(column), NAN, 0)
         self._horizon_forest = forest
-        return HorizonModel(self.linear, forest, self.columns)
+        return HorizonModel(self, self.linear, forest, self.columns)
 
     cdef inline int _update_linear(
         self,

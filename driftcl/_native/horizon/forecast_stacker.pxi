@@ -53,7 +53,7 @@ cdef class ForecastStacker:
             step, singles = stacked[o] - issued.base.data[o], issued.values.row(o)
             for k in range(<Py_ssize_t>N_NAIVE):
                 errors[k] += label.direction[o] * (step - singles[k])
-        leader, variance = least_at(losses, N_NAIVE), label.variance
+        leader, variance = least_at(losses, N_NAIVE, 1.0), label.variance
         least = errors[leader] * errors[leader]
         if self._loss.is_regression:  # one forecast may be far better than the stack is so far
             self.leader_variance += (least - self.leader_variance) / self._window()
@@ -67,7 +67,7 @@ cdef class ForecastStacker:
 
     cdef void _move_prior(self) noexcept nogil:
         losses, shares, total = self.losses.data, self._step.data, 0.0
-        least = losses[least_at(losses, N_NAIVE)]
+        least = losses[least_at(losses, N_NAIVE, 1.0)]
         sharpness = MAX_LOSS_ROWS / clip(self.rows, MAX_LOSS_ROWS, LOSS_WINDOW)
         for k in range(<Py_ssize_t>N_NAIVE):
             excess = sharpness * (losses[k] - least)
@@ -79,10 +79,3 @@ cdef class ForecastStacker:
             if step:
                 row = self.stacker.covariance.row(k)
                 add_scaled(self.stacker.weights.data, row, step / FORECAST_PRIOR, N_NAIVE)
-
-
-cdef inline Py_ssize_t least_at(const double* values, Py_ssize_t n) noexcept nogil:
-    cdef Py_ssize_t best = 0
-    for k in range(1, n):
-        best = k if values[k] < values[best] else best
-    return best

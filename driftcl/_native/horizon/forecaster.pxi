@@ -96,6 +96,7 @@ cdef class DirectForecaster:
     ) noexcept nogil:
         """Draw on the labels before `time`, up to `origin`. False if the series has none."""
         cdef HistorySpans spans
+        cdef FixedLabel fixed
         period, n_outputs = self.seasons.period, self._loss.n_outputs
         origin = min(origin, nextafter(time, -INFINITY))
         last, last_of_stream = history.find(origin, period), stream.find(origin, period)
@@ -130,7 +131,11 @@ cdef class DirectForecaster:
                 out.boosted.values.row(o)[0] = out.trees.total.data[o]
             self.tree_weight.predict(out.boosted, False)
             copy(out.prediction.data, out.boosted.raw.data, n_outputs)
-        out.prediction.data[0] = out.level + out.unit * out.prediction.data[0]
+        value = out.level + out.unit * out.prediction.data[0]
+        if self._loss.is_regression:
+            fixed = fixed_label(history, &spans, expected[0] / scale, out.unit)
+            value += fixed.chance * (fixed.label - value)
+        out.prediction.data[0] = value
         return True
 
     cdef inline void _stack(self, Forecast out, bint delayed) noexcept nogil:
@@ -170,10 +175,8 @@ cdef class DirectForecaster:
         self, Forecast out, LabelHistory stream, Py_ssize_t last, TreeRow features
     ) noexcept nogil:
         """Trees cannot subtract, so each naive forecast is given as a step from the stacked one."""
-        cdef Py_ssize_t leader = 0, cycle = self.seasons.cycle
-        raw = out.raw.data
-        for o in range(1, self._loss.n_outputs):
-            leader = o if raw[o] > raw[leader] else leader
+        raw, cycle = out.raw.data, self.seasons.cycle
+        leader = least_at(raw, self._loss.n_outputs, -1.0)
         step = raw[leader] - out.base.data[leader]
         out.row.put(FORECAST_CLASS, leader, True)
         out.row.put(AGE, out.age, False)

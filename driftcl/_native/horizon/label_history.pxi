@@ -18,11 +18,16 @@ cdef class LabelHistory:
     on a later label. Deleting an entry merges it into the next, which is how old entries are
     thinned; that has happened up to the time `thinned_until`. Row 0 of `entries` stands before the
     first. Sums are of the labels less `offset`, which keeps their digits.
+
+    A series `is_backfilled` if it began with old rows, as in a table that is sorted by series. It
+    then keeps its first row with a label other than zero as its `reference`.
     """
 
     cdef readonly Table entries
     cdef public Py_ssize_t size
     cdef public double thinned_until, offset
+    cdef public bint is_backfilled
+    cdef public StoredExample reference
 
     def __init__(self, Py_ssize_t n_outputs):
         self.entries, self.thinned_until = Table(4, FIRST_SUM + 2 * n_outputs), -INFINITY

@@ -2,9 +2,11 @@ cpdef enum:
     MAX_HISTORY_CELLS = 16_777_216  # 128 MB, for all tasks together
     MAX_HISTORY_ENTRIES = 2048
     MIN_HISTORY_ENTRIES = 8
+    MAX_REFERENCE = 512  # values in a reference row
 
 cdef const double MIN_FORECAST_ROWS = 12.0  # that are learnt before a forecast is used
 cdef const Py_ssize_t LONG_HISTORY = 16  # entries, which make even untrained stackers worth using
+cdef const double MIN_REFERENCE_SCALE = 0.2  # of the stream's
 cdef const double ISSUED_AGE_WINDOW = 256.0
 # The nth row is forecast from this many origins over n, within bounds, so that short series learn.
 cdef const double EARLY_ORIGINS = 400.0
@@ -30,9 +32,13 @@ cdef class HorizonOutput:
     cdef readonly Table answer
     cdef readonly bint has_forecast, uses_forecast
     cdef readonly double elapsed, weight
+    cdef FeatureVector reference
+    cdef Output reference_output
 
     def __init__(self, Py_ssize_t n_outputs, HorizonModel model):
         self.forecast, self.answer = Forecast(n_outputs, model.forecaster), Table(n_outputs)
+        self.reference, self.reference_output = FeatureVector(), model._model.new_output()
+        self.reference.reserve(model._linear.preprocessor._max_dense + MAX_REFERENCE)
 
 
 @cython.final
@@ -46,7 +52,9 @@ cdef class HorizonModel:
     `issued_age` is the recent geometric mean of the ages that rows were really predicted at.
 
     A regression's expected values are kept in units of `scale`, the mean size of all targets. So
-    they stay comparable while other tasks move the shared prediction.
+    they stay comparable while other tasks move the shared prediction. The level of a backfilled
+    series is learnt only after its rows have passed, so its unit is what is now expected of its
+    reference row.
     """
 
     cdef readonly DirectForecaster forecaster
@@ -59,11 +67,12 @@ cdef class HorizonModel:
     cdef readonly HorizonOutput backtest
     cdef public Py_ssize_t capacity
     cdef public double issued_age
+    cdef Model _model
     cdef LinearModel _linear
     cdef Table _values, _scores
 
-    def __init__(self, LinearModel linear, Forest forest, TreeColumns columns):
-        self._linear, loss = linear, linear.loss
+    def __init__(self, Model model, LinearModel linear, Forest forest, TreeColumns columns):
+        self._model, self._linear, loss = model, linear, linear.loss
         self.forecaster = DirectForecaster(loss, forest, columns)
         self.prompt_blend, self.late_blend = AgeBlend(loss, False), AgeBlend(loss, True)
         self.stream, self.clock = LabelHistory(loss.n_outputs), DelayClock()
@@ -129,7 +138,7 @@ cdef class HorizonModel:
                 time,
                 origin,
                 model,
-                self.scale.view(delayed and self._linear.clock.epoch != 0)[0] or 1.0,
+                self._scale_of(<LabelHistory>history, delayed, out) or 1.0,
                 delayed,
                 out.forecast,
             )
@@ -145,6 +154,16 @@ cdef class HorizonModel:
             for o in range(n_outputs):
                 step = out.forecast.prediction.data[o] - answer[o]
                 out.answer.data[o] = answer[o] + (1.0 - out.weight) * step
+
+    cdef double _scale_of(
+        self, LabelHistory history, bint delayed, HorizonOutput out
+    ) noexcept nogil:
+        scale = self.scale.view(delayed and self._linear.clock.epoch != 0)[0]
+        if history.reference is None:
+            return scale
+        self._linear.preprocessor.rearrange(history.reference, out.reference)
+        self._model.predict_shared(out.reference, False, out.reference_output)
+        return max(fabs(out.reference_output.shared[0]), MIN_REFERENCE_SCALE * scale)
 
     cdef inline PyObject* _blend(self, bint is_late) noexcept nogil:
         return <PyObject*>self.late_blend if is_late else <PyObject*>self.prompt_blend
@@ -215,6 +234,7 @@ cdef class HorizonModel:
     cdef int update(
         self,
         double time,
+        FeatureVector x,
         TaskState task,
         Output latest,
         Output issued,
@@ -250,7 +270,7 @@ cdef class HorizonModel:
         if learns_real:
             self.forecaster.update(real, y, weight)
         self.rows.data[task is not None] += 1.0
-        self._record(time, task, latest.shared, y.value, weight)
+        self._record(time, x, task, latest.shared, y.value, weight)
         y.value = label
         return 0
 
@@ -270,6 +290,9 @@ cdef class HorizonModel:
             self.late_blend.update(out.elapsed, out.forecast, issued.answer, y, False)
         else:
             copy(out.answer.data, out.forecast.prediction.data, self._linear.loss.n_outputs)
+        if self.history_of(task).is_backfilled and time < self.stream.time(self.stream.size):
+            # The trees have seen this date in other series, which would flatter the intervals.
+            out.answer.data[0] = out.forecast.level + out.forecast.unit * out.forecast.raw.data[0]
         return True
 
     cdef double _draw_origin(self, double time, TaskState task) except? -1.0:
@@ -287,19 +310,30 @@ cdef class HorizonModel:
         return time - (floor(pow(longest + 1.0, share)) - 0.5) * seasons.period
 
     cdef int _record(
-        self, double time, TaskState task, const double* shared, double label, double weight
+        self,
+        double time,
+        FeatureVector x,
+        TaskState task,
+        const double* shared,
+        double label,
+        double weight,
     ) except -1:
         cdef Loss loss = self._linear.loss
         cdef Seasons seasons = self.forecaster.seasons
         if task is not None and task.history is None:
             task.history = LabelHistory(loss.n_outputs)
+            behind = (self.last_time.data[0] - time) / seasons.period
+            task.history.is_backfilled = self.stream.size and behind > LONG_HISTORY
             if self._fair_capacity() < self.capacity:
                 self._fit_histories()
         cdef LabelHistory own = self.history_of(task)
         expected, change = self._scores.data, 0.0
         loss.scores(shared, expected)
         if loss.is_regression:
-            scale = self.scale.data[0] or fabs(expected[0]) or 1.0
+            if own.is_backfilled and own.reference is None and label and x.size <= MAX_REFERENCE:
+                own.reference = StoredExample()
+                own.reference.assign(x, 0, 1.0)
+            scale = self._scale_of(own, False, self.backtest) or fabs(expected[0]) or 1.0
             self._values.data[0], self._values.data[1] = label, clip(expected[0] / scale, -1e6, 1e6)
             self.scale.data[0] += (fabs(label) - self.scale.data[0]) / self.clock.rows
             change = own.change(time, label, seasons.period)

@@ -42,6 +42,7 @@ cdef const Py_ssize_t LONG_RUN = 1024
 cdef const Py_ssize_t PLAIN_CYCLE = 13  # entries, where no season has between 4 and 48
 cdef const double RATIO_OFFSET = 0.05  # of the usual expected value, so that zeros can be divided
 cdef const double MAX_RATIO = 8.0
+cdef const double FIXED_LABEL_ODDS = 300.0  # against, before the lags are seen
 cdef const double FIRST_SEARCH = 12.0
 cdef const double MAX_SEARCH_GAP = 1024.0
 
@@ -206,3 +207,29 @@ cdef inline double by_ratio(
     """A past label, scaled by how much more is expected now than was then."""
     now, then = max(expected, 0.0) + offset, max(past, 0.0) + offset
     return label * min(now / then, MAX_RATIO) if then > 0 else label
+
+
+cdef struct FixedLabel:
+    double label, chance
+
+
+cdef FixedLabel fixed_label(
+    LabelHistory history, HistorySpans* spans, double expected, double unit
+) noexcept nogil:
+    """The label of a point of the season that never varies, such as a day when a shop is shut.
+
+    Equal lags may also be chance. That is judged as for zeros among Poisson counts, whose mean is
+    twice the square of their level in units. A row whose features differ from the lags' is exempt.
+    """
+    for s in range(<Py_ssize_t>N_SEASONS):
+        label, past = history.label(spans.lags[s][0], 0), 0.0
+        for k in range(<Py_ssize_t>N_CYCLES):
+            if not fabs(history.label(spans.lags[s][k], 0) - label) < 1e-6 * unit:
+                break
+            past += history.expected(spans.lags[s][k], 0) / <int>N_CYCLES
+        else:
+            gap = (history.label(spans.windows[N_WINDOWS - 2], 0) - label) / unit
+            chance = 1.0 / (1.0 + FIXED_LABEL_ODDS * exp(-2.0 * <int>N_CYCLES * gap * gap))
+            difference = fabs(expected - past) / max(fabs(expected), fabs(past), 1e-300)
+            return FixedLabel(label, chance * clip(3.0 - 8.0 * difference, 0.0, 1.0))
+    return FixedLabel(0.0, 0.0)

@@ -60,8 +60,4 @@ cdef class FixedShare:
         return likelihood
 
     cdef inline Py_ssize_t leader(self) noexcept nogil:
-        cdef Py_ssize_t best = 0
-        for k in range(1, self.size):
-            if self.weights.data[k] > self.weights.data[best]:
-                best = k
-        return best
+        return least_at(self.weights.data, self.size, -1.0)

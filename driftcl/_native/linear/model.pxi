@@ -194,7 +194,7 @@ cdef class LinearModel(Model):
             self.local.stacker.reset_covariance()
 
     cdef HorizonModel new_horizon_model(self, params):
-        return HorizonModel(self, None, None)
+        return HorizonModel(self, self, None, None)
 
     cdef inline void _weigh(self, WeightedTarget y, double prediction) noexcept nogil:
         """Fill in a target that has its value, its sample weight and its row's robust weight."""

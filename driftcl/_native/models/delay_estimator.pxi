@@ -1,9 +1,4 @@
-# Rows that await a label are noted in tiers. Each tier gets half as many rows as the one before,
-# and so keeps them twice as long: a fixed table thus catches some rows at any delay up to tens of
-# millions.
 cpdef enum:
-    NOTE_TIERS = 18
-    NOTES_PER_TIER = 128
     AGE_BINS = 64
 
 cdef const double MIN_AGES = 4.0  # that end a time without evidence
@@ -21,6 +16,7 @@ cdef const double STEADY_AGES = 24.0
 # So many ages in a row that are zero, or far above the delay, show that it has changed.
 cdef const double RUN_OF_AGES = 8.0
 cdef const double MAX_REPEATED_CALLS = 3.0  # more equal predictions in a row are of several rows
+cdef const double MAX_LIVE_PREDICTIONS = 8.0  # between two labels; more are of a table
 # A row is the one just predicted if it is this much nearer to that than to the last row learnt.
 cdef const double NEAR_ENOUGH = 0.2
 
@@ -56,12 +52,15 @@ cdef class DelayEstimator:
     The `clock` counts labels, and `last_time` is its value at the last prediction. Four runs of
     labels end the present estimate: a `prompt_run` or a `late_run` clears the `ages`, an
     `unrecognised` run turns to counting, and an `unpredicted` run makes the delay unknown. What
-    still waits after a prompt run, `passed_over`, is written off as what-if rows.
+    still waits after a prompt run, `passed_over`, is written off as what-if rows, unless `second`
+    finds that those come back. `n_asked` counts the rows predicted since the last label.
     """
 
     cdef public double delay, clock, backlog, prompt_run, late_run, unrecognised, unpredicted
     cdef public double passed_over, first_key, last_key, last_time, repeated_calls, learnt_key
+    cdef public double n_asked
     cdef public bint is_known, asks_once
+    cdef public SecondPredictions second
     cdef readonly bint is_steady
     cdef readonly Table notes, projections  # of the last row predicted, and of the last learnt
     cdef readonly RunningMedian ages
@@ -69,7 +68,9 @@ cdef class DelayEstimator:
     def __init__(self):
         self.ages, self.projections = RunningMedian(AGE_BINS, 1.0), Table(2, 2)
 
-    cpdef int predicted(self, RowSketch row, double task, bint is_quantile) except -1:
+    cpdef int predicted(
+        self, RowSketch row, double task, bint is_quantile, bint has_time=False
+    ) except -1:
         cdef bint is_new = row.key + task != self.last_key or self.last_time != self.clock
         if is_new or (self.asks_once and not is_quantile):
             self._note_last()
@@ -78,7 +79,12 @@ cdef class DelayEstimator:
             self.last_key, self.last_time, self.repeated_calls = row.key + task, self.clock, 0.0
             self.first_key = self.first_key or self.last_key
             self.projections.data[0], self.projections.data[1] = row.first, row.second
-            self.backlog += 1.0
+            self.backlog, self.n_asked = self.backlog + 1.0, self.n_asked + 1.0
+            # A row with a time gets the answer for its own horizon, however often it is asked.
+            if 1 < self.n_asked <= MAX_LIVE_PREDICTIONS and not has_time:
+                self.second = self.second or SecondPredictions()
+                self.second.predicted(self.first_key, self.clock)
+                self.second.predicted(self.last_key, self.clock)
         elif not is_quantile:
             self.repeated_calls += 1.0
             if self.repeated_calls >= MAX_REPEATED_CALLS:
@@ -105,7 +111,7 @@ cdef class DelayEstimator:
             self.is_known = False
             self.ages.clear()
         self.clock, self.backlog = self.clock + 1.0, max(self.backlog - 1.0, 0.0)
-        self.first_key, self.learnt_key = 0.0, row.key + task
+        self.first_key, self.n_asked, self.learnt_key = 0.0, 0.0, row.key + task
         self.projections.data[2], self.projections.data[3] = row.first, row.second
         return was_predicted
 
@@ -114,6 +120,9 @@ cdef class DelayEstimator:
         cdef bint is_last, is_prompt, is_distinct = row.key + task != self.learnt_key
         is_last = self.last_key == row.key + task or self.last_key == row.key
         is_prompt = is_last or self.first_key == row.key + task or self._is_near(row)
+        if is_prompt and self.second is not None and self.second.learnt(row.key + task, self.clock):
+            self.backlog, self.prompt_run = self.second.age + 1.0, 0.0
+            return self.second.age
         self.prompt_run += is_prompt and is_distinct
         if is_prompt and (self.backlog <= 1 or self.prompt_run >= RUN_OF_AGES):
             age, self.last_key = 0.0, 0.0
@@ -146,14 +155,7 @@ cdef class DelayEstimator:
         """The row of `notes` for a key. They are allocated here, on first use."""
         if self.notes is None:
             self.notes = Table(NOTE_TIERS * NOTES_PER_TIER, sizeof(Note) // sizeof(double))
-        # Tasks with equal rows have keys in sequence, so the bits are mixed again.
-        cdef uint64_t bits = (<uint64_t>key % 4294967291ULL) * 2654435761ULL >> 8
-        cdef Py_ssize_t place = bits % <uint64_t>NOTES_PER_TIER
-        bits //= <uint64_t>NOTES_PER_TIER
-        while bits & 1 and place < (NOTE_TIERS - 1) * NOTES_PER_TIER:
-            bits >>= 1
-            place += NOTES_PER_TIER
-        return place
+        return note_place(key)
 
     cdef int _note_last(self) except -1:
         if self.last_key == 0:

@@ -204,9 +204,8 @@ cdef class ModelEngine(ModelPredictor):
         cdef HorizonModel horizon = self.horizon
         cdef HorizonOutput backtest = horizon.backtest
         as_issued = workspace.horizon if self._knows_delay() else None
-        horizon.update(
-            workspace.time, task, workspace.latest, issued, as_issued, self._y, self.is_late
-        )
+        x, latest = workspace.x, workspace.latest
+        horizon.update(workspace.time, x, task, latest, issued, as_issued, self._y, self.is_late)
         if not backtest.has_forecast and horizon.runs_backwards(workspace.time, task):
             self.notices.add("newest first", NEWEST_FIRST_WARNING)
         if self.labels is not None or not backtest.has_forecast:

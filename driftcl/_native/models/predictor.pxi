@@ -45,6 +45,9 @@ cdef class ModelPredictor(Engine):
     cdef inline bint _knows_delay(self) noexcept nogil:
         return self.delay_estimator.is_known or not self.is_auto
 
+    def knows_delay(self):
+        return self._knows_delay()
+
     @property
     def rows(self):
         return self.linear.clock.rows
@@ -154,7 +157,8 @@ cdef class ModelPredictor(Engine):
         if self._estimates_delay():
             row = sketch_row(workspace.row, self.linear.n_features, workspace.time)
             number = 0.0 if task is None else task.number
-            self.delay_estimator.predicted(row, number, workspace.probabilities is not None)
+            is_quantile, has_time = workspace.probabilities is not None, not isnan(workspace.time)
+            self.delay_estimator.predicted(row, number, is_quantile, has_time)
         return 0
 
     cdef int score_rows(

@@ -30,9 +30,7 @@ cdef class RepeatDetector:
         cdef uint64_t bits, other
         memcpy(&bits, &target, sizeof(double))
         memcpy(&other, &key, sizeof(double))
-        bits = (bits ^ (bits >> 32)) * 0xBF58476D1CE4E5B9ULL + other
-        bits = (bits ^ (bits >> 29)) * 0x94D049BB133111EBULL
-        bits ^= bits >> 32
+        bits = mix_bits(mix_bits(bits) + other)
         cell, code = self.hashes.data + bits % <uint64_t>REPEAT_CELLS, <double>(bits >> 12)
         if code > cell[0]:
             cell[0], self.run, self.is_repeating = code, 0.0, False

@@ -179,6 +179,7 @@ cdef class Engine:
             self.end(workspace, False)
 
     def learn_many(self, batch, y, w, task):
+        """Return a regression's targets, as they were read."""
         cdef Workspace workspace = self.begin(True)
         cdef Table numbers = Table(batch.size, 2)
         cdef BatchReader rows
@@ -196,6 +197,7 @@ cdef class Engine:
                 if i % ROWS_BETWEEN_READERS == 0:
                     self.lock.let_readers_in()
             self.notices.emit()
+            return numbers.array[: batch.size, 0]
         finally:
             self.end(workspace, True)
 

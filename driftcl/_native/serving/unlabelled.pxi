@@ -2,6 +2,8 @@ cimport cython
 from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 
+from driftcl._native.vectors cimport mix_bits
+
 import collections
 
 cdef Py_ssize_t MAX_CACHED_NAMES = 4096
@@ -50,7 +52,7 @@ cdef class UnlabelledRows:
 
     cdef long long hash(self, dict x, task) except -1:
         """The same in every process, in any order of columns, and with or without empty ones."""
-        cdef uint64_t total = 0 if task is None else _mixed(_value_bits(task))
+        cdef uint64_t total = 0 if task is None else mix_bits(_value_bits(task))
         if len(self._name_bits) > MAX_CACHED_NAMES:
             self._name_bits.clear()
         for name, value in x.items():
@@ -58,7 +60,7 @@ cdef class UnlabelledRows:
                 bits = self._name_bits.get(name)
                 if bits is None:
                     bits = self._name_bits[name] = checksum(name)
-                total += _mixed(_mixed(<uint64_t>bits) ^ _value_bits(value))
+                total += mix_bits(mix_bits(<uint64_t>bits) ^ _value_bits(value))
         return total >> 1
 
 
@@ -70,9 +72,3 @@ cdef uint64_t _value_bits(value) except? 0:
     number = value
     memcpy(&bits, &number, sizeof(double))
     return bits
-
-
-cdef inline uint64_t _mixed(uint64_t bits) noexcept:
-    bits = (bits ^ (bits >> 32)) * 0xBF58476D1CE4E5B9ULL
-    bits = (bits ^ (bits >> 29)) * 0x94D049BB133111EBULL
-    return bits ^ (bits >> 32)

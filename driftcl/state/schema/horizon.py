@@ -13,9 +13,11 @@ from driftcl._native.models import (
     BLEND_FIELDS,
     GAP_BINS,
     MAX_HISTORY_ENTRIES,
+    MAX_REFERENCE,
     MIN_HISTORY_ENTRIES,
     N_STACKERS,
     NAIVE_NAMES,
+    StoredExample,
 )
 from driftcl.inputs._time_column import MAX_CANDIDATES, Candidate
 from driftcl.state._fields import (
@@ -30,6 +32,7 @@ from driftcl.state._fields import (
     Group,
     Names,
     Number,
+    Optional,
     Part,
     Rebuild,
     Size,
@@ -77,6 +80,17 @@ LABEL_HISTORY: list[Entry] = [
     Array("entries", ("history rows", "history fields")),
     Check(_is_in_order, "a history of labels is out of order"),
     *numbers("thinned_until offset", least=-np.inf),
+    Flag("is_backfilled"),
+    Optional(
+        "reference",
+        "reference",
+        lambda history: StoredExample(),
+        [
+            Count("size", most=MAX_REFERENCE, size="entries"),
+            Array("indices", ("entries",), below="features"),
+            Array("values", ("entries",)),
+        ],
+    ),
 ]
 
 

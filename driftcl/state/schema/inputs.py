@@ -7,7 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from driftcl._native.models import AGE_BINS, NOTE_FIELDS, REPEAT_CELLS
+from driftcl._native.models import (
+    AGE_BINS,
+    NOTE_FIELDS,
+    NOTE_TIERS,
+    NOTES_PER_TIER,
+    REPEAT_CELLS,
+    SecondPredictions,
+)
 from driftcl._native.rows import FILTER_BUCKETS, FILTER_WAYS, LevelFilter
 from driftcl.core._checks import check_count, checked_array
 from driftcl.inputs import _calendar
@@ -26,6 +33,7 @@ from driftcl.state._fields import (
     Names,
     Number,
     Optional,
+    Part,
     Rebuild,
     Size,
     Together,
@@ -190,6 +198,12 @@ def _file_notes(estimator: Any, notes: Any) -> None:
         estimator.notes.array[place] = note
 
 
+_SECOND_PREDICTIONS: list[Entry] = [
+    *numbers("evidence age", least=0),
+    Array("notes", (NOTE_TIERS * NOTES_PER_TIER, 2), least=0),
+]
+
+
 _COUNTS: dict[str, Any] = {"least": 0, "most": 2.0**62}
 
 CLOCK: Sequence[Entry] = numbers("rows lag last_epoch rows_in_epoch first_growth last_growth")
@@ -208,6 +222,8 @@ REPEAT_DETECTOR: list[Entry] = [
 DELAY_ESTIMATOR: list[Entry] = [
     *numbers("delay clock backlog prompt_run late_run unrecognised unpredicted", **_COUNTS),
     *numbers("passed_over first_key last_key last_time repeated_calls learnt_key", **_COUNTS),
+    Number("n_asked", **_COUNTS),
+    Part("second", "second", lambda estimator: SecondPredictions(), _SECOND_PREDICTIONS),
     Flag("is_known"),
     Flag("asks_once"),
     Array("projections", (2, 2)),
