@@ -21,6 +21,13 @@ from driftcl._native.trees import ReservoirForest
 from driftcl.core._tasks import TaskTable
 
 AGE_BINS: int
+GROUPS_PER_COLUMN: int
+MAX_ID_COLUMNS: int
+N_HISTORIES: int
+ID_CORRECTION_NAMES: list[str]
+ID_RECORD_FIELDS: list[str]
+KEY_GROUP_FIELDS: list[str]
+LONG_NAMES: list[str]
 AGE_BUCKETS: int
 GAP_BINS: int
 MAX_HISTORY_CELLS: int

@@ -49,6 +49,7 @@ from driftcl._native.rows cimport (
     UpdateDirection,
     WeightedTarget,
     Workspace,
+    hash_text,
 )
 from driftcl._native.trees cimport MISSING_BIN, Forest, LeafOutputs, TreeRow
 from driftcl._native.vectors cimport (
@@ -68,6 +69,8 @@ from driftcl._native.vectors cimport (
     restrict_double,
     simd_void,
 )
+
+import numbers
 
 import numpy as np
 
@@ -126,6 +129,8 @@ include "linear/model.pxi"
 include "boosted/overflow_bins.pxi"
 include "boosted/columns.pxi"
 include "boosted/residual_booster.pxi"
+include "boosted/schedule.pxi"
+include "boosted/break_detector.pxi"
 include "boosted/model.pxi"
 
 # Forecasts for rows that have a time
@@ -136,6 +141,13 @@ include "horizon/forecast_stacker.pxi"
 include "horizon/forecaster.pxi"
 include "horizon/age_blend.pxi"
 include "horizon/model.pxi"
+
+# What ids add to the answer
+include "ids/table.pxi"
+include "ids/columns.pxi"
+include "ids/effects.pxi"
+include "ids/history.pxi"
+include "ids/model.pxi"
 
 # The path of a row
 include "linear/probability_floor.pxi"

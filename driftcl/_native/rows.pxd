@@ -1,6 +1,7 @@
 # What the other extensions use of rows.pyx. The classes are documented where they are defined.
 
 cimport cython
+from libc.stdint cimport uint64_t
 
 
 # rows/tables.pxi
@@ -40,6 +41,7 @@ cdef class DelayClock:
     cdef public double last_epoch, rows_in_epoch, first_growth, last_growth
     cdef readonly double epoch
     cpdef void tick(self, double delay) noexcept
+    cpdef void tick_in_batch(self, double delay, bint is_first) noexcept
     cpdef void note_scale_growth(self) noexcept
 
 
@@ -117,6 +119,11 @@ cdef class ReadWriteLock:
     cdef int _wake(self) except -1
 
 
+# rows/level_filter.pxi
+
+cdef uint64_t hash_text(uint64_t code, str text) noexcept
+
+
 # rows/name_index.pxi and rows/reader.pxi
 
 @cython.final
@@ -124,7 +131,7 @@ cdef class Row:
     cdef readonly Indices indices
     cdef readonly Table values
     cdef public Py_ssize_t size
-    cdef readonly list unknown
+    cdef readonly list unknown, unindexed
     cdef readonly dict times
     cdef public frozenset categorical
     cdef list _last_keys
@@ -155,6 +162,7 @@ cdef class Reader:
     cdef dict _index_of
     cdef NameIndex _name_index
     cpdef int read(self, object x, Row row) except -1
+    cdef int read_cells(self, list keys, list columns, Py_ssize_t i, Row row) except -1
     cpdef int add_unknown(self, Row row) except -1
     cpdef Py_ssize_t add_number(self, object key) except -1
     cdef double number_of(self, object key, Row row) except? -1.0
@@ -185,6 +193,8 @@ cdef class BatchReader:
     cdef Buffer _block
     cdef Py_ssize_t _block_start
     cdef bint _is_matrix
+    cdef list _keys, _columns
+    cdef int _read_row(self, Py_ssize_t i) except -1
     cdef int read(self, Py_ssize_t i, bint is_learning) except -1
 
 

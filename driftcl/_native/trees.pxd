@@ -41,6 +41,7 @@ cdef class LeafOutputs:
 
 
 cdef class Forest:
+    cdef public double slowdown
     cdef void predict(
         self, TreeRow row, FeatureVector x, bint delayed, LeafOutputs out
     ) noexcept nogil

@@ -196,17 +196,15 @@ class ModelLearner(Learner):
 
 
 class ModelRegressor(ModelLearner, Regressor):
-    def learn_many(self, X: Any, y: Any, w: Any = 1.0, task: Any = None) -> None:
-        """As for any learner. Rows that are sorted by target, and have no time, get a warning."""
-        batch = Batch(X)
-        targets = self._engine.learn_many(batch, y, w, task)
+    def _learn_batch(self, batch: Batch, y: Any, w: Any, task: Any, report: Any) -> None:
+        targets = super()._learn_batch(batch, y, w, task, report)
         if self._engine.times.name is None and _is_sorted(targets):
             warnings.warn(
                 "the rows are sorted by their target, which looks like drift, so the answer for "
                 "the present will lie near the last one. Shuffle them, or predict with "
                 "task=driftcl.SHARED. If they are a series in order of time, name a time_column.",
                 UserWarning,
-                stacklevel=2,
+                stacklevel=3,
             )
 
     def predict_interval_one(self, x: Row, level: float = 0.9, task: Hashable = None) -> Interval:
@@ -238,17 +236,16 @@ class ModelClassifier(ModelLearner, Classifier):
     def _multiclass(self) -> bool:
         return True
 
-    def learn_many(self, X: Any, y: Any, w: Any = 1.0, task: Any = None) -> None:
-        """As for any learner. A first batch that is sorted by class gets a warning."""
+    def _learn_batch(self, batch: Batch, y: Any, w: Any, task: Any, report: Any) -> None:
         was_new = not self.classes
-        super().learn_many(X, y, w, task)
+        super()._learn_batch(batch, y, w, task, report)
         if was_new and task is None and self._engine.linear.least_squares.replay.is_sorted():
             warnings.warn(
                 "the rows are sorted by class, which looks like drift, so the answer for the "
                 "present will favour the last class. Shuffle them, or predict with "
                 "task=driftcl.SHARED.",
                 UserWarning,
-                stacklevel=2,
+                stacklevel=3,
             )
 
     def _output_factors(self, label: Any) -> Any:

@@ -82,8 +82,10 @@ def _forests_used(model: Any, out: Any) -> list[tuple[Any, Any, Any]]:
     booster, boosted = model.booster, out.booster
     if out.local_unit:
         booster, boosted = model.local_booster, out.local_booster
+    recent = [] if model.recent is None else [(model.recent, out.row, out.recent)]
     return [
         (model.reservoir, out.row, out.reservoir),
+        *recent,
         (booster.window, boosted.row, boosted.window),
         (booster.short_window, boosted.row, boosted.short_window),
     ]

@@ -1,4 +1,4 @@
-"""The settings of the four forests."""
+"""The settings of the five forests."""
 
 from __future__ import annotations
 
@@ -24,6 +24,8 @@ class ForestParams(NamedTuple):
         The share of the columns that one tree sees.
     period, ramp
         A tree is replaced every `period` rows, or whenever the store has grown by 1 / `ramp`.
+    split_rows
+        The rows that splits are chosen on. Leaf values are found from all.
     """
 
     max_rows: int
@@ -37,6 +39,7 @@ class ForestParams(NamedTuple):
     feature_fraction: float
     period: float
     ramp: float
+    split_rows: int = 4096
 
 
 # It may fit closely, since held-out rows decide how far it is trusted. It must move calmly, since
@@ -97,6 +100,21 @@ HORIZON = ForestParams(
     period=128,
     ramp=256,
 )
+# It corrects the final answer of a long stream. Its sample is large, so it changes slowly.
+LONG = ForestParams(
+    max_rows=2**20,
+    n_trees=48,
+    max_leaves=32,
+    min_samples_leaf=40,
+    min_gain_to_split=2.5,
+    l2_regularization=10,
+    learning_rate=0.13,
+    inherited=0.13,
+    feature_fraction=0.5,
+    period=1024,
+    ramp=96,
+    split_rows=16_384,
+)
 
 
 class TreeParams(NamedTuple):
@@ -107,3 +125,4 @@ class TreeParams(NamedTuple):
     window: ForestParams = WINDOW
     short_window: ForestParams = SHORT_WINDOW
     horizon: ForestParams = HORIZON
+    long: ForestParams = LONG

@@ -19,7 +19,9 @@ _STORED_INDEX = re.compile(r"__index_level_\d+__")
 
 
 class Batch:
-    """Rows, held as a matrix (`numbers`) where possible, and else as mappings.
+    """Rows, held as a matrix (`numbers`), as a frame's columns (`cells`), or as mappings.
+
+    A column of `cells` is an array of floats, or else a list.
 
     `categories` has the path of each column, or field of a struct, that is declared a category.
     """
@@ -27,6 +29,7 @@ class Batch:
     def __init__(self, X: Any) -> None:
         self.columns: list[Any] = []
         self.numbers: Any = None
+        self.cells: list[Any] | None = None
         self.categories: frozenset[tuple[Any, ...]] = frozenset()
         self._rows: Sequence[Any] = ()
         self._frame: Any = None
@@ -38,7 +41,8 @@ class Batch:
             self._rows = X
         else:
             self._read_frame(X)
-        self.size = len(self._rows if self.numbers is None else self.numbers)
+        held = self._rows if self.cells is None else self.cells[0]
+        self.size = len(held if self.numbers is None else self.numbers)
 
     def _read_array(self, X: Any) -> None:
         if X.ndim != 2:
@@ -93,8 +97,12 @@ class Batch:
         self.categories = frozenset(
             path for name, column in columns.items() for path in _categories((name,), column.dtype)
         )
-        cells = [column.to_list() for column in columns.values()]
-        self._rows = [dict(zip(columns, row, strict=True)) for row in zip(*cells, strict=True)]
+        self.cells = [
+            np.ascontiguousarray(column.to_numpy(), np.float64)
+            if column.dtype.is_float()
+            else column.to_list()
+            for column in columns.values()
+        ]
 
     def keep_exact(self) -> None:
         """Give up the matrix of a frame, in which large integers are rounded."""
@@ -113,6 +121,10 @@ class Batch:
         return np.ascontiguousarray(self.numbers[start : start + size], dtype=np.float64)
 
     def row(self, index: int) -> Any:
+        if self.cells is not None:
+            return {
+                name: cells[index] for name, cells in zip(self.columns, self.cells, strict=True)
+            }
         if self.numbers is None:
             return self._rows[index]
         return dict(zip(self.columns, self.numbers[index].tolist(), strict=True))

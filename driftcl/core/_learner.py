@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 from river import base
 
 from driftcl.core._batch import Batch
+from driftcl.core._progress import progress_bar
 from driftcl.core._settings import describe_as_built, overruled, recording
 from driftcl.core._sizes import array_bytes
 from driftcl.core._state import FORMAT, Part, rebuilt, restore
@@ -57,7 +58,9 @@ class Learner(Part):
         """
         self._engine.learn_one(x, y, w, task)
 
-    def learn_many(self, X: Any, y: Any, w: Any = 1.0, task: Any = None) -> None:
+    def learn_many(
+        self, X: Any, y: Any, w: Any = 1.0, task: Any = None, *, progress: bool = False
+    ) -> None:
         """Do as a loop over `learn_one`, except that one bad row refuses the whole batch.
 
         Parameters
@@ -71,8 +74,15 @@ class Learner(Part):
             One weight, or one for each row.
         task
             One id, or a list, array or series with one for each row. A tuple is one id.
+        progress
+            Show a bar on standard error, once the work has taken a second.
         """
-        self._engine.learn_many(Batch(X), y, w, task)
+        batch = Batch(X)
+        with progress_bar("Learning", batch.size, progress) as report:
+            self._learn_batch(batch, y, w, task, report)
+
+    def _learn_batch(self, batch: Batch, y: Any, w: Any, task: Any, report: Any) -> Any:
+        return self._engine.learn_many(batch, y, w, task, report)
 
     def n_rows_learnt(self) -> int:
         """The number of rows learnt so far. Those of weight zero do not count."""

@@ -43,10 +43,10 @@ class RehearsalEngine(BufferedEngine):
         self._check_weights([w])
         super().learn_one(x, y, w, task)
 
-    def learn_many(self, batch: Any, y: Any, w: Any, task: Any) -> None:
+    def learn_many(self, batch: Any, y: Any, w: Any, task: Any, report: Any = None) -> Any:
         each = batch.each_or_one("w", w)
         self._check_weights([w] if each is None else as_list(each))
-        super().learn_many(batch, y, w, task)
+        return super().learn_many(batch, y, w, task, report)
 
     def update(self, workspace: Workspace, target: float, weight: float, task: Any) -> int:
         self.store(self.reader.value, target, weight, task)

@@ -12,7 +12,7 @@ cdef class BoostedOutput(Output):
     """
 
     cdef readonly LinearOutput linear
-    cdef readonly LeafOutputs reservoir
+    cdef readonly LeafOutputs reservoir, recent
     cdef readonly EnsembleOutput ensemble
     cdef readonly Corrections pooled
     cdef readonly Combination blend
@@ -23,7 +23,7 @@ cdef class BoostedOutput(Output):
     def __init__(self, BoostedModel model):
         n_outputs, max_columns = model.linear.loss.n_outputs, model.columns.max_size
         self.linear, self.row = LinearOutput(model.linear), TreeRow(max_columns)
-        self.reservoir = model.reservoir.new_output()
+        self.reservoir, self.recent = model.reservoir.new_output(), model.reservoir.new_output()
         self.ensemble = EnsembleOutput(n_outputs, model.ensemble)
         self.pooled, self.blend = model.pooling.new_output(), Combination(n_outputs, model.blend)
         self.booster = BoosterOutput(n_outputs, max_columns, model.booster)
@@ -39,20 +39,27 @@ cdef class BoostedModel(Model):
 
     It holds a whole `linear` model, and a second ensemble and pooling on top of the reservoir
     forest. A blend combines the two predictions, so where trees do not help the linear one is there
-    to fall back on. A task whose local model wins has nothing to gain from those. It goes straight
-    to the `local_booster`, which works in the unit of the task's own error. Classes have none.
+    to fall back on. After a break, a `recent` forest of the rows since then joins the blend.
+
+    A task whose local model wins has nothing to gain from those. It goes straight to the
+    `local_booster`, which works in the unit of the task's own error. Classes have none.
     """
 
     cdef readonly LinearModel linear
     cdef readonly Random random
     cdef readonly TreeColumns columns
     cdef readonly Forest reservoir
+    cdef public Forest recent
+    cdef readonly BreakDetector breaks
+    cdef object _params
     cdef readonly DriftEnsemble ensemble
     cdef readonly PartialPooling pooling
     cdef readonly Combiner blend, task_blend
     cdef readonly ResidualBooster booster, local_booster
+    cdef readonly RegrowthSchedule schedule
     cdef list _window_forests
     cdef Forest _horizon_forest
+    cdef dict _later_forests  # by name: each forest, and the number of columns before the row's
     cdef Combination _present_blend
     cdef WeightedTarget _local_y
     cdef Py_ssize_t _last_target, _recent_targets, _last_error
@@ -67,13 +74,15 @@ cdef class BoostedModel(Model):
         self.columns = TreeColumns(reader, linear, self.reservoir.sampler.gains, trees.max_columns)
         self.ensemble = DriftEnsemble(loss, shared, moments, params)
         self.pooling = PartialPooling(loss, moments, params)
-        self.blend = Combiner(loss, [FIRST_TREE_WEIGHT], TREE_WEIGHT_PRIOR, [0])
-        self.task_blend = Combiner(loss, [FIRST_TREE_WEIGHT], TREE_WEIGHT_PRIOR, [0])
+        self.blend = Combiner(loss, [FIRST_TREE_WEIGHT, 0.0], TREE_WEIGHT_PRIOR, [0, 1])
+        self.task_blend = Combiner(loss, [FIRST_TREE_WEIGHT, 0.0], TREE_WEIGHT_PRIOR, [0, 1])
         self.booster = ResidualBooster(loss, N_SITUATIONS, self.random, trees)
         self._window_forests = [self.booster.window, self.booster.short_window]
         if loss.is_regression:
             self.local_booster = ResidualBooster(loss, 1, self.random, trees)
             self._window_forests += [self.local_booster.window, self.local_booster.short_window]
+        self.schedule, self._later_forests = RegrowthSchedule(), {}
+        self.breaks, self._params = BreakDetector(), trees
         self._present_blend, self._local_y = Combination(1, self.blend), WeightedTarget()
         self._last_target, self._recent_targets, self._last_error = map(
             self.ensemble.bank.names.index, ["last target", "last 10 targets", "last error"]
@@ -89,10 +98,8 @@ cdef class BoostedModel(Model):
         self.pooling.resize(self.linear.n_dense)
         if has_new_class:
             self._present_blend = Combination(n_classes - 1, self.blend)
-            for forest in [self.reservoir, *self._window_forests]:
+            for forest, _ in self._forests():
                 forest.add_classes(n_classes)
-            if self._horizon_forest is not None:
-                self._horizon_forest.add_classes(n_classes)
         return self.columns.resize(self.linear.n_features)
 
     cdef int start(self, double target, double weight) except -1:
@@ -134,8 +141,10 @@ cdef class BoostedModel(Model):
         self.linear.predict_drift(x, task, delayed, out.linear)
         self.ensemble.predict(x, out.reservoir.correction, delayed, out.ensemble)
         out.local_unit = 0.0
+        if self.recent is not None:
+            self.recent.predict(out.row, None, delayed, out.recent)
         if task is None:
-            self._blend(self.blend, out.linear.ensemble, out.ensemble, delayed, out.blend)
+            self._blend(False, out, delayed, out.blend)
             return
         out.task_has_all_rows = out.linear.task_has_all_rows
         situation = out.linear.context.situation
@@ -145,18 +154,23 @@ cdef class BoostedModel(Model):
         self.pooling.predict(
             task.boosted, x, out.task_rows, situation, out.ensemble.raw, delayed, out.pooled
         )
-        self._blend(self.task_blend, out.linear.pooled, out.pooled, delayed, out.blend)
+        self._blend(True, out, delayed, out.blend)
         if out.linear.local is not None and out.linear.local.wins:
             out.local_unit = max(out.linear.local.error, 1e-100)
 
     cdef inline void _blend(
-        self, Combiner blend, Corrections linear, Corrections boosted, bint delayed, Combination out
+        self, bint for_task, BoostedOutput parts, bint delayed, Combination out
     ) noexcept nogil:
-        """The one correction is the step from the prediction without trees to the one with them."""
+        """The corrections are the step to the prediction with trees, and the recent forest's."""
+        linear = parts.linear.pooled.raw.data if for_task else parts.linear.ensemble.raw.data
+        boosted = parts.pooled.raw.data if for_task else parts.ensemble.raw.data
         for o in range(self.linear.loss.n_outputs):
-            out.base.data[o] = linear.raw.data[o]
-            out.values.row(o)[0] = boosted.raw.data[o] - linear.raw.data[o]
-        blend.predict(out, delayed)
+            out.base.data[o], out.values.row(o)[0] = linear[o], boosted[o] - linear[o]
+            out.values.row(o)[1] = 0.0 if self.recent is None else parts.recent.total.data[o]
+        if for_task:
+            self.task_blend.predict(out, delayed)
+        else:
+            self.blend.predict(out, delayed)
 
     cdef void _boost(self, TaskState task, bint delayed, BoostedOutput out) noexcept nogil:
         # A stream without ids is like a task that is running. A task's own long run is already in
@@ -219,6 +233,8 @@ cdef class BoostedModel(Model):
         epoch = self.linear.clock.epoch
         self.linear.snapshot(x, task, task_rows)
         self.reservoir.snapshot(epoch)
+        if self.recent is not None:
+            self.recent.snapshot(epoch)
         self.ensemble.snapshot(x, epoch)
         self.blend.snapshot(epoch)
         if task is not None:
@@ -235,7 +251,10 @@ cdef class BoostedModel(Model):
         self._update_linear(x, task, <BoostedOutput>latest, <BoostedOutput>issued, y)
         if y.is_repeat:
             return 0
+        self._update_schedule(<BoostedOutput>issued, y)
         self._update_boosters(task, <BoostedOutput>issued, y)
+        if not (<BoostedOutput>issued).local_unit:
+            self._update_recent(<BoostedOutput>latest, <BoostedOutput>issued, y)
         return self._update_reservoir(x, <BoostedOutput>latest, y)
 
     cdef void update_spares(self, Output latest, WeightedTarget y) noexcept:
@@ -251,18 +270,30 @@ cdef class BoostedModel(Model):
             combiner.stacker.reset_covariance()
 
     cdef HorizonModel new_horizon_model(self, params):
-        """With a forest of its own, which from now on hears of new columns and classes too."""
-        cdef Loss loss = self.linear.loss
+        categories = [column == FORECAST_CLASS for column in range(N_HISTORY_COLUMNS)]
         trees = params.trees
-        forest = SampleForest(trees.horizon, 2 * trees.max_rows, loss.is_regression, self.random)
+        self._horizon_forest = self.new_forest("horizon", trees.horizon, 2 * trees.max_rows, categories)
+        return HorizonModel(self, self.linear, self._horizon_forest, self.columns)
+
+    cdef Forest new_forest(self, str name, params, Py_ssize_t max_rows, list categories):
+        """One for a later stage, which from now on hears of new columns and classes too.
+
+        Its own columns come before the row's, and `categories` says of each whether it is one.
+        """
+        cdef Loss loss = self.linear.loss
+        forest = SampleForest(params, max_rows, loss.is_regression, self.random)
         if loss.n_outputs > 1:
             forest.add_classes(loss.n_outputs + 1)
-        for column in range(<Py_ssize_t>N_HISTORY_COLUMNS):
-            forest.open_column(column, column == FORECAST_CLASS, NAN, 0)
-        for column in range(self.columns.size):
-            forest.open_column(N_HISTORY_COLUMNS + column, self.columns.is_category(column), NAN, 0)
-        self._horizon_forest = forest
-        return HorizonModel(self, self.linear, forest, self.columns)
+        of_row = [self.columns.is_category(column) for column in range(self.columns.size)]
+        for column, is_category in enumerate(categories + of_row):
+            forest.open_column(column, is_category, NAN, 0)
+        self._later_forests[name] = forest, len(categories)
+        return forest
+
+    cdef list _forests(self):
+        """Each with the number of its columns that come before the row's own."""
+        windows = [(forest, N_CONTEXT) for forest in self._window_forests]
+        return [(self.reservoir, 0), *windows, *self._later_forests.values()]
 
     cdef inline int _update_linear(
         self,
@@ -284,11 +315,28 @@ cdef class BoostedModel(Model):
             self.pooling.update_stackers(issued.pooled, issued.linear.context.situation, y, lag)
             self.pooling.bank.update(task.boosted, x, latest.task_rows, latest.pooled, y, direction)
             # The present may be asked for, though every row has an id.
-            self._blend(
-                self.blend, issued.linear.ensemble, issued.ensemble, delayed, self._present_blend
-            )
+            self._blend(False, issued, delayed, self._present_blend)
             self.blend.update(self._present_blend, y, lag)
         return 0
+
+    cdef inline int _update_schedule(self, BoostedOutput issued, WeightedTarget y) except -1:
+        cdef BoosterOutput boosted = issued.booster
+        target, lag = y.value, self.linear.clock.lag
+        if issued.local_unit:
+            boosted, target = issued.local_booster, self._local_error(issued, y)
+        before = y.weight * self.linear.loss.value(boosted.base.data, target)
+        after = y.weight * self.linear.loss.value(boosted.raw.data, target)
+        self.schedule.update(before, after, lag)
+        self.reservoir.slowdown = slowdown_after(self.schedule.rows)
+        if self._horizon_forest is not None:
+            self._horizon_forest.slowdown = self.reservoir.slowdown
+        for forest in self._window_forests:
+            (<Forest>forest).slowdown = self.schedule.of_windows(lag)
+        return 0
+
+    cdef inline double _local_error(self, BoostedOutput issued, WeightedTarget y) noexcept:
+        error = (y.value - issued.linear.answer[0]) / issued.local_unit
+        return clip(error, -MAX_LOCAL_ERROR, MAX_LOCAL_ERROR)
 
     cdef inline int _update_boosters(
         self, TaskState task, BoostedOutput issued, WeightedTarget y
@@ -298,12 +346,38 @@ cdef class BoostedModel(Model):
             (self.blend if task is None else self.task_blend).update(issued.blend, y, lag)
             return self.booster.update(issued.booster, y, lag)
         # The stream's idea of an outlier does not apply to this task.
-        error = (y.value - issued.linear.answer[0]) / issued.local_unit
-        self._local_y.value = clip(error, -MAX_LOCAL_ERROR, MAX_LOCAL_ERROR)
+        self._local_y.value = self._local_error(issued, y)
         self._local_y.weight = y.unfiltered_weight
         ratio = y.unfiltered_weight / max(y.weight, 1e-300)
         self._local_y.absolute_weight = y.absolute_weight * ratio
         return self.local_booster.update(issued.local_booster, self._local_y, lag)
+
+    cdef inline int _update_recent(
+        self, BoostedOutput latest, BoostedOutput issued, WeightedTarget y
+    ) except -1:
+        cdef double[3] losses
+        cdef Loss loss = self.linear.loss
+        for k in range(3):
+            losses[k] = y.weight * loss.value(loss.column(issued.blend.experts, BASE + k), y.value)
+        in_use = losses[1 if self.recent is None else 2]
+        if self.breaks.update(losses[0], in_use, losses[1], self.linear.clock.lag):
+            self._replace_recent(self.new_recent_forest())
+        elif self.recent is not None and self.breaks.has_passed():
+            del self._later_forests["recent"]
+            self._replace_recent(None)
+        elif self.recent is not None:
+            self.recent.slowdown = slowdown_after(self.breaks.rows)
+            self.recent.update(latest.row, None, latest.recent, issued.blend.base, y)
+        return 0
+
+    cpdef Forest new_recent_forest(self):
+        return self.new_forest("recent", self._params.reservoir, self._params.max_rows, [])
+
+    cdef int _replace_recent(self, Forest forest) except -1:
+        self.recent = forest
+        self.blend.stacker.reset_covariance()
+        self.task_blend.stacker.reset_covariance()
+        return 0
 
     cdef inline int _update_reservoir(
         self, FeatureVector x, BoostedOutput latest, WeightedTarget y
@@ -318,12 +392,9 @@ cdef class BoostedModel(Model):
 
     cpdef int open_columns(self) except -1:
         """Tell the forests which columns and bins have changed hands."""
-        forests = [(self.reservoir, 0), *[(forest, N_CONTEXT) for forest in self._window_forests]]
-        if self._horizon_forest is not None:
-            forests.append((self._horizon_forest, N_HISTORY_COLUMNS))
-        for forest, first in forests:
+        for forest, first in self._forests():
             for column, is_category, past, number in self.columns.opened:
-                forest.open_column(first + column, is_category, past, 0 if first else number)
+                forest.open_column(first + column, is_category, past, number)
             for column, level in self.columns.evicted:
                 forest.store.forget(first + column, level)
         self.columns.opened.clear()

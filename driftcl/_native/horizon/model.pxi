@@ -168,6 +168,10 @@ cdef class HorizonModel:
     cdef inline PyObject* _blend(self, bint is_late) noexcept nogil:
         return <PyObject*>self.late_blend if is_late else <PyObject*>self.prompt_blend
 
+    cdef inline double trust(self, HorizonOutput out, bint is_late) noexcept nogil:
+        """How far what was learnt from issued predictions holds at this row's age."""
+        return 1.0 if (<AgeBlend>self._blend(is_late)).is_tested(out.elapsed) else out.weight
+
     cdef inline double tested_age(self, HorizonOutput out, bint is_late) noexcept nogil:
         """The age that the errors of issued predictions stand for, or 0 if this row is unlike them.
 
@@ -224,10 +228,10 @@ cdef class HorizonModel:
         return min(self.stream.time(nearest), latest) if nearest else older
 
     cdef void predict_issued(
-        self, double time, TaskState task, Output issued, HorizonOutput out
+        self, double time, TaskState task, Output issued, bint is_in_batch, HorizonOutput out
     ) noexcept:
         """As it was predicted, where labels are late."""
-        origin = self._issued_origin()
+        origin = self._delayed_time() if is_in_batch else self._issued_origin()
         out.elapsed = time - origin
         self._predict(time, origin, task, issued, issued.answer, True, True, out)
 

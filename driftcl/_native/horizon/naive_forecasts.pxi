@@ -42,6 +42,7 @@ cdef const Py_ssize_t LONG_RUN = 1024
 cdef const Py_ssize_t PLAIN_CYCLE = 13  # entries, where no season has between 4 and 48
 cdef const double RATIO_OFFSET = 0.05  # of the usual expected value, so that zeros can be divided
 cdef const double MAX_RATIO = 8.0
+cdef const double MAX_SLOPE = 2.0  # times the series' usual one, so that no surprise is scaled up
 cdef const double FIXED_LABEL_ODDS = 300.0  # against, before the lags are seen
 cdef const double FIRST_SEARCH = 12.0
 cdef const double MAX_SEARCH_GAP = 1024.0
@@ -146,6 +147,10 @@ cdef void find_spans(
             spans.phases[s] = min((time - origin) / length - nearest + 1.0, 1.0)
 
 
+cdef struct Scaling:
+    double offset, max_slope
+
+
 cdef void naive_forecasts(
     LabelHistory history,
     HistorySpans* spans,
@@ -159,12 +164,15 @@ cdef void naive_forecasts(
 
     The history's expected values are in units of `scale`.
     """
-    offset = RATIO_OFFSET * fabs(scale * history.expected(spans.windows[N_WINDOWS - 1], output))
+    cdef Scaling scaling
+    usual = fabs(scale * history.expected(spans.windows[N_WINDOWS - 1], output))
+    size = fabs(history.label(spans.windows[N_WINDOWS - 1], output))
+    scaling = Scaling(RATIO_OFFSET * usual, MAX_SLOPE * size / usual if usual else INFINITY)
     for k in range(<Py_ssize_t>N_WINDOWS):
         label = forecasts[k] = history.label(spans.windows[k], output)
         past = scale * history.expected(spans.windows[k], output)
         forecasts[N_WINDOWS + k] = label + expected - past
-        forecasts[2 * N_WINDOWS + k] = by_ratio(label, expected, past, offset)
+        forecasts[2 * N_WINDOWS + k] = by_ratio(label, expected, past, scaling)
     last, level, end = forecasts[0], forecasts[<int>LAST_CYCLE], spans.windows[0].end
     earlier = history.last_labels(max(end - cycle, 0), 1, output)
     forecasts[<int>EXPECTED] = expected
@@ -181,7 +189,7 @@ cdef void naive_forecasts(
             past = scale * history.expected(spans.lags[s][k], output)
             n, labels, pasts = n + 1.0, labels + label, pasts + past
             if n == 1:
-                own.lag, own.lag_by_ratio = label, by_ratio(label, expected, past, offset)
+                own.lag, own.lag_by_ratio = label, by_ratio(label, expected, past, scaling)
             if origin == 0:
                 continue
             before = history.last_labels(spans.ends[s][k + 1], 1, output)
@@ -192,21 +200,25 @@ cdef void naive_forecasts(
             steps += label - before - spans.phases[s] * (after - before)
             if n_steps == 1:
                 own.lag_from_last = last + from_last
-                own.lag_from_level = by_ratio(label, level, past_level, offset)
+                own.lag_from_level = by_ratio(label, level, past_level, Scaling(scaling.offset, INFINITY))
         if n:
             own.mean, own.mean_by_difference = labels / n, expected + (labels - pasts) / n
-            own.mean_by_ratio = by_ratio(labels / n, expected, pasts / n, offset)
+            own.mean_by_ratio = by_ratio(labels / n, expected, pasts / n, scaling)
         if n_steps:
             own.mean_from_last, own.step = last + from_last / n_steps, last + steps / n_steps
             own.mean_from_level = level + from_level / n_steps
 
 
 cdef inline double by_ratio(
-    double label, double expected, double past, double offset
+    double label, double expected, double past, Scaling scaling
 ) noexcept nogil:
     """A past label, scaled by how much more is expected now than was then."""
-    now, then = max(expected, 0.0) + offset, max(past, 0.0) + offset
-    return label * min(now / then, MAX_RATIO) if then > 0 else label
+    now, then = max(expected, 0.0) + scaling.offset, max(past, 0.0) + scaling.offset
+    if not then > 0:
+        return label
+    if now > then and label > scaling.max_slope * then:
+        return label + scaling.max_slope * (min(now, MAX_RATIO * then) - then)
+    return label * min(now / then, MAX_RATIO)
 
 
 cdef struct FixedLabel:

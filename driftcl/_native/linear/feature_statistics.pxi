@@ -15,6 +15,11 @@ cdef struct FeatureStats:
     double outliers  # a decaying count of values beyond the bounds
     double trial_end  # until this count, a constant's first change may prove to be an outlier
     double is_continuous  # a value has fallen strictly inside its range
+    # A value that only repeats the `last` is no news of the range, as when a column of averages is
+    # updated once a night. Changes are counted since the recent range began.
+    double last
+    double repeats
+    double recent_changes
 
 
 # What observing a value returns: one of these, or else the old range over the new.
@@ -168,7 +173,7 @@ cdef class FeatureStatistics:
         elif margin == 0 or not (stats.is_never_zero or stats.seen >= STEADY_SHARE * self.rows):
             margin = max(stats.high, 0.0) - min(stats.low, 0.0)
             margin = sqrt(self._likely_square(stats, margin * margin))
-        margin *= 1.0 + EARLY_MARGIN / (stats.count * stats.count)
+        margin *= 1.0 + EARLY_MARGIN / (n_values(stats) * n_values(stats))
         stats.lower_bound, stats.upper_bound = stats.low - margin, stats.high + margin
 
     cdef bint review(self, Py_ssize_t feature) except -1:
@@ -177,7 +182,8 @@ cdef class FeatureStatistics:
         stats = self.of(feature)
         count = <long long>stats.count
         is_due = count <= max(UNIT_PERIOD, stats.trial_end) or count & (UNIT_PERIOD - 1) == 0
-        cdef bint has_shrunk = is_due and narrow_range(stats)
+        cdef bint has_shrunk = is_due and stats.recent_changes >= MIN_VALUES_FOR_SCALE
+        has_shrunk = has_shrunk and narrow_range(stats)
         cdef bint is_far = 0 < stats.high - stats.low < max(stats.low, -stats.high)
         cdef bint is_newly_far = is_far and not stats.is_never_zero and self._is_steady(stats)
         if is_newly_far or (stats.is_never_zero and not is_far):
@@ -223,7 +229,7 @@ cdef class FeatureStatistics:
         It must take many values. If it is often zero it may be a count, whose tail is long.
         """
         stats = self.of(feature)
-        if not stats.is_continuous or stats.count < MIN_VALUES_FOR_SCALE:
+        if not stats.is_continuous or n_values(stats) < MIN_VALUES_FOR_SCALE:
             return False
         return self._is_steady(stats) or excess > SPARSE_OUTLIER_RANGES * (stats.high - stats.low)
 
@@ -307,13 +313,21 @@ cdef inline void count_value(FeatureStats* stats, double value) noexcept nogil:
     stats.recent_high = max(stats.recent_high, value)
     if stats.is_continuous <= 0 and stats.low < value < stats.high:
         stats.is_continuous = 1.0
+    if value != stats.last:
+        stats.last, stats.recent_changes = value, stats.recent_changes + 1.0
+    elif stats.is_continuous or value != floor(value):
+        stats.repeats += 1.0
+
+
+cdef inline double n_values(FeatureStats* stats) noexcept nogil:
+    return max(stats.count - stats.repeats, 1.0)
 
 
 cdef bint narrow_range(FeatureStats* stats) noexcept:
     """Take the range of the recent values if it is on a far finer scale, and say so."""
     cdef bint has_new_unit
     low, high = stats.recent_low, stats.recent_high
-    stats.recent_low, stats.recent_high = UNBOUNDED, -UNBOUNDED
+    stats.recent_low, stats.recent_high, stats.recent_changes = UNBOUNDED, -UNBOUNDED, 0.0
     has_new_unit = UNIT_CHANGE * max(high, -low) < sqrt(stats.variance + stats.mean * stats.mean)
     cdef bint was_outlier = FIRST_CHANGE_RATIO * (high - low) < stats.high - stats.low
     if not (low < high and (has_new_unit or (was_outlier and stats.count <= stats.trial_end))):

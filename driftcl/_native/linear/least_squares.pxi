@@ -18,6 +18,7 @@ cdef const double MAX_GROWTH_EFFECT = 5.0  # on a score, of a value that widens 
 cdef const double MULTICLASS_INFORMATION_SHARE = 0.5
 cdef const double CLASS_PRIOR_INFORMATION = 4.0  # that a class has before any row
 cdef const double MIN_VARIANCE_KEPT = 1e-6  # of a sparse feature's, since zero means not yet set
+cdef const double LONG_RUN_OF_VALUES = 32.0
 PRIOR_VISITS = {"month": 1.0, "day": 3.0}
 
 
@@ -31,7 +32,7 @@ cdef class LeastSquares:
 
     cdef readonly DelayedTable weights
     cdef readonly Covariance covariance
-    cdef readonly Table sparse_variances, class_information
+    cdef readonly Table sparse_variances, class_information, run_precisions
     cdef readonly ClassReplay replay
     cdef readonly UpdateDirection direction
     cdef public double total_weight, total_information
@@ -56,6 +57,7 @@ cdef class LeastSquares:
         self.sparse_variances, self.class_information = Table(), Table(2)
         self.direction, self._is_day, self._calendar_levels = UpdateDirection(), Indices(), {}
         self._residuals, self._gain, self._offsets = Table(), Table(), Table()
+        self.run_precisions = Table()
         if not loss.is_regression:
             self.replay, self._replayed = ClassReplay(), FeatureVector()
             self._replayed_raw, self._replayed_direction = Table(), UpdateDirection()
@@ -64,6 +66,7 @@ cdef class LeastSquares:
         n_outputs = self._loss.n_outputs
         self.weights.reserve(n_features)
         self.sparse_variances.reserve(n_features)
+        self.run_precisions.reserve(n_features)
         self._is_day.reserve(n_features)
         for feature in range(self._n_features, n_features):
             if self._preprocessor.reader.kinds[feature] is FeatureKind.CALENDAR:
@@ -120,6 +123,8 @@ cdef class LeastSquares:
         self._step(x, raw, y.value + y.deferred_error, y.absolute_weight, self.direction)
         if self.replay is None:
             return 0
+        if fmod(self._statistics.rows, LONG_RUN_OF_VALUES) == 0:
+            self._regularize_runs(x)
         self.replay.offer(x, <Py_ssize_t>y.value, y.absolute_weight)
         for number in range(self.replay.n_replays()):
             example = self.replay.draw(number)
@@ -283,20 +288,44 @@ cdef class LeastSquares:
         position, n = self._preprocessor.positions.data[feature], self.weights.width
         if self._loss.is_regression or not position:
             return 0
-        # The extra precision enters as a measurement that the weight is zero.
+        # Nor may the growth alone saturate the scores, which would leave no curvature to learn by.
+        offset = x.values.data[position] - self._preprocessor.moments.means[position]
+        weights, effect = self.weights.row(feature), 0.0
+        for o in range(n):
+            effect = max(effect, fabs(offset * weights[o]))
+        growth = self._preprocessor.scales.data[position] * (1.0 - factor * factor)
+        most = max(factor, MAX_GROWTH_EFFECT / (effect + 1e-300))
+        return self._observe_zero(x, position, self._prior_for(x) / growth, most)
+
+    cdef int _regularize_runs(self, FeatureVector x) except -1:
+        """Give a number that keeps each value for many rows a prior worth one such run.
+
+        The rows of a run share their errors, so a few runs would be fitted as if they were many.
+        """
+        cdef Moments moments = self._preprocessor.moments
+        for position in range(1, x.n_dense):
+            feature = x.indices.data[position]
+            run = self._statistics.of(feature).count / n_values(self._statistics.of(feature))
+            if run > LONG_RUN_OF_VALUES:
+                precision = run * moments.variances[position] / self.direction.rate
+                added = precision - self.run_precisions.data[feature]
+                if added > 0.3 * precision > 0:
+                    self.run_precisions.data[feature] = precision
+                    self._observe_zero(x, position, 1.0 / added, 1.0)
+        return 0
+
+    cdef int _observe_zero(
+        self, FeatureVector x, Py_ssize_t position, double noise, double most
+    ) except -1:
+        """Add to a prior, as a measurement that a weight is zero. At `most` this share is kept."""
         cdef Table unit = Table(x.n_dense)
         unit.data[position] = 1.0
-        growth = self._preprocessor.scales.data[position] * (1.0 - factor * factor)
-        noise, variance = self._prior_for(x) / growth, self.covariance.project(unit)
+        variance = self.covariance.project(unit)
         if not variance > 0:
             return 0
         self.covariance.observe(noise)
-        # Nor may the growth alone saturate the scores, which would leave no curvature to learn by.
-        offset = x.values.data[position] - self._preprocessor.moments.means[position]
-        weights, step, effect = self.weights.row(feature), self._residuals.data, 0.0
-        for o in range(n):
-            effect = max(effect, fabs(offset * weights[o]))
-        kept = min(noise / (noise + variance), max(factor, MAX_GROWTH_EFFECT / (effect + 1e-300)))
+        n, step, kept = self.weights.width, self._residuals.data, min(noise / (noise + variance), most)
+        weights = self.weights.row(x.indices.data[position])
         for o in range(n):
             step[o] = (kept - 1.0) * weights[o] / variance
         gain = self.covariance.gain.data

@@ -99,6 +99,12 @@ cdef class Loss:
         class_probabilities(raw, self.n_outputs, self._probabilities.data)
         return max(best, first) - (raw[label - 1] if label else first)
 
+    cdef double value(self, const double* raw, double target) noexcept nogil:
+        if self.is_regression:
+            return min(fabs(target - raw[0]), MAX_ERROR) ** 2
+        class_probabilities(raw, self.n_outputs, self._probabilities.data)
+        return -log(self._probabilities.data[<Py_ssize_t>target])
+
     cdef void gradients(
         self, Corrections each, Py_ssize_t n, double target, double* gradients, double* hessians
     ) noexcept nogil:

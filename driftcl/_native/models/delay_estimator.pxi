@@ -53,12 +53,14 @@ cdef class DelayEstimator:
     labels end the present estimate: a `prompt_run` or a `late_run` clears the `ages`, an
     `unrecognised` run turns to counting, and an `unpredicted` run makes the delay unknown. What
     still waits after a prompt run, `passed_over`, is written off as what-if rows, unless `second`
-    finds that those come back. `n_asked` counts the rows predicted since the last label.
+    finds that those come back. `n_asked` counts the rows predicted since the last label, and
+    `run_length` the labels since a prediction. Where whole batches are predicted and then learnt,
+    the one that is being learnt has a `batch_size`.
     """
 
     cdef public double delay, clock, backlog, prompt_run, late_run, unrecognised, unpredicted
     cdef public double passed_over, first_key, last_key, last_time, repeated_calls, learnt_key
-    cdef public double n_asked
+    cdef public double n_asked, run_length, batch_size
     cdef public bint is_known, asks_once
     cdef public SecondPredictions second
     cdef readonly bint is_steady
@@ -94,6 +96,9 @@ cdef class DelayEstimator:
 
     cpdef bint learnt(self, RowSketch row, double task) except -1:
         """Take in a label. Return whether its row may have been predicted."""
+        if self.n_asked:
+            self._start_run()
+        self.run_length += 1.0
         age = self._age(row, task)
         if age < 0:
             self.unrecognised += 1.0
@@ -114,6 +119,16 @@ cdef class DelayEstimator:
         self.first_key, self.n_asked, self.learnt_key = 0.0, 0.0, row.key + task
         self.projections.data[2], self.projections.data[3] = row.first, row.second
         return was_predicted
+
+    cdef inline void _start_run(self) noexcept:
+        """At a delay longer than the last run of labels, batches overlap."""
+        cdef bint is_long = min(self.n_asked, self.run_length) > MAX_LIVE_PREDICTIONS
+        cdef bint is_batch = is_long and self.is_known and 1 <= self.delay <= self.run_length
+        self.batch_size = self.n_asked if is_batch else 0.0
+        self.run_length = 0.0
+
+    cdef inline bint is_in_batch(self) noexcept:
+        return 0 < self.run_length <= self.batch_size
 
     cdef double _age(self, RowSketch row, double task) except? -2.0:
         """The age of a row that is recognised, or −1. It may have been predicted with no task."""

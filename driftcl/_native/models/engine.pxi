@@ -29,12 +29,14 @@ cdef class ModelEngine(ModelPredictor):
         if self.params.trees is not None:
             self.model = BoostedModel(self.linear, self.reader, self.params)
         self.monitor, self.horizon = ModelMonitor(self.linear, self.reader), None
+        self.ids = IdModel(self.model, self.linear, self.reader, self.params)
         self.floor = None if self.labels is None else ProbabilityFloor()
         self.resize()
 
     cpdef int resize(self) except -1:
         self._version += 1
         self.model.resize(len(self.label_names))
+        self.ids.resize()
         if self.floor is not None:
             self.floor.counts.reserve(len(self.label_names))
         return 0 if self.horizon is None else self.horizon.resize()
@@ -111,6 +113,7 @@ cdef class ModelEngine(ModelPredictor):
         if has_time and self.horizon is None:
             self.horizon = self.new_horizon_model()
         self._follow_delay()
+        self.ids.start_row()
         y.value, y.weight, y.robust_weight = target, weight, self._observe(workspace, task)
 
         self._was_cached = self._predict(workspace, task)
@@ -122,6 +125,11 @@ cdef class ModelEngine(ModelPredictor):
         cdef Output issued = self._predict_issued(workspace, task, has_time)
         if issued is not latest and not self._knows_delay():
             self._limit_delay(task)
+        if not y.is_repeat:
+            self.ids.columns.read(workspace.row, task_id, workspace.ids.ids.data)
+            workspace.answer = self.ids.predict_issued(
+                workspace.time, task, issued, workspace.answer, workspace.ids
+            )
 
         self.model.update(x, task, latest, issued, y)
         if y.is_repeat:
@@ -131,7 +139,7 @@ cdef class ModelEngine(ModelPredictor):
             self._learn_horizon(workspace, task, issued)
         if not self._knows_delay() and issued is not latest:
             self.model.update_spares(latest, y)
-        return 0
+        return self.ids.update(workspace.time, workspace.ids, y)
 
     cdef inline void _follow_delay(self) noexcept:
         cdef bint is_late = self.delay() > 0 or not self._knows_delay()
@@ -164,7 +172,11 @@ cdef class ModelEngine(ModelPredictor):
         # Such errors do not come in runs, so a prompt prediction flatters no tracker.
         cdef NoiseVariance noise = linear.ensemble.combiner.noise
         cdef bint is_rare = self.is_late and noise.noise_scale() < RARE_TARGETS
-        linear.clock.tick(0.0 if is_rare else self.delay())
+        cdef bint is_in_batch = self.is_auto and self.delay_estimator.is_in_batch() and not is_rare
+        if is_in_batch:
+            linear.clock.tick_in_batch(self.delay(), self.delay_estimator.run_length == 1)
+        else:
+            linear.clock.tick(0.0 if is_rare else self.delay())
         if linear.clock.epoch:
             workspace.fit_issued()
             issued = workspace.issued
@@ -176,7 +188,8 @@ cdef class ModelEngine(ModelPredictor):
             if not self.is_late:
                 self._predict_horizon(workspace, task)
             elif self._knows_delay():
-                self.horizon.predict_issued(workspace.time, task, issued, workspace.horizon)
+                time = workspace.time
+                self.horizon.predict_issued(time, task, issued, is_in_batch, workspace.horizon)
                 workspace.answer = workspace.horizon.answer.data
         return issued
 
@@ -195,6 +208,8 @@ cdef class ModelEngine(ModelPredictor):
         if task is not None and task.monitor is None:
             task.monitor = self.monitor.new_task()
         predictions = predictions_of(workspace.latest, issued, workspace.answer)
+        if task is None:
+            predictions.present = predictions.answer
         own = None if task is None else task.monitor
         return self.monitor.update(workspace.x, own, predictions, y)
 

@@ -6,7 +6,8 @@ cdef class ModelPredictor(Engine):
     """The half of `ModelEngine` that predicts. It writes only to workspaces and the estimator.
 
     A row passes through the `model`, which is `linear` or a boosted model that holds it. Once a row
-    has had a time, the `horizon` model follows that. For classes the `floor` comes last.
+    has had a time, the `horizon` model follows that. Then come the `ids`, and for classes the
+    `floor`.
 
     The first rows are kept in `first_rows`, which is None once the model is warm. `delay` is a
     number of rows, unless it `is_auto`. At a delay of zero the estimator only serves to warn, once,
@@ -17,6 +18,7 @@ cdef class ModelPredictor(Engine):
     cdef readonly Model model
     cdef readonly LinearModel linear
     cdef public HorizonModel horizon
+    cdef readonly IdModel ids
     cdef readonly ProbabilityFloor floor
     cdef readonly Monitor monitor
     cdef readonly TimeReader times
@@ -67,6 +69,7 @@ cdef class ModelPredictor(Engine):
         self._transform(own, task)
         if task_id is not SHARED_TASK:
             self._note_prediction(own, task)
+            self.ids.columns.read(own.row, task_id, own.ids.ids.data)
         if own.probabilities is not None:
             return self._find_quantiles(own, task, task_id is SHARED_TASK)
         if task_id is SHARED_TASK:
@@ -74,14 +77,14 @@ cdef class ModelPredictor(Engine):
             self.model.predict_shared(own.x, False, own.latest)
         else:
             self._predict(own, task)
-            self._predict_horizon(own, task)
+            self._predict_answer(own, task)
         self._write_scores(own, task_id is SHARED_TASK, len(self.label_names))
         return 0
 
     @cython.final
     cdef inline int _transform(self, ModelWorkspace workspace, TaskState task) except -1:
         """Make the workspace's row its vector."""
-        workspace.fit(self.model, self.linear, self.horizon, workspace.row.size)
+        workspace.fit(self.model, self.linear, self.horizon, self.ids, workspace.row.size)
         workspace.x, workspace.previous_x = workspace.previous_x, workspace.x
         self._transform_values(
             workspace,
@@ -135,6 +138,17 @@ cdef class ModelPredictor(Engine):
         workspace.answer = workspace.horizon.answer.data
 
     @cython.final
+    cdef inline void _predict_answer(self, ModelWorkspace workspace, TaskState task) noexcept nogil:
+        """The stages after the model. The row's ids must have been read."""
+        self._predict_horizon(workspace, task)
+        trust, time = 1.0, workspace.time
+        if self.horizon is not None and time == time:
+            trust = self.horizon.trust(workspace.horizon, self.is_late)
+        workspace.answer = self.ids.predict(
+            time, task, workspace.latest, workspace.answer, trust, workspace.ids
+        )
+
+    @cython.final
     cdef inline void _write_scores(
         self, ModelWorkspace workspace, bint is_shared, Py_ssize_t n_classes
     ) noexcept nogil:
@@ -165,18 +179,19 @@ cdef class ModelPredictor(Engine):
         self, Workspace workspace, BatchReader rows, list task_ids, Table scores
     ) except -1:
         cdef ModelWorkspace own = <ModelWorkspace>workspace
-        cdef RowBlock block = RowBlock()
+        cdef RowBlock block = RowBlock(self.ids.columns.size)
         cdef Py_ssize_t n_classes = len(self.label_names)
         if own.probabilities is not None:
             return Engine.score_rows(self, own, rows, task_ids, scores)
         for i in range(rows.size):
             rows.read(i, False)
             task, own.time = self.linear.tasks.find(task_ids[i]), self.times.read(own.row)
+            block.append(own.row, own.time, task, task_ids[i] is SHARED_TASK)
             if task_ids[i] is not SHARED_TASK:
                 self._note_prediction(own, task)
-            block.append(own.row, own.time, task, task_ids[i] is SHARED_TASK)
+                self.ids.columns.read(own.row, task_ids[i], block.ids.row(block.size - 1))
             if block.is_full() or i + 1 == rows.size:
-                own.fit(self.model, self.linear, self.horizon, block.longest)
+                own.fit(self.model, self.linear, self.horizon, self.ids, block.longest)
                 own.version = -1
                 with nogil:
                     self._score_block(own, block, n_classes, scores, i + 1 - block.size)
@@ -202,7 +217,8 @@ cdef class ModelPredictor(Engine):
             else:
                 self.model.predict(workspace.x, <TaskState>task, False, workspace.latest)
                 workspace.time, workspace.horizon_time = block.times.data[i], NAN
-                self._predict_horizon(workspace, <TaskState>task)
+                copy(workspace.ids.ids.data, block.ids.row(i), block.ids.width)
+                self._predict_answer(workspace, <TaskState>task)
             self._write_scores(workspace, block.is_shared.data[i], n_classes)
             for j in range(scores.width):
                 scores.row(first + i)[j] = workspace.scores.data[j]
@@ -226,7 +242,10 @@ cdef class ModelPredictor(Engine):
     ) except -1:
         cdef HorizonOutput ahead = workspace.horizon
         self._predict(workspace, task)
-        self._predict_horizon(workspace, task)
+        if is_shared:
+            workspace.answer = workspace.latest.answer
+        else:
+            self._predict_answer(workspace, task)
         predictions = predictions_of(workspace.latest, workspace.latest, workspace.answer)
         cdef bint has_time = self.horizon is not None and workspace.time == workspace.time
         age = tested_age = 0.0
@@ -262,11 +281,12 @@ cdef class ModelPredictor(Engine):
         workspace.time = self.times.read(workspace.row)
         self._transform(workspace, task)
         self._predict(workspace, task)
-        self._predict_horizon(workspace, task)
+        self.ids.columns.read(workspace.row, None if task is None else task_id, workspace.ids.ids.data)
+        self._predict_answer(workspace, task)
         return workspace
 
     def raw_prediction(self, ModelWorkspace workspace, task_id):
-        """The model's outputs for the workspace's vector, before the horizon and the floor."""
+        """The model's outputs for the workspace's vector, before the later stages."""
         cdef Table raw = Table(1, self.linear.loss.n_outputs)
         self._raw_prediction(workspace, task_id, raw.data)
         return raw.flat
@@ -288,7 +308,7 @@ cdef class ModelPredictor(Engine):
         """An array of [probe, output]. Each probe is a row with one value, which is not clipped."""
         cdef Table raw = Table(len(features), self.linear.loss.n_outputs)
         cdef FeatureVector x = workspace.x
-        workspace.fit(self.model, self.linear, self.horizon, 1)
+        workspace.fit(self.model, self.linear, self.horizon, self.ids, 1)
         for i in range(len(features)):
             if not 0 <= features[i] < self.linear.n_features:
                 raise IndexError(f"there is no feature {features[i]}")

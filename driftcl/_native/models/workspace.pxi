@@ -10,12 +10,13 @@ cdef class ModelWorkspace(Workspace):
 
     A row is usually learnt just after it is predicted, so `latest` is kept. It holds for the same
     `x`, `task` and `version` of the model, and `horizon` if the row's `time` is also the same.
-    `answer` is the raw prediction of the later of the two.
+    `answer` is the raw prediction of the last stage that had anything to add.
     """
 
     cdef readonly FeatureVector x
     cdef readonly Output latest, issued
     cdef readonly HorizonOutput horizon
+    cdef readonly IdOutput ids
     cdef const double* answer
     cdef double time, horizon_time
     cdef HorizonModel _horizon_model
@@ -24,6 +25,7 @@ cdef class ModelWorkspace(Workspace):
     cdef TaskState task
     cdef long long version
     cdef Model _model
+    cdef Forest _long_forest
     cdef Py_ssize_t _n_outputs, _room
     cdef tuple probabilities  # while quantiles are asked for
     cdef object monitor_workspace
@@ -33,14 +35,21 @@ cdef class ModelWorkspace(Workspace):
         self.marks = Indices()
 
     cdef inline int fit(
-        self, Model model, LinearModel linear, HorizonModel horizon, Py_ssize_t n_values
+        self,
+        Model model,
+        LinearModel linear,
+        HorizonModel horizon,
+        IdModel ids,
+        Py_ssize_t n_values,
     ) except -1:
         """Make room for a forward pass of this model, on a row with this many values."""
         if model is not self._model or linear.loss.n_outputs != self._n_outputs:
             self._model, self._n_outputs, self._room = model, linear.loss.n_outputs, 0
             self.latest, self.issued, self.version = model.new_output(), None, -1
             self.x, self.previous_x, self.monitor_workspace = FeatureVector(), FeatureVector(), None
-            self._horizon_model = None
+            self._horizon_model = self.ids = None
+        if self.ids is None or ids.forest is not self._long_forest:
+            self.ids, self._long_forest = IdOutput(self._n_outputs, ids), ids.forest
         if horizon is not self._horizon_model:
             self._horizon_model, self.version = horizon, -1
             self.horizon = None if horizon is None else HorizonOutput(self._n_outputs, horizon)
@@ -78,10 +87,11 @@ cdef class RowBlock:
 
     cdef Py_ssize_t size, longest
     cdef Indices indices, ends, is_shared
-    cdef Table values, times
+    cdef Table values, times, ids
     cdef list tasks
 
-    def __init__(self):
+    def __init__(self, Py_ssize_t n_id_columns):
+        self.ids = Table(1, n_id_columns)
         self.indices, self.values, self.tasks = Indices(), Table(), []
         self.ends, self.is_shared, self.times = Indices(2), Indices(), Table()
 
@@ -98,6 +108,7 @@ cdef class RowBlock:
             self.ends.reserve(len(self.tasks) + 1)
             self.is_shared.reserve(len(self.tasks))
             self.times.reserve(len(self.tasks))
+            self.ids.reserve(len(self.tasks))
         memcpy(self.indices.data + start, row.indices.data, row.size * sizeof(Py_ssize_t))
         memcpy(self.values.data + start, row.values.data, row.size * sizeof(double))
         self.tasks[self.size], self.is_shared.data[self.size] = task, is_shared

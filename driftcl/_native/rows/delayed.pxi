@@ -34,6 +34,16 @@ cdef class DelayClock:
             self.rows_in_epoch = 0.0
         self.epoch = self.last_epoch
 
+    cpdef void tick_in_batch(self, double delay, bint is_first) noexcept:
+        """Move on among rows that were all predicted just before the first of them is learnt.
+
+        The batch is one epoch, whose old weights are exactly those that made the predictions.
+        """
+        if is_first:
+            self.lag = 0.0
+        self.rows_in_epoch = -1.0
+        self.tick(delay)
+
     cpdef void note_scale_growth(self) noexcept:
         """Record that a feature's scale has grown in the row that is about to be learnt.
 

@@ -24,10 +24,12 @@ cdef class BatchReader:
             return
         if reader.takes_strings:  # a column of numbers may hold the levels of a category
             batch.keep_exact()
+        if batch.cells is not None and batch.size:
+            self._keys, self._columns = batch.columns, list(map(_as_column, batch.cells))
         row.categorical, first_values = batch.categories, {}
         for i in range(self.size):
             try:
-                reader.read(batch.row(i), row)
+                self._read_row(i)
                 if row.unknown:
                     reader.check_types(row, first_values)
             except (TypeError, ValueError) as error:
@@ -42,12 +44,25 @@ cdef class BatchReader:
             values = <double*>self._block.cells + (i - self._block_start) * self._block.width
             if self._reader.read_bound(values, self._row) or not is_learning:
                 return 0
-        self._reader.read(self._batch.row(i), self._row)
+        self._read_row(i)
         if is_learning:
             self._reader.add_unknown(self._row)
             if self._is_matrix:
                 self._reader.bind(self._batch.columns, self._row)
         return 0
+
+    cdef int _read_row(self, Py_ssize_t i) except -1:
+        if self._columns is None:
+            return self._reader.read(self._batch.row(i), self._row)
+        return self._reader.read_cells(self._keys, self._columns, i, self._row)
+
+
+def _as_column(cells):
+    if type(cells) is list:
+        return cells
+    cdef Buffer column = Buffer(1, 1, float)
+    column._adopt(cells[:, None])
+    return column
 
 
 cdef class Engine:
@@ -178,8 +193,8 @@ cdef class Engine:
         finally:
             self.end(workspace, False)
 
-    def learn_many(self, batch, y, w, task):
-        """Return a regression's targets, as they were read."""
+    def learn_many(self, batch, y, w, task, report=None):
+        """Return a regression's targets as read. `report` is told how many more rows are done."""
         cdef Workspace workspace = self.begin(True)
         cdef Table numbers = Table(batch.size, 2)
         cdef BatchReader rows
@@ -196,6 +211,8 @@ cdef class Engine:
                     self.update(workspace, target, weight, tasks[i])
                 if i % ROWS_BETWEEN_READERS == 0:
                     self.lock.let_readers_in()
+                    if report is not None and i:
+                        report(ROWS_BETWEEN_READERS)
             self.notices.emit()
             return numbers.array[: batch.size, 0]
         finally:

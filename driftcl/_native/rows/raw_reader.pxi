@@ -142,6 +142,8 @@ cdef int read_level(
     index = None if column is None else column.members.get(level)
     if index is not None:
         return row.append(index, 1.0)
+    if column is not None and len(column.members) >= TRUSTED_LEVELS:
+        row.unindexed.append((column.when_missing[0], 1 + (hash_text(0, level) >> 12)))
     # Polars has only strings for levels, so there the level 2 is "2".
     if not is_declared and row.categorical and path in row.categorical:
         is_declared = _levels.reads_as_number(level)

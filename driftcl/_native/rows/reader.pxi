@@ -15,11 +15,12 @@ cdef class Row:
 
     `unknown` lists the values that have no index yet. `categorical` has the paths of the features
     that the row's frame declares to be categories. `times` has each date in seconds, by its name.
+    `unindexed` has (a feature of its column, its hash) for each new level among very many.
     """
 
     def __init__(self):
         self.indices, self.values = Indices(16), Table(16)
-        self.unknown, self.categorical, self.times = [], NO_PATHS, {}
+        self.unknown, self.unindexed, self.categorical, self.times = [], [], NO_PATHS, {}
         # Rows mostly repeat their keys in order, and an identity test beats a look-up.
         self._last_keys, self._last_indices = [], Indices(16)
         self._lookups, self._column_indices = Indices(), Indices()
@@ -36,6 +37,22 @@ cdef class Row:
         self.indices.data[self.size], self.values.data[self.size] = index, value
         self.size += 1
         return 0
+
+
+cdef inline int start_row(Row row, Py_ssize_t n_items) except -1:
+    cdef list last_keys = row._last_keys
+    row.size, row._n_items = 0, n_items
+    if row.unknown:
+        row.unknown = []
+    if row.unindexed:
+        row.unindexed = []
+    if row.times:
+        row.times.clear()
+    if n_items > len(last_keys):
+        row.reserve(n_items)
+        row._last_indices.reserve(n_items)
+        last_keys.extend([last_keys] * (n_items - len(last_keys)))  # a list is never a key
+    return 0
 
 
 cdef inline Py_ssize_t read_floats(
@@ -79,19 +96,10 @@ cdef class Reader:
 
     cpdef int read(self, x, Row row) except -1:
         cdef dict items = x if type(x) is dict else _checks.as_dict(x)
-        cdef list last_keys = row._last_keys
         cdef Py_ssize_t cursor = 0, position = 0, n_items = len(items)
         cdef PyObject* key
         cdef PyObject* value
-        row.size, row._n_items = 0, n_items
-        if row.unknown:
-            row.unknown = []
-        if row.times:
-            row.times.clear()
-        if n_items > len(last_keys):
-            row.reserve(n_items)
-            row._last_indices.reserve(n_items)
-            last_keys.extend([last_keys] * (n_items - len(last_keys)))  # a list is never a key
+        start_row(row, n_items)
         if len(self._index_of) > MANY_NAMES:
             self._find_names(items, row)
         while True:
@@ -103,6 +111,21 @@ cdef class Reader:
             position += 1
         if len(items) != n_items:
             raise RuntimeError("the row changed size while it was being read")
+        return 0
+
+    cdef int read_cells(self, list keys, list columns, Py_ssize_t i, Row row) except -1:
+        """Do as `read` for row i of some columns, each a list or a `Buffer` of doubles."""
+        start_row(row, len(keys))
+        for position in range(len(keys)):
+            key, column = keys[position], columns[position]
+            if type(column) is list:
+                self._read_item(position, key, (<list>column)[i], row)
+                continue
+            value = (<double*>(<Buffer>column).cells)[i]
+            if key is row._last_keys[position] and not fabs(value) > LARGEST:
+                row.append(row._last_indices.data[position], value)
+            else:
+                self._read_item(position, key, value, row)
         return 0
 
     cdef int _find_names(self, dict x, Row row) except -1:
@@ -205,6 +228,7 @@ cdef class Reader:
         """Prepare `read_bound` for a matrix with these columns. False if it must be read by row."""
         row._n_columns = len(columns)
         row.times.clear()
+        row.unindexed.clear()
         row._column_indices.reserve(row._n_columns)
         row.reserve(row._n_columns)
         for position in range(row._n_columns):

@@ -1,4 +1,3 @@
-cdef const Py_ssize_t SPLIT_SAMPLE = 4096  # rows that splits are chosen on
 cdef Py_ssize_t MIN_ROWS = WARM_UP_ROWS + 1  # those are learnt twice, in one call
 cdef const double MIN_PERIOD = 4.0
 # The rows times the classes that leaf values are found from, which bounds the time for a tree.
@@ -9,7 +8,10 @@ cdef const Py_ssize_t MIN_STORED_ROWS = 384
 
 
 cdef class Forest:
-    """Trees that correct a base prediction, as the boosted model sees them."""
+    """Trees that correct a base prediction, as the boosted model sees them.
+
+    Its owner may set a `slowdown`, by which the rows between two trees are multiplied.
+    """
 
     cdef void predict(
         self, TreeRow row, FeatureVector x, bint delayed, LeafOutputs out
@@ -48,7 +50,7 @@ cdef class RollingForest(Forest):
 
     def __init__(self, params, Py_ssize_t max_rows, bint is_regression, Random random):
         self.params, self._random = params, random
-        self._period, self._ramp = params.period, params.ramp
+        self._period, self._ramp, self.slowdown = params.period, params.ramp, 1.0
         self.capacity = self._max_rows = min(params.max_rows, max_rows)
         self.ensemble, self.store = TreeEnsemble(params.n_trees), RowStore(params.n_trees)
         self.gradients = Gradients(1 if is_regression else 2, params.l2_regularization)
@@ -89,7 +91,7 @@ cdef class RollingForest(Forest):
     cdef inline bint _is_due(self) noexcept:
         """Count a row, and say whether it is time for a tree."""
         self.rows_waited += 1
-        period = clip(self.store.size / self._ramp, MIN_PERIOD, self._period)
+        period = clip(self.store.size / self._ramp, MIN_PERIOD, self._period) * self.slowdown
         return self.rows_waited >= period and self.store.size >= MIN_ROWS
 
     cpdef int replace_oldest(self) except -1:
@@ -103,7 +105,7 @@ cdef class RollingForest(Forest):
         size = min(store.size, MAX_GRADIENTS // self.gradients.n_scores)
         self.gradients.select(store, random.below(store.size) if size < store.size else 0, size)
         self.gradients.compute(store, place, old, inherited / learning_rate, random)
-        self._sample.draw(self.gradients, SPLIT_SAMPLE, store.room, random)
+        self._sample.draw(self.gradients, self.params.split_rows, store.room, random)
         self.sampler.draw(store, self.params.feature_fraction, random)
         cdef Tree tree = self._grower.grow(self.gradients.l2)
         store.find_leaves(tree, self._grower.right_bins)

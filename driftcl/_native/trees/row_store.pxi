@@ -6,6 +6,7 @@ cdef const Py_ssize_t CELLS_BINNED_AT_ONCE = 2048
 cdef const Py_ssize_t MIN_COLUMNS_BINNED = 2
 # Rows of a table that are a power of two apart would compete for the same lines of the cache.
 cdef const Py_ssize_t PADDING = 64
+cdef const Py_ssize_t MAX_MOVED_ROWS = 8192  # then it takes all its room, since moving would pause
 
 
 cdef inline uint8_t* byte_row(Buffer buffer, Py_ssize_t index) noexcept nogil:
@@ -40,7 +41,7 @@ cdef class RowStore:
     cpdef int extend(self, Py_ssize_t size, Py_ssize_t most) except -1:
         """Hold this many rows, of at `most` so many. The new ones must be written at once."""
         if size > self.room:
-            self._set_room(min(2 * size, most) + PADDING)
+            self._set_room((most if size > MAX_MOVED_ROWS else min(2 * size, most)) + PADDING)
         self.size = size
         return 0
 

@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Sequence
+from math import inf
 
 from driftcl._native.models import (
     CONTEXT_NAMES,
     CORRECTION_NAMES,
     HISTORY_NAMES,
+    LONG_NAMES,
     MAX_OVERFLOW_COLUMNS,
 )
 from driftcl._native.trees import MISSING_BIN, N_BINS
@@ -19,12 +21,15 @@ from driftcl.state._fields import (
     Group,
     Names,
     Number,
+    Part,
     Rebuild,
     Size,
+    numbers,
     random_state,
 )
 from driftcl.state.schema.forest import RESERVOIR_FOREST, SAMPLE_FOREST, WINDOW_FOREST
 from driftcl.state.schema.horizon import horizon_model
+from driftcl.state.schema.ids import id_model
 from driftcl.state.schema.linear import DRIFT_ENSEMBLE, PARTIAL_POOLING, combiner
 from driftcl.state.schema.model import BEFORE_HORIZON
 
@@ -94,15 +99,23 @@ BOOSTED_MODEL: list[Entry] = [
             Rebuild(lambda model: model.open_columns()),
             Size("forest columns", "columns.size"),
             Group("reservoir", "reservoir", RESERVOIR_FOREST),
+            Part("recent", "recent", operator.methodcaller("new_recent_forest"), SAMPLE_FOREST),
+            Group(
+                "breaks",
+                "breaks",
+                numbers("rows linear_loss tree_loss reservoir_loss harm", least=0),
+            ),
             Group("ensemble", "ensemble", DRIFT_ENSEMBLE),
             Group("pooling", "pooling", PARTIAL_POOLING),
-            Names("blend_corrections", "blend corrections", ["trees"]),
-            Names("blend_experts", "blend experts", ["stacked", "base", "trees"]),
+            Names("blend_corrections", "blend corrections", ["trees", "recent trees"]),
+            Names("blend_experts", "blend experts", ["stacked", "base", "trees", "recent trees"]),
             Group("blend", "blend", combiner("blend corrections", "blend experts")),
             Group("task_blend", "task_blend", combiner("blend corrections", "blend experts")),
+            Group("schedule", "schedule", numbers("rows loss gain cusum urgent_rows", least=-inf)),
             Group("booster", "booster", _booster(["new", "running", "returning"])),
             Group("local_booster", "local_booster", _booster(["combiner"])),
         ],
     ),
     horizon_model([_forest_columns(HISTORY_NAMES, "store"), *SAMPLE_FOREST]),
+    id_model([_forest_columns(LONG_NAMES, "store"), *SAMPLE_FOREST]),
 ]

@@ -222,7 +222,7 @@ REPEAT_DETECTOR: list[Entry] = [
 DELAY_ESTIMATOR: list[Entry] = [
     *numbers("delay clock backlog prompt_run late_run unrecognised unpredicted", **_COUNTS),
     *numbers("passed_over first_key last_key last_time repeated_calls learnt_key", **_COUNTS),
-    Number("n_asked", **_COUNTS),
+    *numbers("n_asked run_length batch_size", **_COUNTS),
     Part("second", "second", lambda estimator: SecondPredictions(), _SECOND_PREDICTIONS),
     Flag("is_known"),
     Flag("asks_once"),

@@ -86,6 +86,7 @@ LEAST_SQUARES: list[Entry] = [
                     Array("diagonal", ("dense",)),
                 ],
             ),
+            Array("run_precisions", ("features",)),
             Array("sparse_variances", ("features",)),
             Array("class_information", ("scores",)),
             *numbers("total_weight total_information"),

@@ -18,6 +18,7 @@ from driftcl.state._fields import (
 from driftcl.state.schema import inputs, linear
 from driftcl.state.schema.engine import LABELS_AND_WARNINGS
 from driftcl.state.schema.horizon import TIME_COLUMN, horizon_model
+from driftcl.state.schema.ids import id_model
 from driftcl.state.schema.monitor import MONITOR
 from driftcl.state.schema.tasks import TASKS
 
@@ -63,4 +64,4 @@ BEFORE_HORIZON: list[Entry] = [
     *TASKS,
 ]
 
-MODEL: list[Entry] = [*BEFORE_HORIZON, horizon_model()]
+MODEL: list[Entry] = [*BEFORE_HORIZON, horizon_model(), id_model()]

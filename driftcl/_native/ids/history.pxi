@@ -1,0 +1,92 @@
+cpdef enum:
+    N_HISTORIES = 7  # the stream's, the task's, and those of the first id columns
+    COLUMNS_PER_HISTORY = 4
+    MAX_ID_HISTORIES = 524_288
+
+cdef const double FAST_LABEL_RATE = 0.3
+cdef const double SLOW_LABEL_RATE = 0.02
+cdef const double ID_ERROR_RATE = 0.1
+
+ID_HISTORY_NAMES = [
+    f"{owner} {name}"
+    for owner in ["stream", "task", *[f"id {k}" for k in range(1, N_HISTORIES - 1)]]
+    for name in ("recent label", "mean label", "error", "age")
+]
+
+
+cdef struct IdRecord:
+    double rows
+    double fast, slow, error
+    double time
+
+ID_RECORD_FIELDS = list(<dict>IdRecord(0, 0, 0, 0, 0))
+
+
+@cython.final
+cdef class IdHistory:
+    """Averages of the labels and the errors of each id, and its last time, as columns for trees.
+
+    After the stream's come those of the first `size` of `columns`. A stream without times counts
+    its `rows`. With many classes the label is whether the leading class was right.
+    """
+
+    cdef readonly IdTable table
+    cdef readonly Indices columns
+    cdef public Py_ssize_t size
+    cdef public double rows
+
+    def __init__(self):
+        self.table = IdTable(sizeof(IdRecord) // sizeof(double), MAX_ID_HISTORIES)
+        self.columns, self.size = Indices(N_HISTORIES - 1), 1
+
+    cdef void add_column(self, Py_ssize_t column) noexcept:
+        """If there is room, and it is not there already."""
+        for k in range(self.size):
+            if self.columns.data[k] == column:
+                return
+        if self.size < N_HISTORIES - 1:
+            self.columns.data[self.size], self.size = column, self.size + 1
+
+    cdef inline double _key(self, const double* values, Py_ssize_t k) noexcept nogil:
+        """NaN if the row has no id for history k."""
+        value = 0.0 if k == 0 else values[self.columns.data[k - 1]] if k <= self.size else NAN
+        return id_key(k, value) if value == value else NAN
+
+    cdef void find(self, const double* values, Py_ssize_t* records) noexcept nogil:
+        for k in range(<Py_ssize_t>N_HISTORIES):
+            key = self._key(values, k)
+            records[k] = self.table.find(key) if key == key else 0
+
+    cdef int use(self, const double* values, double epoch, Py_ssize_t* records) except -1:
+        for k in range(<Py_ssize_t>N_HISTORIES):
+            key = self._key(values, k)
+            records[k] = self.table.use(key, epoch) if key == key else 0
+        return 0
+
+    cdef void write(
+        self, const Py_ssize_t* records, double time, bint delayed, TreeRow row, Py_ssize_t first
+    ) noexcept nogil:
+        cdef IdRecord missing = IdRecord(0.0, NAN, NAN, NAN, NAN)
+        all_records = <IdRecord*>self.table.records.view(delayed)
+        now = time if time == time else all_records[records[0]].time
+        for k in range(<Py_ssize_t>N_HISTORIES):
+            record = all_records + records[k] if all_records[records[k]].rows else &missing
+            column = first + COLUMNS_PER_HISTORY * k
+            row.put(column, record.fast, False)
+            row.put(column + 1, record.slow, False)
+            row.put(column + 2, record.error, False)
+            row.put(column + 3, now - record.time, False)
+
+    cdef void update(
+        self, const Py_ssize_t* records, double time, double label, double error, double weight
+    ) noexcept:
+        self.rows, weight = self.rows + 1.0, min(weight, 1.0)
+        for k in range(<Py_ssize_t>N_HISTORIES):
+            if records[k]:
+                record = <IdRecord*>self.table.records.data + records[k]
+                record.rows, record.time = record.rows + weight, time if time == time else self.rows
+                least = 1.0 / (record.rows or 1.0)  # the first labels are a plain mean
+                record.fast += weight * max(FAST_LABEL_RATE, least) * (label - record.fast)
+                record.slow += weight * max(SLOW_LABEL_RATE, least) * (label - record.slow)
+                rate = weight * max(ID_ERROR_RATE, 1.0 / (record.rows + 1.0))
+                record.error += rate * (error - record.error)

@@ -1,0 +1,283 @@
+cdef const double ID_WEIGHT_PRIOR = 0.05
+cdef const double LONG_STREAM = 16_384.0  # rows, unless a boosted model's sample holds fewer
+cdef const Py_ssize_t LONG_STORE_FACTOR = 6  # times the rows of that sample
+# The corrections count in full once their log-likelihood ratio has risen by twice this much. No
+# more of it is kept than twice that again, so that they soon stop counting after a break.
+cdef const double ID_EVIDENCE = 10.0
+# Among this many tasks each is an id too, which serves while it has few rows or has been dropped.
+cdef const double MANY_TASKS = 1000.0
+cdef const double FEW_TASK_ROWS = 8.0
+cdef const double SMALL_TASK_ERROR = 0.3  # of the stream's; corrections shrink for one under it
+
+cdef enum:  # the corrections
+    TO_PRESENT
+    TO_SHARED_ANSWER
+    TO_TASK_LEVEL  # the linear shared prediction, plus the task's effect on it
+    TO_NO_ODDS
+    BY_IDS
+    BY_PAIRS
+    BY_LONG_FOREST
+    N_ID_CORRECTIONS
+
+ID_CORRECTION_NAMES = [
+    "to present", "to shared", "to task level", "to even odds", "ids", "pairs", "forest"
+]
+
+# The forest sees these columns, then the ids' histories, and then the row's own.
+cdef enum:
+    LONG_LEADER  # a category
+    LONG_BASE
+    LONG_TO_PRESENT
+    LONG_TO_SHARED
+    FIRST_ID_HISTORY
+    N_LONG_COLUMNS = FIRST_ID_HISTORY + N_HISTORIES * COLUMNS_PER_HISTORY
+
+LONG_NAMES = ["leading class", "base", "to present", "to shared", *ID_HISTORY_NAMES]
+
+
+@cython.final
+cdef class IdOutput(Corrections):
+    """The caller fills in `ids`, the row's value in each id column.
+
+    `stepped` is the base with its steps to other predictions, and `with_effects` adds the ids'.
+    """
+
+    cdef readonly Table ids, answer, stepped, with_effects, linear, task_level
+    cdef readonly TreeRow row
+    cdef readonly LeafOutputs trees
+    cdef RowKeys keys, task_key
+    cdef Py_ssize_t[N_HISTORIES] records
+    cdef Table scratch
+    cdef Py_ssize_t leader
+    cdef bint is_used
+
+    def __init__(self, Py_ssize_t n_outputs, IdModel model):
+        Corrections.__init__(self, n_outputs, N_ID_CORRECTIONS)
+        self.ids, self.keys, self.scratch = Table(MAX_ID_COLUMNS), RowKeys(), Table(n_outputs + 1)
+        self.answer, self.stepped = Table(n_outputs), Table(n_outputs)
+        self.with_effects, self.linear = Table(n_outputs), Table(n_outputs)
+        self.task_key, self.task_level = RowKeys(), Table(n_outputs + 1)
+        if model.forest is not None:
+            self.row = TreeRow(N_LONG_COLUMNS + model._tree_columns.max_size)
+            self.trees = model.forest.new_output()
+
+
+@cython.final
+cdef class IdModel:
+    """The last stage: corrects an answer, as it was issued, by what its ids have shown so far.
+
+    The `effects` serve ids that have no weights of their own: whole numbers, rare levels, and tasks
+    past the limit. Once the stream is long they serve all ids, and a boosted model adds pairs, and a
+    `forest` on a large sample with each id's `history`. The corrections are stacked, and count only
+    as far as there is `evidence` that they help.
+    """
+
+    cdef readonly IdColumns columns
+    cdef readonly IdEffects effects
+    cdef readonly IdHistory history
+    cdef public Forest forest
+    cdef readonly KalmanStacker stacker
+    cdef readonly NoiseVariance noise
+    cdef public double evidence, rows
+    cdef Model _model
+    cdef LinearModel _linear
+    cdef TreeColumns _tree_columns
+    cdef object _params
+    cdef double _long_rows, _many_tasks
+
+    def __init__(self, Model model, LinearModel linear, Reader reader, params):
+        self._model, self._linear, self._params, loss = model, linear, params, linear.loss
+        self._long_rows, self.evidence = LONG_STREAM, -ID_EVIDENCE
+        self._many_tasks = min(MANY_TASKS, params.max_tasks)
+        if params.trees is not None:
+            self._tree_columns = (<BoostedModel>model).columns
+            self._long_rows = min(LONG_STREAM, 4.0 * params.trees.max_rows)
+        self.columns, self.history, self.noise = IdColumns(reader), IdHistory(), NoiseVariance()
+        self.effects, weights = IdEffects(loss, self.columns), [0.0, 0.0, 0.5, 0.0, 1.0, 0.7, 0.5]
+        self.stacker = KalmanStacker(loss, weights, ID_WEIGHT_PRIOR, COMBINER_PROCESS_NOISE)
+
+    cdef int resize(self) except -1:
+        self.columns.resize()
+        return self.effects.resize()
+
+    cpdef Forest new_forest(self):
+        trees = self._params.trees
+        categories = [column == LONG_LEADER for column in range(N_LONG_COLUMNS)]
+        max_rows = LONG_STORE_FACTOR * trees.max_rows
+        return (<BoostedModel>self._model).new_forest("long", trees.long, max_rows, categories)
+
+    # The forward pass
+
+    cdef const double* predict(
+        self,
+        double time,
+        TaskState task,
+        Output model,
+        const double* answer,
+        double trust,
+        IdOutput out,
+    ) noexcept nogil:
+        """The corrected answer. Only the ids' own effects count in full at less `trust`."""
+        if not (self.evidence > 0 and self._list_keys(task, out)):
+            return answer
+        self.effects.find(out.keys)
+        self.effects.find(out.task_key)
+        if self.forest is not None:
+            self.history.find(out.ids.data, out.records)
+        self._predict(time, task, model, answer, trust, False, out)
+        return out.answer.data
+
+    cdef inline bint _list_keys(self, TaskState task, IdOutput out) noexcept nogil:
+        """Return whether there is anything to correct by."""
+        cdef bint is_long = self.rows > self._long_rows, has_forest = self.forest is not None
+        self.effects.list_keys(out.ids.data, is_long, has_forest, out.keys)
+        out.task_key.size = 0
+        if task is not None and self._linear.tasks.last_number > self._many_tasks:
+            self.effects.list_task(out.ids.data, out.task_key)
+        return out.keys.size or out.task_key.size or has_forest
+
+    cdef void _predict(
+        self,
+        double time,
+        TaskState task,
+        Output model,
+        const double* answer,
+        double trust,
+        bint delayed,
+        IdOutput out,
+    ) noexcept nogil:
+        n, weights = self._linear.loss.n_outputs, self.stacker.weights.view(delayed)
+        share = self._share_of(task)
+        self.effects.predict(out.task_key, False, delayed, out.task_level.data)
+        cdef bint needs_level = (
+            out.task_key.size
+            and self.effects.is_known(out.task_key.items, delayed)
+            and (<VisitCounts*>task.visits.view(delayed)).rows < FEW_TASK_ROWS
+        )
+        for kind in range(2):
+            self.effects.predict(out.keys, kind, delayed, out.scratch.data)
+            for o in range(n):
+                out.values.row(o)[BY_IDS + kind] = out.scratch.data[o]
+        for o in range(n):
+            corrections, base = out.values.row(o), answer[o]
+            corrections[<int>TO_PRESENT] = model.answer[o] - base
+            corrections[<int>TO_SHARED_ANSWER] = share * (model.shared[o] - base)
+            out.linear.data[o] = model.linear_shared[o]
+            level = out.task_level.data[o] = out.task_level.data[o] + model.linear_shared[o]
+            corrections[<int>TO_TASK_LEVEL] = level - base if needs_level else 0.0
+            if not self._linear.loss.is_regression:
+                corrections[<int>TO_NO_ODDS] = -FLATTENING * base
+            out.base.data[o] = base
+            out.stepped.data[o] = base + dot(weights, corrections, BY_IDS)
+            out.with_effects.data[o] = base + dot(weights, corrections, BY_LONG_FOREST)
+        if self.forest is not None:
+            self._set_columns(time, model.row, delayed, out)
+            self.forest.predict(out.row, None, False, out.trees)  # which changes too slowly to lag
+            for o in range(n):
+                out.values.row(o)[<int>BY_LONG_FOREST] = share * out.trees.total.data[o]
+        self.stacker.predict(out, delayed)
+        for o in range(n):
+            own = weights[<int>BY_IDS] * out.values.row(o)[<int>BY_IDS]
+            step = own + trust * (out.raw.data[o] - answer[o] - own)
+            out.answer.data[o] = answer[o] + clip(self.evidence / ID_EVIDENCE, 0.0, 1.0) * step
+
+    cdef inline double _share_of(self, TaskState task) noexcept nogil:
+        """Corrections that suit most rows would swamp a task whose errors are far smaller."""
+        if task is None or task.local_scores is None or self.noise.long_run == 0:
+            return 1.0
+        scores = <LocalScores*>task.local_scores.data
+        own = min(scores.local_error, scores.pooled_error) / self.noise.long_run
+        return min(sqrt(own) / SMALL_TASK_ERROR, 1.0) if scores.compared_rows > 0 else 1.0
+
+    cdef void _set_columns(
+        self, double time, TreeRow features, bint delayed, IdOutput out
+    ) noexcept nogil:
+        n, base = self._linear.loss.n_outputs, out.with_effects.data
+        leader = least_at(base, n, -1.0)
+        out.leader, score = leader + 1, base[leader]
+        if n > 1:
+            first = 0.0  # the first class has no output of its own
+            for o in range(n):
+                first -= base[o]
+            out.leader, score = 0 if first > score else leader + 1, max(first, score)
+        out.row.put(LONG_LEADER, out.leader, True)
+        out.row.put(LONG_BASE, score, False)
+        out.row.put(LONG_TO_PRESENT, out.values.row(leader)[<int>TO_PRESENT], False)
+        out.row.put(LONG_TO_SHARED, out.values.row(leader)[<int>TO_SHARED_ANSWER], False)
+        self.history.write(out.records, time, delayed, out.row, FIRST_ID_HISTORY)
+        size = self._tree_columns.size * sizeof(features.cells[0])
+        memcpy(out.row.cells + <int>N_LONG_COLUMNS, features.cells, size)
+
+    # The update
+
+    cdef int start_row(self) except -1:
+        self.rows += 1.0
+        if self.forest is None and self._tree_columns is not None and self.rows > self._long_rows:
+            self.forest = self.new_forest()
+        return 0
+
+    cdef const double* predict_issued(
+        self, double time, TaskState task, Output issued, const double* answer, IdOutput out
+    ) except NULL:
+        """As `predict`, for a row that is about to be learnt, with weights as they were."""
+        epoch = self._linear.clock.epoch
+        self.columns.update(out.ids.data)
+        out.is_used = self._list_keys(task, out)
+        if not out.is_used:
+            return answer
+        self.effects.use(out.keys, epoch)
+        self.effects.use(out.task_key, epoch)
+        if epoch:
+            self.stacker.weights.snapshot(epoch, 1)
+        if self.forest is not None:
+            self._add_histories()
+            self.history.use(out.ids.data, epoch, out.records)
+        self._predict(time, task, issued, answer, 1.0, epoch != 0, out)
+        return out.answer.data
+
+    cdef inline void _add_histories(self) noexcept:
+        cdef IdColumns columns = self.columns
+        for column in range(1, columns.size if <long long>self.rows % 64 == 1 else 0):
+            if not columns.is_number(column):
+                if columns.is_id(column):
+                    self.history.add_column(column)
+            elif columns.has_many_values(column) and self.effects.matters(column):
+                self.history.add_column(column)
+
+    cdef int update(self, double time, IdOutput issued, WeightedTarget y) except -1:
+        cdef Loss loss = self._linear.loss
+        if not issued.is_used:
+            return 0
+        lag, target, all_effects = self._linear.clock.lag, y.value, issued.scratch.data
+        if loss.is_regression:
+            self.noise.set_variance(y, issued.raw.data[0])
+        gain = loss.value(issued.base.data, target) - loss.value(issued.raw.data, target)
+        gain = y.weight * (0.5 * gain / y.variance if loss.is_regression else gain)
+        gain = sqrt(late_row_weight(lag)) * clip(gain, -MAX_ROW_EVIDENCE, MAX_ROW_EVIDENCE)
+        self.evidence = clip(self.evidence + gain, -ID_EVIDENCE, 3.0 * ID_EVIDENCE)
+        self.stacker.update(issued, y, lag)
+
+        if loss.is_regression:  # one rare large target must not move all its ids
+            base, most = issued.with_effects.data[0], LEAF_ROWS * y.max_step
+            y.value = clip(target, base - most, base + most)
+        for o in range(loss.n_outputs):
+            effects = issued.values.row(o) + <int>BY_IDS
+            all_effects[o] = issued.stepped.data[o] + effects[0] + effects[1]
+        cdef bint delayed = self._linear.clock.epoch != 0
+        self.effects.update_priors(issued.task_key, delayed, issued.task_level.data, y)
+        self.effects.update(issued.task_key, issued.linear.data, y)
+        self.effects.update_priors(issued.keys, delayed, all_effects, y)
+        self.effects.update(issued.keys, issued.stepped.data, y)
+        if self.forest is not None:
+            self._update_history(time, issued, y)
+            self.forest.update(issued.row, None, issued.trees, issued.with_effects, y)
+        y.value = target
+        return 0
+
+    cdef inline void _update_history(self, double time, IdOutput issued, WeightedTarget y) noexcept:
+        scores, label = issued.scratch.data, y.value
+        self._linear.loss.scores(issued.with_effects.data, scores)
+        expected = scores[0]
+        if not self._linear.loss.is_regression:
+            label, expected = y.value == issued.leader, scores[issued.leader]
+        self.history.update(issued.records, time, label, label - expected, y.robust_weight)
