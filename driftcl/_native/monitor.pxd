@@ -9,6 +9,9 @@ cdef struct Predictions:
     double present
     double shared
     const double* linear_shared
+    # A forecast's age, or 0. If it has a `tested_age` too, the errors of issued predictions stand
+    # for that, and are scaled. Else those of backtests are used.
+    double age, tested_age
 
 
 # How far ahead a row is, in periods, and the typical change of its series. An age of 0 is none.
@@ -39,7 +42,5 @@ cdef class Monitor:
         object task,
         Question question,
         Predictions predictions,
-        double age,
-        double tested_age,
         double probability,
     ) except? -1.0

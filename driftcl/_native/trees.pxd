@@ -37,7 +37,6 @@ cdef class LeafOutputs:
     cdef readonly Indices leaves
     cdef readonly Table total, correction
     cdef public bint is_fixed
-    cdef Indices _walking
 
 
 cdef class Forest:

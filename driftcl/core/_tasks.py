@@ -54,10 +54,14 @@ def _twins(task: Any) -> list[Hashable]:
 
 
 class TaskTable:
-    """One entry for each task. Past the limit, the task learnt longest ago is dropped."""
+    """One entry for each task. Past the limit, the task learnt longest ago is dropped.
 
-    def __init__(self, limit: int, notices: Notices) -> None:
+    That gets a warning, unless the table `is_quiet`.
+    """
+
+    def __init__(self, limit: int, notices: Notices, is_quiet: bool = False) -> None:
         self.limit = limit
+        self.is_quiet = is_quiet
         self.notices = notices
         self.entries: collections.OrderedDict[Hashable, Any] = collections.OrderedDict()
 
@@ -67,9 +71,11 @@ class TaskTable:
             self.warn_of_twin(task)
         self.entries[task] = entry
         self.entries.move_to_end(task)
-        if len(self.entries) > self.limit:
-            return self.drop_oldest(f"max_tasks={self.limit:,} is reached")
-        return None
+        if len(self.entries) <= self.limit:
+            return None
+        if self.is_quiet:
+            return self.entries.popitem(last=False)[1]
+        return self.drop_oldest(f"max_tasks={self.limit:,} is reached")
 
     def warn_of_twin(self, task: Hashable) -> None:
         """Say once if a new id is a known one in another type, as when a file gives 1 as "1"."""

@@ -91,12 +91,12 @@ def test_a_string_that_reads_as_a_number_warns_once():
 def test_emerging_features_and_tasks_stay_within_the_limits():
     model, sizes = AdaptiveRegressor(max_features=300, max_tasks=50), []
     with pytest.warns(UserWarning, match="is reached") as caught:  # noqa: PT031
-        for start in (0, 2000, 4000):
-            rows = [({f"f{i}": 1.0, "c": f"v{i}"}, i % 3, i) for i in range(start, start + 2000)]
+        for start, stop in [(0, 5000), (5000, 7000), (7000, 9000)]:  # 6,400 tasks keep a level
+            rows = [({f"f{i}": 1.0, "c": f"v{i}"}, i % 3, i) for i in range(start, stop)]
             sizes.append(len(pickle.dumps(train(model, rows))))
     assert sorted(str(w.message).split("=")[0] for w in caught) == ["max_features", "max_tasks"]
     assert sizes[2] == pytest.approx(sizes[1], abs=200)  # a few short lists vary in length
-    assert (len(model.coefficients()), model.tasks) == (300, list(range(5950, 6000)))
+    assert (len(model.coefficients()), model.tasks) == (300, list(range(8950, 9000)))
 
 
 def test_a_class_past_the_limit_is_refused():

@@ -134,6 +134,10 @@ cdef class BoostedModel(Model):
         # The prediction for no task is not made for a row that has one. The ensemble's stands in.
         out.present = out.answer if task is None else (<BoostedOutput>out).ensemble.raw.data
 
+    cdef void predict_for_update(self, FeatureVector x, TaskState task, Output out) noexcept nogil:
+        self._predict_shared(x, False, <BoostedOutput>out)
+        self._predict_base(x, task, False, <BoostedOutput>out)
+
     cdef inline void _predict_base(
         self, FeatureVector x, TaskState task, bint delayed, BoostedOutput out
     ) noexcept nogil:

@@ -3,7 +3,7 @@ cdef const double SHORT_STREAM = 32_768.0
 cdef const double MAX_SLOWDOWN = 16.0
 cdef const double LOSS_MEMORY = 4096.0
 cdef const double WORTHWHILE_GAIN = 0.02  # of the loss, at which the windows keep their full rate
-cdef const double PROMPT_LAG = 64.0  # at n times this lag, new trees are used n times as late
+cdef const double PROMPT_LAG = 160.0  # at n times this lag, new trees are used n times as late
 # A CUSUM of the loss over its mean finds a rise. It allows for this ratio, and clips at the next.
 cdef const double USUAL_LOSS = 1.5
 cdef const double MAX_LOSS = 6.0
@@ -34,7 +34,7 @@ cdef class RegrowthSchedule:
 
     cpdef double of_windows(self, double lag) noexcept:
         idle = 1.0 if self.urgent_rows else WORTHWHILE_GAIN * self.loss / max(self.gain, 1e-300)
-        return min(max(idle, lag / PROMPT_LAG, 1.0), slowdown_after(self.rows))
+        return clip(max(min(idle, slowdown_after(self.rows)), lag / PROMPT_LAG), 1.0, MAX_SLOWDOWN)
 
 
 cdef inline double slowdown_after(double rows) noexcept:

@@ -36,11 +36,7 @@ cdef class AgeBlend:
         self.sums = Table(AGE_BUCKETS, sizeof(BlendSums) // sizeof(double))
 
     cdef inline BlendSums* _at(self, double elapsed) noexcept nogil:
-        cdef int exponent = 0
-        if elapsed > 0:
-            frexp(elapsed, &exponent)
-            exponent = min(max(exponent + 11, 1), AGE_BUCKETS - 1)
-        return <BlendSums*>self.sums.data + exponent
+        return <BlendSums*>self.sums.data + age_bucket(elapsed)
 
     cpdef double weight(self, double elapsed) noexcept nogil:
         sums, weight, share = self._at(elapsed), 0.0, 1.0
@@ -88,3 +84,11 @@ cdef class AgeBlend:
         error += weight * step
         sums.squares = kept * sums.squares + y.weight * step * step
         sums.products = kept * sums.products + y.weight * step * error
+
+
+cdef inline Py_ssize_t age_bucket(double elapsed) noexcept nogil:
+    cdef int exponent = 0
+    if not elapsed > 0:
+        return 0
+    frexp(elapsed, &exponent)
+    return min(max(exponent + 11, 1), AGE_BUCKETS - 1)

@@ -168,10 +168,6 @@ cdef class HorizonModel:
     cdef inline PyObject* _blend(self, bint is_late) noexcept nogil:
         return <PyObject*>self.late_blend if is_late else <PyObject*>self.prompt_blend
 
-    cdef inline double trust(self, HorizonOutput out, bint is_late) noexcept nogil:
-        """How far what was learnt from issued predictions holds at this row's age."""
-        return 1.0 if (<AgeBlend>self._blend(is_late)).is_tested(out.elapsed) else out.weight
-
     cdef inline double tested_age(self, HorizonOutput out, bint is_late) noexcept nogil:
         """The age that the errors of issued predictions stand for, or 0 if this row is unlike them.
 

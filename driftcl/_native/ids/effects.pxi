@@ -5,7 +5,9 @@ cpdef enum:
     N_PAIRED_COLUMNS = 3  # the task, and the first two columns with many ids
     # For each column: its ids, those that have no feature, and its pairs with each paired column.
     GROUPS_PER_COLUMN = 2 + N_PAIRED_COLUMNS
-    MAX_IDS = 1_310_720  # up to two classes; with n, 2 / n as many
+    # The records, for up to two classes. With n there are 2 / n as many.
+    IDS_PER_FEATURE = 5
+    IDS_PER_TASK = 128
     MAX_PAIRS = 262_144
     MAX_ROW_KEYS = 64
 
@@ -21,7 +23,7 @@ cdef const double MAX_LOG_EFFECT = 8.0
 # many. That is enough to notice a change.
 cdef const double IDLE_PRIOR_ROWS = 400.0
 cdef const double IDLE_RETURN_SHARE = 0.02
-cdef const double RETURN_WINDOW = 2048.0
+cdef const double RETURN_WINDOW = 768.0
 cdef const long long IDLE_SAMPLE = 16
 
 
@@ -34,10 +36,16 @@ cdef struct KeyGroup:
 KEY_GROUP_FIELDS = list(<dict>KeyGroup(0, 0, 0, 0))
 
 
+cdef enum KeyKind:
+    OF_ID
+    OF_PAIR
+    OF_TASK
+
+
 cdef struct RowKey:
     double key
     Py_ssize_t group, record
-    bint is_pair
+    KeyKind kind
 
 
 @cython.final
@@ -48,7 +56,7 @@ cdef class RowKeys:
 
 @cython.final
 cdef class IdEffects:
-    """What each of the `ids` and `pairs` adds to a prediction. All are fitted together.
+    """What each of the `ids`, `pairs` and `tasks` adds to a prediction. All are fitted together.
 
     For regression, a record sums the residuals that the other keys left, and their weights. The
     effect is the first sum over (the second + the prior). For classes it has each class's observed
@@ -56,16 +64,18 @@ cdef class IdEffects:
     descend the gradient of the loss of the predictions as they were issued.
     """
 
-    cdef readonly IdTable ids, pairs
+    cdef readonly IdTable ids, pairs, tasks
     cdef readonly Table groups
     cdef Loss _loss
     cdef IdColumns _columns
     cdef Py_ssize_t _n_scores
+    cdef list _limits
     cdef Table _factors, _probabilities
 
-    def __init__(self, Loss loss, IdColumns columns):
-        self._loss, self._columns = loss, columns
-        self.ids, self.pairs, self.groups = IdTable(2, MAX_IDS), IdTable(2, MAX_PAIRS), Table(1, 4)
+    def __init__(self, Loss loss, IdColumns columns, max_features, max_tasks):
+        self._loss, self._columns, self.groups = loss, columns, Table(1, 4)
+        self._limits = [IDS_PER_FEATURE * max_features, MAX_PAIRS, IDS_PER_TASK * max_tasks]
+        self.ids, self.pairs, self.tasks = IdTable(2, 1), IdTable(2, 1), IdTable(2, 1)
         self.groups.array[:] = [FIRST_PRIOR_ROWS, 0.0, 0.0, 1.0]
 
     cdef int resize(self) except -1:
@@ -77,8 +87,8 @@ cdef class IdEffects:
         if n_scores != self._n_scores:
             self._n_scores, self._probabilities = n_scores, Table(n_scores)
             self._factors = Table(MAX_ROW_KEYS, n_scores)
-            for table, most in [(self.ids, MAX_IDS), (self.pairs, MAX_PAIRS)]:
-                table.limit_to(2 * most // max(n_scores, 2))
+            for table, most in zip([self.ids, self.pairs, self.tasks], self._limits):
+                table.limit_to(min(2 * most // max(n_scores, 2) or 1, 2**40))
                 table.records.widen(2 * n_scores)
         return 0
 
@@ -90,7 +100,7 @@ cdef class IdEffects:
         return self._group(GROUPS_PER_COLUMN * column).prior < 0.25 * FIRST_PRIOR_ROWS
 
     cdef inline void list_task(self, const double* values, RowKeys keys) noexcept nogil:
-        keys.items[0] = RowKey(id_key(1, values[<int>TASK_COLUMN]), 1, 0, False)
+        keys.items[0] = RowKey(id_key(1, values[<int>TASK_COLUMN]), 1, 0, OF_TASK)
         keys.size = 1
 
     cdef inline bint is_known(self, RowKey* key, bint delayed) noexcept nogil:
@@ -105,9 +115,9 @@ cdef class IdEffects:
             value, group = values[column], GROUPS_PER_COLUMN * column
             if value == value and self._columns.is_id(column):
                 if self._columns.is_number(column) or (has_levels and value > 0):
-                    self._list(keys, group, value, 0.0, False)
+                    self._list(keys, group, value, 0.0, OF_ID)
                 elif value < 0:
-                    self._list(keys, group + 1, value, 0.0, False)
+                    self._list(keys, group + 1, value, 0.0, OF_ID)
         cdef Py_ssize_t rank = 0
         for paired in range(self._columns.size if has_pairs else 0):
             if paired and (
@@ -124,22 +134,25 @@ cdef class IdEffects:
         self, const double* values, double id, Py_ssize_t rank, RowKeys keys
     ) noexcept nogil:
         if rank == 0:
-            self._list(keys, 2, id, 0.0, True)
+            self._list(keys, 2, id, 0.0, OF_PAIR)
         for column in range(1, self._columns.size):
             if values[column] == values[column] and self._columns.has_few_values(column):
-                self._list(keys, GROUPS_PER_COLUMN * column + 2 + rank, id, values[column], True)
+                group = GROUPS_PER_COLUMN * column + 2 + rank
+                self._list(keys, group, id, values[column], OF_PAIR)
 
     cdef inline void _list(
-        self, RowKeys keys, Py_ssize_t group, double id, double other, bint is_pair
+        self, RowKeys keys, Py_ssize_t group, double id, double other, KeyKind kind
     ) noexcept nogil:
         key, state = id_key(id_key(group, id), other), self._group(group)
         cdef bint is_idle = state.prior > IDLE_PRIOR_ROWS or state.returns < IDLE_RETURN_SHARE
         if keys.size < MAX_ROW_KEYS and (is_sampled(key) or not is_idle):
-            keys.items[keys.size] = RowKey(key, group, 0, is_pair)
+            keys.items[keys.size] = RowKey(key, group, 0, kind)
             keys.size += 1
 
     cdef inline PyObject* _table(self, RowKey* key) noexcept nogil:
-        return <PyObject*>self.pairs if key.is_pair else <PyObject*>self.ids
+        if key.kind == OF_TASK:
+            return <PyObject*>self.tasks
+        return <PyObject*>self.pairs if key.kind == OF_PAIR else <PyObject*>self.ids
 
     cdef inline double* _record(self, RowKey* key, bint delayed) noexcept nogil:
         return (<IdTable>self._table(key)).records.view(delayed) + 2 * self._n_scores * key.record
@@ -156,13 +169,13 @@ cdef class IdEffects:
         return 0
 
     cdef void predict(
-        self, RowKeys keys, bint of_pairs, bint delayed, double* effects
+        self, RowKeys keys, KeyKind kind, bint delayed, double* effects
     ) noexcept nogil:
-        """Write the sum of the ids' or of the pairs' effects on each output. It needs a spare cell."""
+        """Write the sum of one kind of effects on each output. It needs a spare cell."""
         n, mean = self._n_scores, 0.0
         fill(effects, n > 1, n)
         for k in range(keys.size):
-            if keys.items[k].is_pair != of_pairs:
+            if keys.items[k].kind != kind:
                 continue
             sums = self._record(keys.items + k, delayed)
             prior = self._group(keys.items[k].group).prior

@@ -7,7 +7,11 @@ cdef const double ID_EVIDENCE = 10.0
 # Among this many tasks each is an id too, which serves while it has few rows or has been dropped.
 cdef const double MANY_TASKS = 1000.0
 cdef const double FEW_TASK_ROWS = 8.0
-cdef const double SMALL_TASK_ERROR = 0.3  # of the stream's; corrections shrink for one under it
+cdef const double COLUMN_REVIEW_PERIOD = 64.0
+cdef const double AGE_MEMORY = 16_384.0
+cdef const double UNLIKE_TASK = 2.0  # pooling has this many times its local model's squared error
+cdef const double USUAL_AGE_SHARE = 0.05
+cdef const double SMALL_TASK_ERROR = 0.5  # of the stream's; corrections shrink for one under it
 
 cdef enum:  # the corrections
     TO_PRESENT
@@ -69,7 +73,8 @@ cdef class IdModel:
     The `effects` serve ids that have no weights of their own: whole numbers, rare levels, and tasks
     past the limit. Once the stream is long they serve all ids, and a boosted model adds pairs, and a
     `forest` on a large sample with each id's `history`. The corrections are stacked, and count only
-    as far as there is `evidence` that they help.
+    as far as there is `evidence` that they help. `ages` has the recent share of the forecasts in each
+    bucket of age, with a spare at each end.
     """
 
     cdef readonly IdColumns columns
@@ -78,6 +83,7 @@ cdef class IdModel:
     cdef public Forest forest
     cdef readonly KalmanStacker stacker
     cdef readonly NoiseVariance noise
+    cdef readonly Table ages
     cdef public double evidence, rows
     cdef Model _model
     cdef LinearModel _linear
@@ -93,7 +99,9 @@ cdef class IdModel:
             self._tree_columns = (<BoostedModel>model).columns
             self._long_rows = min(LONG_STREAM, 4.0 * params.trees.max_rows)
         self.columns, self.history, self.noise = IdColumns(reader), IdHistory(), NoiseVariance()
-        self.effects, weights = IdEffects(loss, self.columns), [0.0, 0.0, 0.5, 0.0, 1.0, 0.7, 0.5]
+        self.ages = Table(AGE_BUCKETS + 2)
+        self.effects = IdEffects(loss, self.columns, reader.max_features, params.max_tasks)
+        weights = [0.0, 0.0, 0.5, 0.0, 1.0, 0.7, 0.5]
         self.stacker = KalmanStacker(loss, weights, ID_WEIGHT_PRIOR, COMBINER_PROCESS_NOISE)
 
     cdef int resize(self) except -1:
@@ -111,21 +119,28 @@ cdef class IdModel:
     cdef const double* predict(
         self,
         double time,
+        double elapsed,
         TaskState task,
         Output model,
         const double* answer,
-        double trust,
         IdOutput out,
     ) noexcept nogil:
-        """The corrected answer. Only the ids' own effects count in full at less `trust`."""
+        """The corrected answer. If it is a forecast, a time has `elapsed` since the last label."""
         if not (self.evidence > 0 and self._list_keys(task, out)):
             return answer
         self.effects.find(out.keys)
         self.effects.find(out.task_key)
         if self.forest is not None:
             self.history.find(out.ids.data, out.records)
-        self._predict(time, task, model, answer, trust, False, out)
+        self._predict(time, task, model, answer, self._trust(elapsed), False, out)
         return out.answer.data
+
+    cdef inline double _trust(self, double elapsed) noexcept nogil:
+        """Only the ids' own effects hold at an age that few recent rows had."""
+        if elapsed != elapsed:
+            return 1.0
+        shares = self.ages.data + age_bucket(elapsed)
+        return min((shares[0] + shares[1] + shares[2]) / USUAL_AGE_SHARE, 1.0)
 
     cdef inline bint _list_keys(self, TaskState task, IdOutput out) noexcept nogil:
         """Return whether there is anything to correct by."""
@@ -148,14 +163,14 @@ cdef class IdModel:
     ) noexcept nogil:
         n, weights = self._linear.loss.n_outputs, self.stacker.weights.view(delayed)
         share = self._share_of(task)
-        self.effects.predict(out.task_key, False, delayed, out.task_level.data)
+        self.effects.predict(out.task_key, OF_TASK, delayed, out.task_level.data)
         cdef bint needs_level = (
             out.task_key.size
             and self.effects.is_known(out.task_key.items, delayed)
             and (<VisitCounts*>task.visits.view(delayed)).rows < FEW_TASK_ROWS
         )
         for kind in range(2):
-            self.effects.predict(out.keys, kind, delayed, out.scratch.data)
+            self.effects.predict(out.keys, <KeyKind>kind, delayed, out.scratch.data)
             for o in range(n):
                 out.values.row(o)[BY_IDS + kind] = out.scratch.data[o]
         for o in range(n):
@@ -186,6 +201,8 @@ cdef class IdModel:
         if task is None or task.local_scores is None or self.noise.long_run == 0:
             return 1.0
         scores = <LocalScores*>task.local_scores.data
+        if scores.pooled_error > UNLIKE_TASK * scores.local_error:
+            return 0.0
         own = min(scores.local_error, scores.pooled_error) / self.noise.long_run
         return min(sqrt(own) / SMALL_TASK_ERROR, 1.0) if scores.compared_rows > 0 else 1.0
 
@@ -216,6 +233,11 @@ cdef class IdModel:
             self.forest = self.new_forest()
         return 0
 
+    cdef void count_age(self, double elapsed) noexcept:
+        for bucket in range(AGE_BUCKETS + 2):
+            self.ages.data[bucket] = (1.0 - 1.0 / AGE_MEMORY) * self.ages.data[bucket] + 1e-200
+        self.ages.data[age_bucket(elapsed) + 1] += 1.0 / AGE_MEMORY
+
     cdef const double* predict_issued(
         self, double time, TaskState task, Output issued, const double* answer, IdOutput out
     ) except NULL:
@@ -230,14 +252,15 @@ cdef class IdModel:
         if epoch:
             self.stacker.weights.snapshot(epoch, 1)
         if self.forest is not None:
-            self._add_histories()
+            if fmod(self.rows, COLUMN_REVIEW_PERIOD) == 1:
+                self._add_histories()
             self.history.use(out.ids.data, epoch, out.records)
         self._predict(time, task, issued, answer, 1.0, epoch != 0, out)
         return out.answer.data
 
     cdef inline void _add_histories(self) noexcept:
         cdef IdColumns columns = self.columns
-        for column in range(1, columns.size if <long long>self.rows % 64 == 1 else 0):
+        for column in range(1, columns.size):
             if not columns.is_number(column):
                 if columns.is_id(column):
                     self.history.add_column(column)

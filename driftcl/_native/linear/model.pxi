@@ -1,3 +1,7 @@
+# At the default limit a million tasks keep their levels, so reaching it calls for no warning.
+cdef const Py_ssize_t QUIET_TASKS = 10_000
+
+
 @cython.final
 cdef class LinearOutput(Output):
     cdef readonly EnsembleOutput ensemble
@@ -46,7 +50,7 @@ cdef class LinearModel(Model):
             self.outlier_filter = TargetOutlierFilter()
             self.local = LocalModel(self.loss, moments, params)
         self.tasks = TaskRegistry(
-            TaskTable(params.max_tasks, reader.notices),
+            TaskTable(params.max_tasks, reader.notices, params.max_tasks >= QUIET_TASKS),
             shared,
             self.pooling.bank,
             self.local.bank if is_regression else None,

@@ -116,7 +116,10 @@ cdef class ModelEngine(ModelPredictor):
         self.ids.start_row()
         y.value, y.weight, y.robust_weight = target, weight, self._observe(workspace, task)
 
-        self._was_cached = self._predict(workspace, task)
+        self._tick()
+        if linear.clock.epoch:
+            self.model.predict_for_update(workspace.x, task, workspace.latest)
+        self._was_cached = not linear.clock.epoch and self._predict(workspace, task)
         self._version += 1
         cdef FeatureVector x = workspace.x
         cdef Output latest = workspace.latest
@@ -125,6 +128,8 @@ cdef class ModelEngine(ModelPredictor):
         cdef Output issued = self._predict_issued(workspace, task, has_time)
         if issued is not latest and not self._knows_delay():
             self._limit_delay(task)
+        if has_time and workspace.answer != issued.answer and workspace.horizon.uses_forecast:
+            self.ids.count_age(workspace.horizon.elapsed)
         if not y.is_repeat:
             self.ids.columns.read(workspace.row, task_id, workspace.ids.ids.data)
             workspace.answer = self.ids.predict_issued(
@@ -162,21 +167,26 @@ cdef class ModelEngine(ModelPredictor):
         else:
             self.delay_limit = min(LIMIT_RISE * self.delay_limit + ASSUMED_SHARE, MAX_ASSUMED_DELAY)
 
+    cdef inline bint _is_in_batch(self) noexcept:
+        return self.is_auto and self.delay_estimator.is_in_batch()
+
+    cdef inline void _tick(self) noexcept:
+        # Between rare large targets, older weights show nothing of the jump that follows each one.
+        # Such errors do not come in runs, so a prompt prediction flatters no tracker.
+        cdef NoiseVariance noise = self.linear.ensemble.combiner.noise
+        if self.is_late and noise.noise_scale() < RARE_TARGETS:
+            self.linear.clock.tick(0.0)
+        elif self._is_in_batch():
+            self.linear.clock.tick_in_batch(self.delay(), self.delay_estimator.run_length == 1)
+        else:
+            self.linear.clock.tick(self.delay())
+
     cdef inline Output _predict_issued(
         self, ModelWorkspace workspace, TaskState task, bint has_time
     ):
         """The row's output as it was when it was predicted. This also sets its answer."""
         cdef LinearModel linear = self.linear
         cdef Output issued = workspace.latest
-        # Between rare large targets, older weights show nothing of the jump that follows each one.
-        # Such errors do not come in runs, so a prompt prediction flatters no tracker.
-        cdef NoiseVariance noise = linear.ensemble.combiner.noise
-        cdef bint is_rare = self.is_late and noise.noise_scale() < RARE_TARGETS
-        cdef bint is_in_batch = self.is_auto and self.delay_estimator.is_in_batch() and not is_rare
-        if is_in_batch:
-            linear.clock.tick_in_batch(self.delay(), self.delay_estimator.run_length == 1)
-        else:
-            linear.clock.tick(0.0 if is_rare else self.delay())
         if linear.clock.epoch:
             workspace.fit_issued()
             issued = workspace.issued
@@ -187,8 +197,8 @@ cdef class ModelEngine(ModelPredictor):
             self.horizon.snapshot(max(self.delay(), self._assumed_delay(), 1.0))
             if not self.is_late:
                 self._predict_horizon(workspace, task)
-            elif self._knows_delay():
-                time = workspace.time
+            elif self._knows_delay() or self.ids.forest is not None:
+                time, is_in_batch = workspace.time, self._is_in_batch()
                 self.horizon.predict_issued(time, task, issued, is_in_batch, workspace.horizon)
                 workspace.answer = workspace.horizon.answer.data
         return issued
@@ -207,9 +217,8 @@ cdef class ModelEngine(ModelPredictor):
             self.floor.update(workspace.scores.data, n_classes, <int>y.value, y.weight, delay)
         if task is not None and task.monitor is None:
             task.monitor = self.monitor.new_task()
-        predictions = predictions_of(workspace.latest, issued, workspace.answer)
-        if task is None:
-            predictions.present = predictions.answer
+        cdef bint has_forecast = workspace.time == workspace.time and self._knows_delay()
+        predictions = self._predictions(workspace, issued, has_forecast)
         own = None if task is None else task.monitor
         return self.monitor.update(workspace.x, own, predictions, y)
 

@@ -43,6 +43,10 @@ cdef class Model:
     ) noexcept nogil:
         """The whole forward pass."""
 
+    cdef void predict_for_update(self, FeatureVector x, TaskState task, Output out) noexcept nogil:
+        """As much of it as `update` needs of the latest output, where that was not issued."""
+        self.predict(x, task, False, out)
+
     cdef int rescale(
         self, FeatureVector x, TaskState task, Py_ssize_t feature, double factor
     ) except -1:

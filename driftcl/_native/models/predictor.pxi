@@ -141,11 +141,11 @@ cdef class ModelPredictor(Engine):
     cdef inline void _predict_answer(self, ModelWorkspace workspace, TaskState task) noexcept nogil:
         """The stages after the model. The row's ids must have been read."""
         self._predict_horizon(workspace, task)
-        trust, time = 1.0, workspace.time
-        if self.horizon is not None and time == time:
-            trust = self.horizon.trust(workspace.horizon, self.is_late)
+        elapsed, time = NAN, workspace.time
+        if self.horizon is not None and time == time and workspace.horizon.uses_forecast:
+            elapsed = workspace.horizon.elapsed
         workspace.answer = self.ids.predict(
-            time, task, workspace.latest, workspace.answer, trust, workspace.ids
+            time, elapsed, task, workspace.latest, workspace.answer, workspace.ids
         )
 
     @cython.final
@@ -240,24 +240,19 @@ cdef class ModelPredictor(Engine):
     cdef int _find_quantiles(
         self, ModelWorkspace workspace, TaskState task, bint is_shared
     ) except -1:
-        cdef HorizonOutput ahead = workspace.horizon
         self._predict(workspace, task)
         if is_shared:
             workspace.answer = workspace.latest.answer
         else:
             self._predict_answer(workspace, task)
-        predictions = predictions_of(workspace.latest, workspace.latest, workspace.answer)
-        cdef bint has_time = self.horizon is not None and workspace.time == workspace.time
-        age = tested_age = 0.0
-        if has_time and ahead.uses_forecast and not is_shared:
-            age = ahead.forecast.age
-            if self._knows_delay():
-                tested_age = self.horizon.tested_age(ahead, self.is_late)
+        cdef bint has_time = workspace.time == workspace.time and not is_shared
+        predictions = self._predictions(workspace, workspace.latest, has_time)
+        cdef bint is_backtested = predictions.age and not predictions.tested_age
         if workspace.monitor_workspace is None:
             workspace.monitor_workspace = self.monitor.new_workspace()
         for i in range(len(workspace.probabilities)):
             probability = workspace.probabilities[i]
-            if i and age and not tested_age and workspace.scores.data[0] == self.least_target == 0:
+            if i and is_backtested and workspace.scores.data[0] == self.least_target == 0:
                 probability -= workspace.probabilities[0]  # nothing can miss below the interval
             workspace.scores.data[i] = self.monitor.quantile(
                 workspace.monitor_workspace,
@@ -265,11 +260,21 @@ cdef class ModelPredictor(Engine):
                 None if task is None else task.monitor,
                 FOR_SHARED if is_shared else FOR_PRESENT if task is None else FOR_TASK,
                 predictions,
-                age,
-                tested_age,
                 probability,
             )
         return 0
+
+    @cython.final
+    cdef inline Predictions _predictions(
+        self, ModelWorkspace workspace, Output issued, bint has_forecast
+    ) noexcept:
+        latest, age, tested_age = workspace.latest, 0.0, 0.0
+        if has_forecast and self.horizon is not None and workspace.horizon.uses_forecast:
+            age = workspace.horizon.forecast.age
+            if self._knows_delay():
+                tested_age = self.horizon.tested_age(workspace.horizon, self.is_late)
+        answer, present = workspace.answer[0], issued.present[0]
+        return Predictions(answer, present, latest.shared[0], latest.linear_shared, age, tested_age)
 
     # Explaining. The caller holds the lock.
 
@@ -322,7 +327,3 @@ cdef class ModelPredictor(Engine):
         found = workspace.latest.shared if task_id is SHARED_TASK else workspace.latest.answer
         copy(raw, found, self.linear.loss.n_outputs)
         return 0
-
-
-cdef inline Predictions predictions_of(Output latest, Output issued, const double* answer) noexcept:
-    return Predictions(answer[0], issued.present[0], latest.shared[0], latest.linear_shared)

@@ -82,15 +82,26 @@ cdef class Intervals:
         if place < SHARED_SAMPLE:
             self.sample.data[place] = target - self.floored(predictions.shared)
             self._sample_version += 1
+        answer, growth = self.floored(predictions.answer), self._growth(predictions)
+        scaled = target if growth == 1 else answer + (target - answer) / growth
         if own is not None:
             if clock.epoch:
                 own.snapshot(clock.epoch, 1)
             is_new = (<ErrorHistory*>own.view(clock.epoch != 0)).rows == 0
             self.new_task_rows = NEW_TASK_DECAY * self.new_task_rows + is_new
-            self.tasks.update(x, z, own, self.floored(predictions.answer), target, clock)
-        if own is None or draw % PRESENT_PERIOD == 0 or self.rows < PRESENT_FIRST_ROWS:
+            self.tasks.update(x, z, own, answer, scaled, clock)
+        if own is None:
+            self.present.update(x, z, None, answer, scaled, clock)
+        elif draw % PRESENT_PERIOD == 0 or self.rows < PRESENT_FIRST_ROWS:
             self.present.update(x, z, None, self.floored(predictions.present), target, clock)
         return 0
+
+    cdef inline double _growth(self, Predictions predictions) noexcept nogil:
+        """Of a forecast's errors, from the age that is tested to its own."""
+        age, tested_age = predictions.age, predictions.tested_age
+        if not tested_age or tested_age == age or not self.can_forecast():
+            return 1.0
+        return self.ahead.factor(age) / self.ahead.factor(tested_age)
 
     cdef double quantile(
         self,
@@ -99,10 +110,9 @@ cdef class Intervals:
         DelayedTable own,
         Question question,
         Predictions predictions,
-        double growth,
         double probability,
     ) except? -1.0:
-        """`own` is the task's history, or None if it has none. Errors are scaled by `growth`."""
+        """`own` is the task's history, or None if it has none."""
         cdef ErrorModel errors = self.tasks
         if question == FOR_SHARED:
             return self._shared_quantile(workspace, x, predictions, probability)
@@ -112,7 +122,7 @@ cdef class Intervals:
             errors, own = self.present, None
         elif is_unknown:
             own = self._no_history
-        error = growth * errors.quantile(x, workspace.z, own, answer, probability)
+        error = self._growth(predictions) * errors.quantile(x, workspace.z, own, answer, probability)
         value = self._possible(answer + error)
         if not is_unknown or self.new_task_rows > FEW_ROWS or probability == 0.5:
             return value

@@ -26,15 +26,9 @@ cdef class Monitor:
         object task,
         Question question,
         Predictions predictions,
-        double age,
-        double tested_age,
         double probability,
     ) except? -1.0:
-        """A quantile of the target. It writes the workspace.
-
-        A forecast has an `age`. If it has a `tested_age` too, the errors of issued predictions are
-        scaled from that, and else those of backtests are used.
-        """
+        """A quantile of the target. It writes the workspace."""
         raise NotImplementedError
 
 
@@ -108,23 +102,17 @@ cdef class ModelMonitor(Monitor):
         object task,
         Question question,
         Predictions predictions,
-        double age,
-        double tested_age,
         double probability,
     ) except? -1.0:
         self.standardizer.transform(x, (<QuantileWorkspace>workspace).z)
-        if age and not tested_age and self.intervals.can_forecast():
+        age = predictions.age
+        if age and not predictions.tested_age and self.intervals.can_forecast():
             history = None if task is None else (<TaskMonitor>task).ahead
             return self.intervals.quantile_ahead(
                 workspace, x, history, task is not None, age, predictions.answer, probability
             )
         history = None if task is None else (<TaskMonitor>task).history
-        growth = 1.0
-        if tested_age and tested_age != age and self.intervals.can_forecast():
-            growth = self.intervals.ahead.factor(age) / self.intervals.ahead.factor(tested_age)
-        return self.intervals.quantile(
-            workspace, x, history, question, predictions, growth, probability
-        )
+        return self.intervals.quantile(workspace, x, history, question, predictions, probability)
 
     cdef int update(
         self, FeatureVector x, object task, Predictions predictions, WeightedTarget y

@@ -1,3 +1,6 @@
+cdef const Py_ssize_t WALKED_TOGETHER = 8
+
+
 @cython.final
 cdef class LeafOutputs:
     """A row's leaf in each tree, the `total` of their values, and the forest's `correction`.
@@ -6,7 +9,7 @@ cdef class LeafOutputs:
     """
 
     def __init__(self, Py_ssize_t n_trees, Py_ssize_t n_outputs):
-        self.leaves, self._walking = Indices(n_trees), Indices(n_trees)
+        self.leaves = Indices(n_trees + WALKED_TOGETHER)
         self.total, self.correction = Table(n_outputs), Table(n_outputs)
 
 
@@ -15,6 +18,32 @@ cdef struct TreeView:
     const double* values
     Py_ssize_t root
     Py_ssize_t n_outputs
+
+
+cdef Node NO_NODE
+
+
+cdef inline void walk_trees(
+    const TreeView* trees, const Cell* cells, Py_ssize_t* leaves
+) noexcept nogil:
+    """Eight trees take a step in turn, in registers, so that none waits for its own last step."""
+    a, b, c, d = trees[0].root, trees[1].root, trees[2].root, trees[3].root
+    e, f, g, h = trees[4].root, trees[5].root, trees[6].root, trees[7].root
+    while a & b & c & d & e & f & g & h >= 0:
+        a, b = step_down(trees[0].nodes, a, cells), step_down(trees[1].nodes, b, cells)
+        c, d = step_down(trees[2].nodes, c, cells), step_down(trees[3].nodes, d, cells)
+        e, f = step_down(trees[4].nodes, e, cells), step_down(trees[5].nodes, f, cells)
+        g, h = step_down(trees[6].nodes, g, cells), step_down(trees[7].nodes, h, cells)
+    leaves[0], leaves[1], leaves[2], leaves[3] = ~a, ~b, ~c, ~d
+    leaves[4], leaves[5], leaves[6], leaves[7] = ~e, ~f, ~g, ~h
+
+
+cdef inline Py_ssize_t step_down(
+    const Node* nodes, Py_ssize_t node, const Cell* cells
+) noexcept nogil:
+    """A leaf stays where it is. There is no branch, since none could be predicted."""
+    cdef Py_ssize_t if_leaf = -(node < 0)
+    return node & if_leaf | child_for(nodes + (node & ~if_leaf), cells) & ~if_leaf
 
 
 @cython.final
@@ -28,10 +57,12 @@ cdef class TreeList:
 
     def __init__(self, list trees):
         self.trees, self.size = list(trees), len(trees)
-        self._buffer = Buffer(self.size, sizeof(TreeView), np.uint8)
+        self._buffer = Buffer(self.size + WALKED_TOGETHER, sizeof(TreeView), np.uint8)
         self._views = <TreeView*>self._buffer.cells
         for place in range(self.size):
             self.put(place, trees[place])
+        for place in range(self.size, self.size + WALKED_TOGETHER):
+            self._views[place] = TreeView(&NO_NODE, NULL, ~0, 0)
 
     cpdef int put(self, Py_ssize_t place, Tree tree) except -1:
         self.trees[place] = tree
@@ -39,22 +70,12 @@ cdef class TreeList:
         return 0
 
     cpdef void predict(self, TreeRow row, LeafOutputs out) noexcept nogil:
-        views, leaves = self._views, out.leaves.data
-        walking, total = out._walking.data, out.total.data
-        cdef Py_ssize_t n_walking = 0
-        for place in range(self.size):
-            leaves[place], walking[n_walking] = views[place].root, place
-            n_walking += leaves[place] >= 0
-        # Each tree takes a step in turn, so that none waits for its own last step to be loaded.
-        while n_walking:
-            n, n_walking = n_walking, 0
-            for i in range(n):
-                place = walking[n_walking] = walking[i]
-                node = leaves[place] = child_for(views[place].nodes + leaves[place], row.cells)
-                n_walking += node >= 0
+        views, leaves, total = self._views, out.leaves.data, out.total.data
+        for group in range((self.size + WALKED_TOGETHER - 1) // WALKED_TOGETHER):
+            place = group * WALKED_TOGETHER
+            walk_trees(views + place, row.cells, leaves + place)
         first = 0.0
         for place in range(self.size):
-            leaves[place] = ~leaves[place]
             first += views[place].values[leaves[place] * views[place].n_outputs]
         fill(total, 0.0, out.total.capacity)
         for place in range(self.size if out.total.capacity > 1 else 0):

@@ -6,6 +6,7 @@ import operator
 from collections.abc import Sequence
 
 from driftcl._native.models import (
+    AGE_BUCKETS,
     GROUPS_PER_COLUMN,
     ID_CORRECTION_NAMES,
     ID_RECORD_FIELDS,
@@ -46,6 +47,7 @@ def id_model(forest: Sequence[Entry] = ()) -> Group:
     entries = [
         Number("rows", least=0),
         Number("evidence", least=-100, most=100),
+        Array("ages", (AGE_BUCKETS + 2,), least=0),
         Size("id columns", "columns.size"),
         Array("ranges", ("id columns", 2), "columns.ranges"),
         Size("key groups", lambda ids: GROUPS_PER_COLUMN * ids.columns.size),
@@ -55,6 +57,7 @@ def id_model(forest: Sequence[Entry] = ()) -> Group:
         Size("effect sums", "effects.ids.records.width"),
         _table("effects", "effects.ids", "effect sums"),
         _table("pairs", "effects.pairs", "effect sums"),
+        _table("tasks", "effects.tasks", "effect sums"),
         Names("corrections", "id corrections", ID_CORRECTION_NAMES),
         stacker("stacker", "id corrections"),
         Group("noise", "noise", NOISE),

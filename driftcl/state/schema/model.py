@@ -59,7 +59,10 @@ BEFORE_HORIZON: list[Entry] = [
     Group(
         "floor",
         "floor",
-        [Array("counts", ("scores",), least=0), *numbers("factor misses exposure rows", least=0)],
+        [
+            Array("counts", ("scores",), least=0),
+            *numbers("factor misses exposure rows all_rows", least=0),
+        ],
     ),
     *TASKS,
 ]
