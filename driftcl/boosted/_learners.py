@@ -93,7 +93,7 @@ class BoostedRegressor(BoostedLearner, ModelRegressor):
     It takes all that `AdaptiveRegressor` takes, and has that model inside it. One forest learns
     curves and interactions from a sample of all rows, and two more follow the latest rows. Each
     regrows one tree every few rows, so no call pauses, and each must earn its weight in the answer.
-    For rows that have a time, a fourth corrects the forecast from the history of labels.
+    Others start after a break, for rows that have a time, and once the stream is long.
 
     Parameters
     ----------
@@ -106,7 +106,8 @@ class BoostedRegressor(BoostedLearner, ModelRegressor):
         The key of the date or number that says when a row happens. By default it is the first date
         that is seen to move forward.
     max_rows
-        The rows that are kept as a sample of the whole stream. Twice as many forecasts are kept.
+        The rows that are kept as a sample of the whole stream. Twice as many forecasts are kept,
+        and of a long stream six times as many answers.
     max_columns
         The most features that the trees see. Of more, they keep the first categories, and the
         numbers that they use or that have the largest linear effects. The linear part sees all.

@@ -54,8 +54,8 @@ RESERVOIR = ForestParams(
     learning_rate=0.15,
     inherited=0.6,
     feature_fraction=0.8,
-    period=32,
-    ramp=192,
+    period=64,
+    ramp=160,
 )
 # It corrects a prediction that is already good, so it is strongly regularised.
 WINDOW = ForestParams(
@@ -68,7 +68,7 @@ WINDOW = ForestParams(
     learning_rate=0.1,
     inherited=0.1,
     feature_fraction=0.7,
-    period=32,
+    period=48,
     ramp=32,
 )
 # It is for the rows after a break. A pure interaction gains nothing at its first split, so it

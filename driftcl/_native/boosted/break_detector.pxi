@@ -11,8 +11,8 @@ cdef const double TRIAL_ROWS = 1024.0
 cdef class BreakDetector:
     """Tells when trees that used to help have begun to do harm, by a CUSUM.
 
-    The trees in question are those since the last break, or else the reservoir's. The three losses
-    are recent means over the `rows` since then: without trees, with those, and with the reservoir's.
+    The trees in question are those since the last break, or else the reservoir's. The losses are
+    recent means over the `rows` since then: without trees, with those, and with the reservoir's.
     """
 
     cdef public double rows, linear_loss, tree_loss, reservoir_loss, harm

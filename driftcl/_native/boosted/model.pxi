@@ -275,8 +275,8 @@ cdef class BoostedModel(Model):
 
     cdef HorizonModel new_horizon_model(self, params):
         categories = [column == FORECAST_CLASS for column in range(N_HISTORY_COLUMNS)]
-        trees = params.trees
-        self._horizon_forest = self.new_forest("horizon", trees.horizon, 2 * trees.max_rows, categories)
+        settings, max_rows = params.trees.horizon, 2 * params.trees.max_rows
+        self._horizon_forest = self.new_forest("horizon", settings, max_rows, categories)
         return HorizonModel(self, self.linear, self._horizon_forest, self.columns)
 
     cdef Forest new_forest(self, str name, params, Py_ssize_t max_rows, list categories):

@@ -15,8 +15,8 @@ cdef const double URGENT_ROWS = 4096.0  # after a rise, in which the windows kee
 cdef class RegrowthSchedule:
     """Says how many times less often than at first the window forests need to be regrown.
 
-    The latest rows always change, but that matters only as far as those forests `gain` on the `loss`
-    of their base, or for some `urgent_rows` after that loss has risen.
+    The latest rows always change, but that matters only as far as those forests `gain` on the
+    `loss` of their base, or for some `urgent_rows` after that loss has risen.
     """
 
     cdef public double rows, loss, gain, cusum, urgent_rows

@@ -164,10 +164,11 @@ cdef void naive_forecasts(
 
     The history's expected values are in units of `scale`.
     """
-    cdef Scaling scaling
+    cdef Scaling scaling, of_levels
     usual = fabs(scale * history.expected(spans.windows[N_WINDOWS - 1], output))
     size = fabs(history.label(spans.windows[N_WINDOWS - 1], output))
     scaling = Scaling(RATIO_OFFSET * usual, MAX_SLOPE * size / usual if usual else INFINITY)
+    of_levels = Scaling(scaling.offset, INFINITY)
     for k in range(<Py_ssize_t>N_WINDOWS):
         label = forecasts[k] = history.label(spans.windows[k], output)
         past = scale * history.expected(spans.windows[k], output)
@@ -200,7 +201,7 @@ cdef void naive_forecasts(
             steps += label - before - spans.phases[s] * (after - before)
             if n_steps == 1:
                 own.lag_from_last = last + from_last
-                own.lag_from_level = by_ratio(label, level, past_level, Scaling(scaling.offset, INFINITY))
+                own.lag_from_level = by_ratio(label, level, past_level, of_levels)
         if n:
             own.mean, own.mean_by_difference = labels / n, expected + (labels - pasts) / n
             own.mean_by_ratio = by_ratio(labels / n, expected, pasts / n, scaling)

@@ -16,7 +16,8 @@ cdef const double MAX_PRIOR_ROWS = 10_000.0
 cdef const double MIN_PRIOR_ROWS = 0.001
 cdef const double MIN_PRIOR_COUNT = 0.05  # for classes
 cdef const double PRIOR_RATE = 0.003  # of its logarithm, after the first rows
-cdef const double PRIOR_SETTLING_ROWS = 10_000.0
+cdef const double PRIOR_SETTLING_ROWS = 40_000.0
+cdef const double GRADIENT_WINDOW = 1000.0
 cdef const double EFFECT_MEMORY = 1000.0  # in rows of the id
 cdef const double MAX_LOG_EFFECT = 8.0
 # A group whose effects are this small, or whose keys so seldom return, keeps only one key in so
@@ -109,7 +110,7 @@ cdef class IdEffects:
     cdef void list_keys(
         self, const double* values, bint has_levels, bint has_pairs, RowKeys keys
     ) noexcept nogil:
-        """The ids that the model has no weights for, and if asked, levels that it has, and pairs."""
+        """The ids that the model has no weights for, and if asked, the others and pairs."""
         keys.size = 0
         for column in range(1, self._columns.size):
             value, group = values[column], GROUPS_PER_COLUMN * column
@@ -212,8 +213,8 @@ cdef class IdEffects:
                     slope = prior / (sums[2 * c] + prior) - prior / (sums[2 * c + 1] + prior)
                     gradient += slope * ((y.value == c) - p[c])
             gradient, state.rows = y.weight * gradient, state.rows + 1.0
-            square = gradient * gradient
-            state.squared_gradient += (square - state.squared_gradient) / min(state.rows, 1000.0)
+            window = min(1.0 + state.rows / 16.0, GRADIENT_WINDOW)
+            state.squared_gradient += (gradient * gradient - state.squared_gradient) / window
             rate = PRIOR_RATE * sqrt(max(PRIOR_SETTLING_ROWS / state.rows, 1.0))
             step = clip(rate * gradient / sqrt(state.squared_gradient + 1e-200), -0.2, 0.2)
             state.prior = clip(prior * (1.0 + step), least, MAX_PRIOR_ROWS)

@@ -1,8 +1,8 @@
 cdef const double ID_WEIGHT_PRIOR = 0.05
 cdef const double LONG_STREAM = 16_384.0  # rows, unless a boosted model's sample holds fewer
 cdef const Py_ssize_t LONG_STORE_FACTOR = 6  # times the rows of that sample
-# The corrections count in full once their log-likelihood ratio has risen by twice this much. No
-# more of it is kept than twice that again, so that they soon stop counting after a break.
+# The corrections count from a log-likelihood ratio of 0, and in full from this one. It is kept
+# between minus this and three times this, so that they soon start or stop after a change.
 cdef const double ID_EVIDENCE = 10.0
 # Among this many tasks each is an id too, which serves while it has few rows or has been dropped.
 cdef const double MANY_TASKS = 1000.0
@@ -16,7 +16,8 @@ cdef const double SMALL_TASK_ERROR = 0.5  # of the stream's; corrections shrink 
 cdef enum:  # the corrections
     TO_PRESENT
     TO_SHARED_ANSWER
-    TO_TASK_LEVEL  # the linear shared prediction, plus the task's effect on it
+    TO_LINEAR  # the shared prediction without trees, which keep relearning what ids explain
+    TO_TASK_LEVEL  # that, plus the task's effect on it
     TO_NO_ODDS
     BY_IDS
     BY_PAIRS
@@ -24,7 +25,8 @@ cdef enum:  # the corrections
     N_ID_CORRECTIONS
 
 ID_CORRECTION_NAMES = [
-    "to present", "to shared", "to task level", "to even odds", "ids", "pairs", "forest"
+    "to present", "to shared", "to linear", "to task level", "to even odds",
+    "ids", "pairs", "forest",
 ]
 
 # The forest sees these columns, then the ids' histories, and then the row's own.
@@ -71,10 +73,10 @@ cdef class IdModel:
     """The last stage: corrects an answer, as it was issued, by what its ids have shown so far.
 
     The `effects` serve ids that have no weights of their own: whole numbers, rare levels, and tasks
-    past the limit. Once the stream is long they serve all ids, and a boosted model adds pairs, and a
-    `forest` on a large sample with each id's `history`. The corrections are stacked, and count only
-    as far as there is `evidence` that they help. `ages` has the recent share of the forecasts in each
-    bucket of age, with a spare at each end.
+    past the limit. Once the stream is long they serve all ids, and a boosted model adds pairs, and
+    a `forest` on a large sample with each id's `history`. The corrections are stacked, and count
+    only as far as there is `evidence` that they help. `ages` has the recent share of the forecasts
+    in each bucket of age, with a spare at each end.
     """
 
     cdef readonly IdColumns columns
@@ -101,7 +103,7 @@ cdef class IdModel:
         self.columns, self.history, self.noise = IdColumns(reader), IdHistory(), NoiseVariance()
         self.ages = Table(AGE_BUCKETS + 2)
         self.effects = IdEffects(loss, self.columns, reader.max_features, params.max_tasks)
-        weights = [0.0, 0.0, 0.5, 0.0, 1.0, 0.7, 0.5]
+        weights = [0.0, 0.0, 0.0, 0.8, 0.0, 1.0, 0.7, 0.7]
         self.stacker = KalmanStacker(loss, weights, ID_WEIGHT_PRIOR, COMBINER_PROCESS_NOISE)
 
     cdef int resize(self) except -1:
@@ -179,6 +181,7 @@ cdef class IdModel:
             corrections[<int>TO_SHARED_ANSWER] = share * (model.shared[o] - base)
             out.linear.data[o] = model.linear_shared[o]
             level = out.task_level.data[o] = out.task_level.data[o] + model.linear_shared[o]
+            corrections[<int>TO_LINEAR] = share * (model.linear_shared[o] - base)
             corrections[<int>TO_TASK_LEVEL] = level - base if needs_level else 0.0
             if not self._linear.loss.is_regression:
                 corrections[<int>TO_NO_ODDS] = -FLATTENING * base

@@ -324,7 +324,8 @@ cdef class LeastSquares:
         if not variance > 0:
             return 0
         self.covariance.observe(noise)
-        n, step, kept = self.weights.width, self._residuals.data, min(noise / (noise + variance), most)
+        n, step = self.weights.width, self._residuals.data
+        kept = min(noise / (noise + variance), most)
         weights = self.weights.row(x.indices.data[position])
         for o in range(n):
             step[o] = (kept - 1.0) * weights[o] / variance

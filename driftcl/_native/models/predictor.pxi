@@ -286,7 +286,8 @@ cdef class ModelPredictor(Engine):
         workspace.time = self.times.read(workspace.row)
         self._transform(workspace, task)
         self._predict(workspace, task)
-        self.ids.columns.read(workspace.row, None if task is None else task_id, workspace.ids.ids.data)
+        own_id = None if task is None else task_id
+        self.ids.columns.read(workspace.row, own_id, workspace.ids.ids.data)
         self._predict_answer(workspace, task)
         return workspace
 

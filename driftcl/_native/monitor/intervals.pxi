@@ -122,7 +122,8 @@ cdef class Intervals:
             errors, own = self.present, None
         elif is_unknown:
             own = self._no_history
-        error = self._growth(predictions) * errors.quantile(x, workspace.z, own, answer, probability)
+        error = errors.quantile(x, workspace.z, own, answer, probability)
+        error *= self._growth(predictions)
         value = self._possible(answer + error)
         if not is_unknown or self.new_task_rows > FEW_ROWS or probability == 0.5:
             return value

@@ -1,3 +1,6 @@
+cdef extern from "Python.h":
+    void PyObject_GC_UnTrack(void* instance)
+
 cdef object zeros = np.zeros
 
 
@@ -6,6 +9,10 @@ cdef class Buffer:
 
     Growing moves the cells, so a pointer must not be kept across `reserve` or `widen`.
     """
+
+    def __cinit__(self):
+        # It is in no cycle, and each task has dozens, which would make the garbage collector pause.
+        PyObject_GC_UnTrack(<void*>self)
 
     def __init__(self, Py_ssize_t rows, Py_ssize_t width, dtype):
         self._adopt(zeros((max(rows, 1), width), dtype))

@@ -6,7 +6,8 @@ cdef const Py_ssize_t CELLS_BINNED_AT_ONCE = 2048
 cdef const Py_ssize_t MIN_COLUMNS_BINNED = 2
 # Rows of a table that are a power of two apart would compete for the same lines of the cache.
 cdef const Py_ssize_t PADDING = 64
-cdef const Py_ssize_t MAX_MOVED_ROWS = 8192  # then it takes all its room, since moving would pause
+# Moving more rows than this would make a call pause, so a store then takes all its room.
+cdef const Py_ssize_t MAX_MOVED_ROWS = 8192
 
 
 cdef inline uint8_t* byte_row(Buffer buffer, Py_ssize_t index) noexcept nogil:
@@ -29,6 +30,7 @@ cdef class RowStore:
     cdef readonly Table values, targets, weights, bases, sums, binned_at
     cdef readonly Buffer binned, leaves, new_leaves
     cdef public double rows
+    cdef object _next_values
 
     def __init__(self, Py_ssize_t n_trees):
         self.room = self.n_outputs = 1
@@ -42,14 +44,25 @@ cdef class RowStore:
         """Hold this many rows, of at `most` so many. The new ones must be written at once."""
         if size > self.room:
             self._set_room((most if size > MAX_MOVED_ROWS else min(2 * size, most)) + PADDING)
+        elif MAX_MOVED_ROWS <= self.room < most and size + self.values.capacity >= self.room:
+            self._prepare_line(self.room - size, most + PADDING)
         self.size = size
+        return 0
+
+    cdef int _prepare_line(self, Py_ssize_t line, Py_ssize_t room) except -1:
+        """Memory is cleared when it is first written, which is slow for all lines at once."""
+        if self._next_values is None:
+            self._next_values = np.zeros((self.values.capacity, room))
+        self._next_values[line : line + 1] = 0.0
         return 0
 
     cdef int _set_room(self, Py_ssize_t room) except -1:
         cdef Buffer buffer
         self.room = room
         for buffer in [self.values, self.binned, self.leaves, self.new_leaves]:
-            moved = np.zeros((buffer.capacity, room), buffer.array.dtype)
+            moved, self._next_values = self._next_values, None
+            if moved is None or moved.shape != (buffer.capacity, room):
+                moved = np.zeros((buffer.capacity, room), buffer.array.dtype)
             moved[:, : self.size] = buffer.array[:, : self.size]
             buffer._adopt(moved)
         for buffer in [self.targets, self.weights, self.bases, self.sums]:
