@@ -23,11 +23,10 @@ from driftcl.core._tasks import TaskTable
 AGE_BINS: int
 GROUPS_PER_COLUMN: int
 MAX_ID_COLUMNS: int
-N_HISTORIES: int
+MAX_HISTORY_COLUMNS: int
 ID_CORRECTION_NAMES: list[str]
 ID_RECORD_FIELDS: list[str]
 KEY_GROUP_FIELDS: list[str]
-LONG_NAMES: list[str]
 AGE_BUCKETS: int
 GAP_BINS: int
 MAX_HISTORY_CELLS: int
@@ -108,13 +107,19 @@ class TimeReader:
     @property
     def name(self) -> Hashable: ...
 
+class IdModel:
+    def effects_in(self, out: Any) -> dict[int, npt.NDArray[Any]]: ...
+    def steps_in(self, out: Any) -> tuple[float, float, float]: ...
+
 class ModelWorkspace(Workspace):
     x: FeatureVector
+    ids: Any
 
 class ModelEngine(Engine):
     reader: RawReader
     model: Model
     linear: LinearModel
+    ids: IdModel
     monitor: ModelMonitor
     times: TimeReader
     is_auto: bool

@@ -56,6 +56,8 @@ from driftcl._native.vectors cimport (
     LANES,
     ZEROS,
     add_scaled,
+    argmax,
+    argmin,
     bounded_exp,
     class_probabilities,
     clip,
@@ -63,7 +65,6 @@ from driftcl._native.vectors cimport (
     dot,
     fill,
     lanes,
-    least_at,
     mix_bits,
     padded,
     restrict_double,
@@ -151,6 +152,7 @@ include "ids/model.pxi"
 
 # The path of a row
 include "linear/probability_floor.pxi"
+include "models/note_places.pxi"
 include "models/second_predictions.pxi"
 include "models/delay_estimator.pxi"
 include "models/repeat_detector.pxi"

@@ -67,11 +67,17 @@ cdef inline void copy(double* target, const double* source, Py_ssize_t n) noexce
         memcpy(target, source, n * sizeof(double))
 
 
-cdef inline Py_ssize_t least_at(const double* values, Py_ssize_t n, double sign) noexcept nogil:
-    """The first position of the least value, or of the greatest for a sign of −1."""
+cdef inline Py_ssize_t argmax(const double* values, Py_ssize_t n) noexcept nogil:
     cdef Py_ssize_t k, best = 0
     for k in range(1, n):
-        best = k if sign * values[k] < sign * values[best] else best
+        best = k if values[k] > values[best] else best
+    return best
+
+
+cdef inline Py_ssize_t argmin(const double* values, Py_ssize_t n) noexcept nogil:
+    cdef Py_ssize_t k, best = 0
+    for k in range(1, n):
+        best = k if values[k] < values[best] else best
     return best
 
 

@@ -16,7 +16,7 @@ from driftcl.adaptive._base import (
     ModelLearner,
     ModelRegressor,
 )
-from driftcl.adaptive._weights import terms, weights
+from driftcl.adaptive._weights import id_effects, terms, weights
 from driftcl.core._checks import check_count, shown
 from driftcl.core._labels import Labels
 from driftcl.core._learner import Row
@@ -86,8 +86,10 @@ class AdaptiveLearner(ModelLearner):
             shared, own = self._weights(SHARED, label), self._weights(task, label)
             engine, workspace = self._engine, self._engine.inspect(x, task)
             values, final = terms(workspace), engine.final_prediction(workspace, task)
-            rest = (final - engine.raw_prediction(workspace, task)) @ self._output_factors(label)
+            factors, ids = self._output_factors(label), id_effects(engine, workspace, task)
+            rest = (final - engine.raw_prediction(workspace, task) - sum(ids.values())) @ factors
         rows = [(names[i], value, shared[i], own[i]) for i, value in values.items()]
+        rows += [(f"This {name}", 1.0, 0.0, effect @ factors) for name, effect in ids.items()]
         return explanation([*rows, ("History of labels", 1.0, 0.0, rest)] if rest else rows)
 
 
@@ -119,10 +121,10 @@ class AdaptiveRegressor(AdaptiveLearner, ModelRegressor):
         The key of the date or number that says when a row happens. By default it is the first date
         that is seen to move forward.
     max_features
-        Features and category levels that arrive after this many are ignored, with one warning.
+        Features and category levels that arrive after this many get no weight, with one warning.
     max_tasks
-        Past this many tasks, or 256 MB of their weights, the one learnt longest ago is dropped,
-        with one warning.
+        Past this many tasks, or 256 MB of their weights, the one learnt longest ago is dropped.
+        Its level is kept, for up to 128 times as many tasks. A limit under 10,000 warns once.
     max_dense
         The most features whose correlations are tracked, at a cost that is quadratic in their
         number: frequent ones, and the first 64 to arrive unless the rows are wide.

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any
 
+from driftcl.core._tasks import SHARED
+
 if TYPE_CHECKING:
     from driftcl._native.models import ModelEngine, ModelWorkspace
 
@@ -25,3 +27,9 @@ def terms(workspace: ModelWorkspace) -> dict[int, float]:
     x = workspace.x
     entries = zip(x.indices.flat[: x.size].tolist(), x.values.flat[: x.size].tolist(), strict=True)
     return {feature: value for feature, value in entries if value != 0}
+
+
+def id_effects(engine: Any, workspace: Any, task: Hashable) -> dict[Hashable, Any]:
+    """What the ids of an inspected row add to the outputs, by the name of their column."""
+    found = {} if task is SHARED else engine.ids.effects_in(workspace.ids)
+    return {engine.reader.names[feature]: effect for feature, effect in found.items()}

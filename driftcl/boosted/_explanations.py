@@ -14,7 +14,8 @@ from typing import Any
 import numpy as np
 
 from driftcl._native.trees import attribute
-from driftcl.adaptive._weights import terms
+from driftcl.adaptive._weights import id_effects, terms
+from driftcl.core._tasks import SHARED
 from driftcl.inputs._features import FeatureKind, describe
 
 
@@ -30,7 +31,7 @@ class Explanation:
         What each feature's value adds to that, the largest first.
     context
         What the trees add for the task and for the latest labels, and what the history of labels
-        adds for a row with a time.
+        adds for a row with a time or in a long stream.
     total
         The prediction before any floor at zero, or the class's score.
     """
@@ -45,14 +46,29 @@ def explain(engine: Any, x: Any, task: Hashable, factors: Any) -> Explanation:
     """Explain the combination `factors` of the outputs."""
     workspace = engine.inspect(x, task)
     values, total = terms(workspace), float(engine.final_prediction(workspace, task) @ factors)
-    from_history = total - float(engine.raw_prediction(workspace, task) @ factors)
+    of_ids = {name: float(it @ factors) for name, it in id_effects(engine, workspace, task).items()}
+    to_shared, to_linear, to_zero = engine.ids.steps_in(workspace.ids)
     forests = _forests_used(engine.model, workspace.latest)
     roots, context, by_column = _shares(forests, engine.model.columns.size, len(factors))
+    # The last stage mixes the answer with the shared one, with trees and without.
+    mix = [(1.0 - to_shared - to_linear - to_zero, task, 1), (to_shared, SHARED, 1)]
+    mix = [(to_linear, SHARED, 0), *mix] if to_shared or to_linear else mix[:1]
+    mix = [(1.0, task, 1)] if task is SHARED else mix
+
+    def mixed(totals: Any, ask: Any) -> Any:
+        found = 0.0
+        for weight, asked, has_trees in mix:
+            for (_, _, output), fixed in zip(forests, totals, strict=True):
+                output.is_fixed, output.total.flat[:] = True, has_trees * fixed
+            found += weight * (ask(asked) @ factors)
+        return found
 
     def predict(totals: Any, features: Any = (0,), values: Any = (0.0,)) -> Any:
-        for (_, _, output), fixed in zip(forests, totals, strict=True):
-            output.is_fixed, output.total.flat[:] = True, fixed
-        return engine.probe(workspace, task, features, values) @ factors
+        return mixed(totals, lambda asked: engine.probe(workspace, asked, features, values))
+
+    whole = [output.total.flat.copy() for _, _, output in forests]
+    from_history = total - mixed(whole, lambda asked: engine.raw_prediction(workspace, asked))
+    from_history = float(from_history - sum(of_ids.values()))
 
     # A dense feature that is zero is no term, but it does differ from its mean.
     preprocessor, (nothing,) = engine.linear.preprocessor, predict(0 * roots)
@@ -63,7 +79,7 @@ def explain(engine: Any, x: Any, task: Hashable, factors: Any) -> Explanation:
     at_means = np.where(means != 0, predict(0 * roots, indices, means), nothing)
     at_values = predict(0 * roots, indices, [values.get(index, 0.0) for index in indices])
 
-    parts: dict[Hashable, float] = collections.defaultdict(float)
+    parts: dict[Hashable, float] = collections.defaultdict(float, of_ids)
     for index, feature, mean, part in zip(
         indices, features, means, at_values - at_means, strict=True
     ):

@@ -88,6 +88,15 @@ def test_a_what_if_row_that_later_happens_is_no_first_prediction(n_kinds, rng):
     assert np.mean(np.array(delays[100:]) > 0) < 0.01
 
 
+def test_one_of_several_candidates_may_be_learnt_at_once(rng):
+    model = AdaptiveRegressor()
+    for customer in rng.integers(20, size=2000).tolist():
+        rows = [{"customer": customer, "price": price} for price in rng.permutation(5).tolist()]
+        model.predict_many(rows)
+        model.learn_one(rows[rng.integers(5)], rng.normal())
+    assert model.current_delay == 0
+
+
 @regressors
 def test_half_of_the_labels_may_never_come(learner, rng):
     rows, y = cycle(rng)

@@ -64,6 +64,55 @@ def test_whole_numbers_that_are_only_quantities_leave_the_model_linear(rng):
     assert model.predict_one({"age": 40}) == pytest.approx(linear, abs=1e-9)
 
 
+def prequential(model, X, y, tasks=None):
+    issued = []
+    for i, x in enumerate(X.to_dict("records")):
+        task = None if tasks is None else tasks[i]
+        issued.append(model.predict_one(x, task=task))
+        model.learn_one(x, y[i], task=task)
+    return np.array(issued)
+
+
+def test_effects_follow_a_change_and_outlast_a_stray_fraction(rng):
+    X, levels = postcodes(rng, 9000, 30)
+    y = 3 * np.where(np.arange(9000) < 7000, levels, -levels) + rng.normal(0, 0.3, 9000)
+    X = X.astype(float)
+    X.loc[3000, "postcode"] = 50_000.5
+    errors = prequential(AdaptiveRegressor(), X, y) - y
+    assert max(rms(errors[4000:7000]), rms(errors[8000:])) < 0.5
+
+
+@regressors
+def test_the_effects_in_large_tasks_do_not_swamp_a_small_one(learner, rng):
+    (X, levels), tasks = postcodes(rng, 4000, 100), rng.integers(6, size=4000)
+    sizes = np.geomspace(1, 1000, 6)[tasks]
+    y = (sizes * (5 + X.a + levels + rng.normal(0, 0.3, 4000))).to_numpy()
+    errors = (prequential(learner(), X, y, tasks) - y) / sizes
+    assert rms(errors[3000:][tasks[3000:] == 0]) < 1.3  # 1.04 with no effects at all
+
+
+@regressors
+def test_explanations_credit_an_effect_to_its_column(learner, rng):
+    (X, levels), model = postcodes(rng, 3000, 100), learner(delay=0)
+    model.learn_many(X, 7 * levels + rng.normal(size=3000))
+    x, effect = X.to_dict("records")[levels.argmax()], 7 * (levels.max() - levels.mean())
+    if learner is BoostedRegressor:
+        found = model.explain_one(x).features["postcode"]
+    else:
+        (line,) = [line for line in model.debug_one(x).splitlines() if "This postcode" in line]
+        found = float(line.split()[-1])
+    assert found == pytest.approx(effect, rel=0.3)
+
+
+@pytest.mark.filterwarnings("ignore:max_tasks")
+def test_the_order_of_a_task_s_parts_matters(rng):
+    model, tasks = AdaptiveRegressor(max_tasks=20), [(a, b) for a in range(15) for b in range(15)]
+    rng.shuffle(tasks)
+    y = [10.0 * (a - b) + rng.normal() for a, b in tasks * 6]
+    model.learn_many([{}] * len(y), y, task=tasks * 6)
+    assert model.predict_one({}, task=(1, 5)) == pytest.approx(-40, abs=5)
+
+
 def test_a_row_counter_takes_little_room():
     model = AdaptiveRegressor()
     model.learn_many(pd.DataFrame({"row": np.arange(40_000)}), np.arange(40_000) % 2)

@@ -119,6 +119,12 @@ def test_after_a_break_it_is_soon_as_good_as_a_fresh_model(change, rng):
     assert total == pytest.approx(model.predict_one(x)) == pytest.approx(-3, abs=1)
 
 
+def test_rare_large_targets_keep_their_total_in_a_long_stream(rng):
+    X, model = rng.normal(size=(20_000, 1)), BoostedRegressor(max_rows=1000)
+    y = (rng.random(20_000) < 0.01) * 100 * rng.exponential(size=20_000)
+    assert prequential(model, X, y)[10_000:].mean() == pytest.approx(y.mean(), rel=0.25)
+
+
 def test_a_steady_stream_has_no_break(rng):
     X, model = rng.standard_t(4, size=(8000, 3)), BoostedRegressor(delay=0)
     for rows in np.array_split(X, 16):

@@ -53,7 +53,7 @@ cdef class ForecastStacker:
             step, singles = stacked[o] - issued.base.data[o], issued.values.row(o)
             for k in range(<Py_ssize_t>N_NAIVE):
                 errors[k] += label.direction[o] * (step - singles[k])
-        leader, variance = least_at(losses, N_NAIVE, 1.0), label.variance
+        leader, variance = argmin(losses, N_NAIVE), label.variance
         least = errors[leader] * errors[leader]
         if self._loss.is_regression:  # one forecast may be far better than the stack is so far
             self.leader_variance += (least - self.leader_variance) / self._window()
@@ -67,7 +67,7 @@ cdef class ForecastStacker:
 
     cdef void _move_prior(self) noexcept nogil:
         losses, shares, total = self.losses.data, self._step.data, 0.0
-        least = losses[least_at(losses, N_NAIVE, 1.0)]
+        least = losses[argmin(losses, N_NAIVE)]
         sharpness = MAX_LOSS_ROWS / clip(self.rows, MAX_LOSS_ROWS, LOSS_WINDOW)
         for k in range(<Py_ssize_t>N_NAIVE):
             excess = sharpness * (losses[k] - least)

@@ -176,7 +176,7 @@ cdef class DirectForecaster:
     ) noexcept nogil:
         """Trees cannot subtract, so each naive forecast is given as a step from the stacked one."""
         raw, cycle = out.raw.data, self.seasons.cycle
-        leader = least_at(raw, self._loss.n_outputs, -1.0)
+        leader = argmax(raw, self._loss.n_outputs)
         step = raw[leader] - out.base.data[leader]
         out.row.put(FORECAST_CLASS, leader, True)
         out.row.put(AGE, out.age, False)

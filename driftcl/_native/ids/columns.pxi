@@ -1,9 +1,10 @@
 cpdef enum:
-    MAX_ID_COLUMNS = 128
+    MAX_ID_COLUMNS = 256
     TASK_COLUMN = 0
 
 cdef const double MIN_ID_VALUES = 10.0
 cdef const double MAX_FEW_VALUES = 24.0
+cdef const double FRACTION_COST = 32.0  # whole numbers that make up for a fraction
 
 cdef enum IdColumnKind:
     WHOLE_NUMBERS
@@ -11,17 +12,23 @@ cdef enum IdColumnKind:
     CALENDAR_LEVELS
 
 
+cdef struct WholeRange:
+    double least, greatest
+    double fractions  # their cost, less the whole numbers since
+
+
 @cython.final
 cdef class IdColumns:
     """The first columns of a row, and which of them hold ids. Column 0 is the task.
 
-    A column's `ranges` are its least and its greatest whole number, or NaN once it has held a
-    fraction. A row's value is that number, a level's feature, or for a task or a level that has no
-    feature, minus the hash of its text.
+    A column of numbers has its `ranges`, and holds no ids while it has many fractions. A row's
+    value is its number, or the hash of a level or a task. A level with no feature has minus that.
     """
 
     cdef readonly Py_ssize_t size
     cdef readonly Table ranges
+    cdef Table _hashes
+    cdef Indices features  # the first of each column
     cdef Indices _column_of, _kinds, _n_levels
     cdef Py_ssize_t _n_features
     cdef Reader _reader
@@ -29,30 +36,34 @@ cdef class IdColumns:
 
     def __init__(self, Reader reader):
         self._reader, self._by_name, self.size, self._n_features = reader, {}, 1, 1
-        self._column_of, self.ranges = Indices(), Table(MAX_ID_COLUMNS, 2)
+        self._column_of, self.ranges = Indices(), Table(MAX_ID_COLUMNS, 3)
         self._kinds, self._n_levels = Indices(MAX_ID_COLUMNS), Indices(MAX_ID_COLUMNS)
+        self._hashes, self.features = Table(), Indices(MAX_ID_COLUMNS)
         self._kinds.data[<int>TASK_COLUMN] = LEVELS
-        self.ranges.array[:] = [INFINITY, -INFINITY]
+        self.ranges.array[:] = [INFINITY, -INFINITY, 0.0]
 
     cdef int resize(self) except -1:
         self._column_of.reserve(self._reader.n_features)
+        self._hashes.reserve(self._reader.n_features)
         for feature in range(self._n_features, self._reader.n_features):
             kind = self._reader.kinds[feature]
             if kind is FeatureKind.NUMBER:
                 self._assign(feature, feature, WHOLE_NUMBERS)
             elif kind is FeatureKind.LEVEL:
                 self._assign(feature, self._reader.columns[feature], LEVELS)
+                self._hashes.data[feature] = level_hash(self._reader.levels[feature])
             elif kind is FeatureKind.CALENDAR:
                 about = describe(self._reader, feature)
                 if about.part in ("hour", "weekday"):
                     self._assign(feature, (about.path, about.part), CALENDAR_LEVELS)
+                    self._hashes.data[feature] = feature
         self._n_features = self._reader.n_features
         return 0
 
     cdef int _assign(self, Py_ssize_t feature, name, IdColumnKind kind) except -1:
         if name not in self._by_name and self.size < MAX_ID_COLUMNS:
             self._by_name[name], self._kinds.data[self.size] = self.size, kind
-            self.size += 1
+            self.features.data[self.size], self.size = feature, self.size + 1
         cdef Py_ssize_t column = self._by_name.get(name, 0)
         self._column_of.data[feature] = column
         self._n_levels.data[column] += 1
@@ -61,10 +72,15 @@ cdef class IdColumns:
     cdef inline double _n_values(self, Py_ssize_t column) noexcept nogil:
         if self._kinds.data[column] != WHOLE_NUMBERS:
             return self._n_levels.data[column]
-        return self.ranges.data[2 * column + 1] - self.ranges.data[2 * column] + 1.0
+        whole = <WholeRange*>self.ranges.data + column
+        return whole.greatest - whole.least + 1.0 if whole.fractions < 2.0 * FRACTION_COST else 0.0
 
     cdef inline bint is_number(self, Py_ssize_t column) noexcept nogil:
         return self._kinds.data[column] == WHOLE_NUMBERS
+
+    cdef inline double id_in(self, const double* values, Py_ssize_t column) noexcept nogil:
+        """It stays the same when a level gets its feature."""
+        return values[column] if self.is_number(column) else fabs(values[column])
 
     cdef inline bint is_id(self, Py_ssize_t column) noexcept nogil:
         kind = self._kinds.data[column]
@@ -78,36 +94,45 @@ cdef class IdColumns:
         return self._n_values(column) > <int>MISSING_BIN
 
     cdef int read(self, Row row, task_id, double* values) except -1:
-        """Write the row's value in each column, or NaN. Of two tags, the later level counts."""
+        """Write the row's value in each column, or NaN. Of two tags, one always counts."""
         fill(values, NAN, self.size)
         for i in range(row.size):
             feature, value = row.indices.data[i], row.values.data[i]
             column = self._column_of.data[feature] if feature < self._n_features else 0
             if column and self.is_number(column):
                 values[column] = value + 0.0
-            elif column and value == 1 and not feature < values[column]:
-                values[column] = feature
-        for level in row.unindexed:
-            column = self._column_of.data[<Py_ssize_t>level[0]]
-            values[column] = -<double>level[1]
-        values[<int>TASK_COLUMN] = NAN if task_id is None else -task_hash(task_id)
+            elif column and value == 1 and not self._hashes.data[feature] < values[column]:
+                values[column] = self._hashes.data[feature]
+        for first_feature, level in row.unindexed:
+            values[self._column_of.data[<Py_ssize_t>first_feature]] = -level_hash(level)
+        values[<int>TASK_COLUMN] = NAN if task_id is None else task_hash(task_id)
         return 0
 
     cdef void update(self, const double* values) noexcept:
         for column in range(1, self.size):
-            value, bounds = values[column], self.ranges.data + 2 * column
-            if value == value and bounds[0] == bounds[0] and self.is_number(column):
-                bounds[0], bounds[1] = min(bounds[0], value), max(bounds[1], value)
-                if value != floor(value):
-                    bounds[0] = bounds[1] = NAN
+            value, whole = values[column], <WholeRange*>self.ranges.data + column
+            if value != value or not self.is_number(column):
+                continue
+            if value == floor(value):
+                whole.least, whole.greatest = min(whole.least, value), max(whole.greatest, value)
+                whole.fractions = max(whole.fractions - 1.0, 0.0)
+            else:
+                whole.fractions = min(whole.fractions + FRACTION_COST, 16.0 * FRACTION_COST)
+
+
+cdef inline double level_hash(str level) noexcept:
+    return 1.0 + (hash_text(0, level) >> 12)
 
 
 cdef double task_hash(task_id) except -1.0:
     """The same in every process, and for equal numbers of any type."""
     if isinstance(task_id, str):
-        return <double>(hash_text(1, str.__str__(task_id)) >> 12)
+        return level_hash(str.__str__(task_id))
     if isinstance(task_id, tuple):
-        return id_key(len(task_id), sum([task_hash(part) for part in task_id]))
+        code = 0.0
+        for part in task_id:
+            code = id_key(code, task_hash(part))
+        return code
     if type(task_id) is int or isinstance(task_id, NUMBERS):
         return <double>(mix_bits(<uint64_t>hash(task_id)) >> 12)
     return <double>(hash_text(2, str(task_id)) >> 12)

@@ -19,6 +19,9 @@ cdef const double PRIOR_RATE = 0.003  # of its logarithm, after the first rows
 cdef const double PRIOR_SETTLING_ROWS = 40_000.0
 cdef const double GRADIENT_WINDOW = 1000.0
 cdef const double EFFECT_MEMORY = 1000.0  # in rows of the id
+# While a regression's effects are clearly too large, as after a change, they are soon forgotten.
+cdef const double TREND_WINDOW = 200.0
+cdef const double USUAL_TREND = 0.2
 cdef const double MAX_LOG_EFFECT = 8.0
 # A group whose effects are this small, or whose keys so seldom return, keeps only one key in so
 # many. That is enough to notice a change.
@@ -33,8 +36,11 @@ cdef struct KeyGroup:
     double squared_gradient
     double rows  # whose key was known
     double returns  # the recent share of such rows
+    double trend, trend_square  # recent means of a regression's gradient, in the target's unit
+    double forgetting  # the share of a record that each of its rows takes away
 
-KEY_GROUP_FIELDS = list(<dict>KeyGroup(0, 0, 0, 0))
+KEY_GROUP_FIELDS = list(<dict>KeyGroup(0, 0, 0, 0, 0, 0, 0))
+cdef tuple FIRST_GROUP = (FIRST_PRIOR_ROWS, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0)
 
 
 cdef enum KeyKind:
@@ -74,17 +80,17 @@ cdef class IdEffects:
     cdef Table _factors, _probabilities
 
     def __init__(self, Loss loss, IdColumns columns, max_features, max_tasks):
-        self._loss, self._columns, self.groups = loss, columns, Table(1, 4)
+        self._loss, self._columns, self.groups = loss, columns, Table(1, len(FIRST_GROUP))
         self._limits = [IDS_PER_FEATURE * max_features, MAX_PAIRS, IDS_PER_TASK * max_tasks]
         self.ids, self.pairs, self.tasks = IdTable(2, 1), IdTable(2, 1), IdTable(2, 1)
-        self.groups.array[:] = [FIRST_PRIOR_ROWS, 0.0, 0.0, 1.0]
+        self.groups.array[:] = FIRST_GROUP
 
     cdef int resize(self) except -1:
         n_scores = self._loss.n_outputs + (not self._loss.is_regression)
         n_groups = self.groups.capacity
         if n_groups < GROUPS_PER_COLUMN * self._columns.size:
             self.groups.reserve(GROUPS_PER_COLUMN * self._columns.size)
-            self.groups.array[n_groups:] = [FIRST_PRIOR_ROWS, 0.0, 0.0, 1.0]
+            self.groups.array[n_groups:] = FIRST_GROUP
         if n_scores != self._n_scores:
             self._n_scores, self._probabilities = n_scores, Table(n_scores)
             self._factors = Table(MAX_ROW_KEYS, n_scores)
@@ -126,7 +132,7 @@ cdef class IdEffects:
             ):
                 continue
             if values[paired] == values[paired]:
-                self._list_pairs(values, values[paired], rank, keys)
+                self._list_pairs(values, self._columns.id_in(values, paired), rank, keys)
             rank += 1
             if rank == N_PAIRED_COLUMNS:
                 break
@@ -192,7 +198,7 @@ cdef class IdEffects:
                 effects[c - 1] = effects[c] - mean
 
     cdef void update_priors(
-        self, RowKeys keys, bint delayed, const double* raw, WeightedTarget y
+        self, RowKeys keys, bint delayed, const double* raw, double scale, WeightedTarget y
     ) noexcept:
         """Learn from the prediction `raw`, with all effects, as it was issued."""
         p, least = self._probabilities.data, MIN_PRIOR_ROWS
@@ -206,29 +212,34 @@ cdef class IdEffects:
                 continue
             if self._loss.is_regression:
                 slope = -sums[0] * prior / ((sums[1] + prior) * (sums[1] + prior))
+                follow_trend(state, scale * y.robust_weight * slope * (y.value - p[0]))
                 gradient = clip(slope * (y.value - p[0]) / y.variance, -1e6, 1e6)
             else:
                 least = MIN_PRIOR_COUNT
                 for c in range(self._n_scores):
                     slope = prior / (sums[2 * c] + prior) - prior / (sums[2 * c + 1] + prior)
                     gradient += slope * ((y.value == c) - p[c])
-            gradient, state.rows = y.weight * gradient, state.rows + 1.0
+            gradient, state.rows = scale * y.weight * gradient, state.rows + 1.0
             window = min(1.0 + state.rows / 16.0, GRADIENT_WINDOW)
             state.squared_gradient += (gradient * gradient - state.squared_gradient) / window
             rate = PRIOR_RATE * sqrt(max(PRIOR_SETTLING_ROWS / state.rows, 1.0))
-            step = clip(rate * gradient / sqrt(state.squared_gradient + 1e-200), -0.2, 0.2)
-            state.prior = clip(prior * (1.0 + step), least, MAX_PRIOR_ROWS)
+            gradient /= sqrt(state.squared_gradient + 1e-200)
+            prior *= 1.0 + clip(rate * gradient, -0.2, 0.2)
+            state.prior = clip(prior, least, MAX_PRIOR_ROWS)
 
-    cdef void update(self, RowKeys keys, const double* base, WeightedTarget y) noexcept:
-        """Learn what the keys should add to the prediction `base`."""
-        if self._loss.is_regression:
-            self._update_sums(keys, clip(y.value - base[0], -MAX_ERROR, MAX_ERROR), y.weight)
-        else:
+    cdef void update(
+        self, RowKeys keys, const double* base, double scale, WeightedTarget y
+    ) noexcept:
+        """Learn what the keys should add to `base`, where they count `scale` times."""
+        if not self._loss.is_regression:
             self._update_counts(keys, base, y)
+        elif scale > 0:
+            residual = clip((y.value - base[0]) / scale, -MAX_ERROR, MAX_ERROR)
+            self._update_sums(keys, residual, scale * scale * y.weight)
 
     cdef inline void _update_sums(self, RowKeys keys, double residual, double weight) noexcept:
         """A row tells less about one key while the others are uncertain."""
-        kept, variance = 1.0 - 1.0 / EFFECT_MEMORY, 0.0
+        variance = 0.0
         for k in range(keys.size):
             sums = self._record(keys.items + k, False)
             own = self._factors.data[k] = 1.0 / (sums[1] + self._group(keys.items[k].group).prior)
@@ -236,6 +247,7 @@ cdef class IdEffects:
         for k in range(keys.size):
             sums, own = self._record(keys.items + k, False), self._factors.data[k]
             share = weight / (1.0 + weight * max(variance - own, 0.0))
+            kept = 1.0 - max(self._group(keys.items[k].group).forgetting, 1.0 / EFFECT_MEMORY)
             sums[0] = kept * sums[0] + share * (residual + own * sums[0])
             sums[1] = kept * sums[1] + share
 
@@ -259,6 +271,14 @@ cdef class IdEffects:
                 sums[2 * c] *= kept
                 sums[2 * c + 1] = kept * sums[2 * c + 1] + share * p[c] / factors[c]
             sums[2 * <Py_ssize_t>y.value] += y.weight
+
+
+cdef inline void follow_trend(KeyGroup* state, double gradient) noexcept:
+    gradient = clip(gradient, -1e150, 1e150)
+    state.trend += (gradient - state.trend) / TREND_WINDOW
+    state.trend_square += (gradient * gradient - state.trend_square) / TREND_WINDOW
+    excess = state.trend / sqrt(state.trend_square + 1e-300) - USUAL_TREND
+    state.forgetting = clip(4.0 * excess, state.forgetting * (1.0 - 0.3 / TREND_WINDOW), 0.9)
 
 
 cdef inline bint is_sampled(double key) noexcept nogil:

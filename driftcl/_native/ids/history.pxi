@@ -1,17 +1,11 @@
 cpdef enum:
-    N_HISTORIES = 7  # the stream's, the task's, and those of the first id columns
+    MAX_HISTORY_COLUMNS = 6
     COLUMNS_PER_HISTORY = 4
     MAX_ID_HISTORIES = 524_288
 
 cdef const double FAST_LABEL_RATE = 0.3
 cdef const double SLOW_LABEL_RATE = 0.02
 cdef const double ID_ERROR_RATE = 0.1
-
-ID_HISTORY_NAMES = [
-    f"{owner} {name}"
-    for owner in ["stream", "task", *[f"id {k}" for k in range(1, N_HISTORIES - 1)]]
-    for name in ("recent label", "mean label", "error", "age")
-]
 
 
 cdef struct IdRecord:
@@ -26,39 +20,47 @@ ID_RECORD_FIELDS = list(<dict>IdRecord(0, 0, 0, 0, 0))
 cdef class IdHistory:
     """Averages of the labels and the errors of each id, and its last time, as columns for trees.
 
-    After the stream's come those of the first `size` of `columns`. A stream without times counts
-    its `rows`. With many classes the label is whether the leading class was right.
+    After the stream's come those of the first `size` of `columns`, of which there is `room` for so
+    many. A stream without times counts its `rows`. With many classes the label is whether the
+    leading class was right.
     """
 
     cdef readonly IdTable table
     cdef readonly Indices columns
-    cdef public Py_ssize_t size
+    cdef public Py_ssize_t size, room
     cdef public double rows
+    cdef IdColumns _all
 
-    def __init__(self):
+    def __init__(self, IdColumns all_columns):
+        self._all = all_columns
         self.table = IdTable(sizeof(IdRecord) // sizeof(double), MAX_ID_HISTORIES)
-        self.columns, self.size = Indices(N_HISTORIES - 1), 1
+        self.columns, self.room = Indices(MAX_HISTORY_COLUMNS), MAX_HISTORY_COLUMNS
+
+    cdef inline Py_ssize_t width(self) noexcept nogil:
+        return COLUMNS_PER_HISTORY * (1 + self.room)
 
     cdef void add_column(self, Py_ssize_t column) noexcept:
         """If there is room, and it is not there already."""
         for k in range(self.size):
             if self.columns.data[k] == column:
                 return
-        if self.size < N_HISTORIES - 1:
+        if self.size < self.room:
             self.columns.data[self.size], self.size = column, self.size + 1
 
     cdef inline double _key(self, const double* values, Py_ssize_t k) noexcept nogil:
         """NaN if the row has no id for history k."""
-        value = 0.0 if k == 0 else values[self.columns.data[k - 1]] if k <= self.size else NAN
+        if k > self.size:
+            return NAN
+        value = self._all.id_in(values, self.columns.data[k - 1]) if k else 0.0
         return id_key(k, value) if value == value else NAN
 
     cdef void find(self, const double* values, Py_ssize_t* records) noexcept nogil:
-        for k in range(<Py_ssize_t>N_HISTORIES):
+        for k in range(1 + self.room):
             key = self._key(values, k)
             records[k] = self.table.find(key) if key == key else 0
 
     cdef int use(self, const double* values, double epoch, Py_ssize_t* records) except -1:
-        for k in range(<Py_ssize_t>N_HISTORIES):
+        for k in range(1 + self.room):
             key = self._key(values, k)
             records[k] = self.table.use(key, epoch) if key == key else 0
         return 0
@@ -69,7 +71,7 @@ cdef class IdHistory:
         cdef IdRecord missing = IdRecord(0.0, NAN, NAN, NAN, NAN)
         all_records = <IdRecord*>self.table.records.view(delayed)
         now = time if time == time else all_records[records[0]].time
-        for k in range(<Py_ssize_t>N_HISTORIES):
+        for k in range(1 + self.room):
             record = all_records + records[k] if all_records[records[k]].rows else &missing
             column = first + COLUMNS_PER_HISTORY * k
             row.put(column, record.fast, False)
@@ -81,7 +83,7 @@ cdef class IdHistory:
         self, const Py_ssize_t* records, double time, double label, double error, double weight
     ) noexcept:
         self.rows, weight = self.rows + 1.0, min(weight, 1.0)
-        for k in range(<Py_ssize_t>N_HISTORIES):
+        for k in range(1 + self.room):
             if records[k]:
                 record = <IdRecord*>self.table.records.data + records[k]
                 record.rows, record.time = record.rows + weight, time if time == time else self.rows

@@ -10,6 +10,8 @@ cdef const double FEW_TASK_ROWS = 8.0
 cdef const double COLUMN_REVIEW_PERIOD = 64.0
 cdef const double AGE_MEMORY = 16_384.0
 cdef const double UNLIKE_TASK = 2.0  # pooling has this many times its local model's squared error
+cdef const double TASK_SLOPE_PRIOR = 50.0  # rows whose corrections are as large as their errors
+cdef const double TASK_SLOPE_MEMORY = 200.0
 cdef const double USUAL_AGE_SHARE = 0.05
 cdef const double SMALL_TASK_ERROR = 0.5  # of the stream's; corrections shrink for one under it
 
@@ -29,16 +31,14 @@ ID_CORRECTION_NAMES = [
     "ids", "pairs", "forest",
 ]
 
-# The forest sees these columns, then the ids' histories, and then the row's own.
+# The forest sees these columns, then the ids' histories, and then the row's own. Saved states
+# depend on their order.
 cdef enum:
     LONG_LEADER  # a category
     LONG_BASE
     LONG_TO_PRESENT
     LONG_TO_SHARED
     FIRST_ID_HISTORY
-    N_LONG_COLUMNS = FIRST_ID_HISTORY + N_HISTORIES * COLUMNS_PER_HISTORY
-
-LONG_NAMES = ["leading class", "base", "to present", "to shared", *ID_HISTORY_NAMES]
 
 
 @cython.final
@@ -52,10 +52,11 @@ cdef class IdOutput(Corrections):
     cdef readonly TreeRow row
     cdef readonly LeafOutputs trees
     cdef RowKeys keys, task_key
-    cdef Py_ssize_t[N_HISTORIES] records
+    cdef Py_ssize_t[1 + MAX_HISTORY_COLUMNS] records
     cdef Table scratch
     cdef Py_ssize_t leader
-    cdef bint is_used
+    cdef double share, gate, trust
+    cdef bint is_used, needs_level
 
     def __init__(self, Py_ssize_t n_outputs, IdModel model):
         Corrections.__init__(self, n_outputs, N_ID_CORRECTIONS)
@@ -64,7 +65,7 @@ cdef class IdOutput(Corrections):
         self.with_effects, self.linear = Table(n_outputs), Table(n_outputs)
         self.task_key, self.task_level = RowKeys(), Table(n_outputs + 1)
         if model.forest is not None:
-            self.row = TreeRow(N_LONG_COLUMNS + model._tree_columns.max_size)
+            self.row = TreeRow(model._n_own_columns() + model._tree_columns.max_size)
             self.trees = model.forest.new_output()
 
 
@@ -100,7 +101,8 @@ cdef class IdModel:
         if params.trees is not None:
             self._tree_columns = (<BoostedModel>model).columns
             self._long_rows = min(LONG_STREAM, 4.0 * params.trees.max_rows)
-        self.columns, self.history, self.noise = IdColumns(reader), IdHistory(), NoiseVariance()
+        self.columns, self.noise = IdColumns(reader), NoiseVariance()
+        self.history = IdHistory(self.columns)
         self.ages = Table(AGE_BUCKETS + 2)
         self.effects = IdEffects(loss, self.columns, reader.max_features, params.max_tasks)
         weights = [0.0, 0.0, 0.0, 0.8, 0.0, 1.0, 0.7, 0.7]
@@ -110,9 +112,12 @@ cdef class IdModel:
         self.columns.resize()
         return self.effects.resize()
 
+    cdef inline Py_ssize_t _n_own_columns(self) noexcept nogil:
+        return FIRST_ID_HISTORY + self.history.width()
+
     cpdef Forest new_forest(self):
         trees = self._params.trees
-        categories = [column == LONG_LEADER for column in range(N_LONG_COLUMNS)]
+        categories = [column == LONG_LEADER for column in range(self._n_own_columns())]
         max_rows = LONG_STORE_FACTOR * trees.max_rows
         return (<BoostedModel>self._model).new_forest("long", trees.long, max_rows, categories)
 
@@ -128,6 +133,7 @@ cdef class IdModel:
         IdOutput out,
     ) noexcept nogil:
         """The corrected answer. If it is a forecast, a time has `elapsed` since the last label."""
+        out.gate = 0.0
         if not (self.evidence > 0 and self._list_keys(task, out)):
             return answer
         self.effects.find(out.keys)
@@ -164,17 +170,21 @@ cdef class IdModel:
         IdOutput out,
     ) noexcept nogil:
         n, weights = self._linear.loss.n_outputs, self.stacker.weights.view(delayed)
-        share = self._share_of(task)
+        share, out.trust = self._share_of(task), trust
+        out.share = share
+        # Rare large targets are too few to learn such corrections from.
+        out.gate = clip(self.evidence / ID_EVIDENCE, 0.0, 1.0) * self.noise.noise_scale()
         self.effects.predict(out.task_key, OF_TASK, delayed, out.task_level.data)
-        cdef bint needs_level = (
+        out.needs_level = (
             out.task_key.size
             and self.effects.is_known(out.task_key.items, delayed)
             and (<VisitCounts*>task.visits.view(delayed)).rows < FEW_TASK_ROWS
         )
+        out.gate *= 1.0 if out.needs_level else task_slope(task)
         for kind in range(2):
             self.effects.predict(out.keys, <KeyKind>kind, delayed, out.scratch.data)
             for o in range(n):
-                out.values.row(o)[BY_IDS + kind] = out.scratch.data[o]
+                out.values.row(o)[BY_IDS + kind] = share * out.scratch.data[o]
         for o in range(n):
             corrections, base = out.values.row(o), answer[o]
             corrections[<int>TO_PRESENT] = model.answer[o] - base
@@ -182,7 +192,7 @@ cdef class IdModel:
             out.linear.data[o] = model.linear_shared[o]
             level = out.task_level.data[o] = out.task_level.data[o] + model.linear_shared[o]
             corrections[<int>TO_LINEAR] = share * (model.linear_shared[o] - base)
-            corrections[<int>TO_TASK_LEVEL] = level - base if needs_level else 0.0
+            corrections[<int>TO_TASK_LEVEL] = level - base if out.needs_level else 0.0
             if not self._linear.loss.is_regression:
                 corrections[<int>TO_NO_ODDS] = -FLATTENING * base
             out.base.data[o] = base
@@ -197,23 +207,24 @@ cdef class IdModel:
         for o in range(n):
             own = weights[<int>BY_IDS] * out.values.row(o)[<int>BY_IDS]
             step = own + trust * (out.raw.data[o] - answer[o] - own)
-            out.answer.data[o] = answer[o] + clip(self.evidence / ID_EVIDENCE, 0.0, 1.0) * step
+            out.answer.data[o] = answer[o] + out.gate * step
 
     cdef inline double _share_of(self, TaskState task) noexcept nogil:
         """Corrections that suit most rows would swamp a task whose errors are far smaller."""
-        if task is None or task.local_scores is None or self.noise.long_run == 0:
+        usual = self.noise.long_run or self.noise.recent
+        if task is None or task.local_scores is None or usual == 0:
             return 1.0
         scores = <LocalScores*>task.local_scores.data
         if scores.pooled_error > UNLIKE_TASK * scores.local_error:
             return 0.0
-        own = min(scores.local_error, scores.pooled_error) / self.noise.long_run
+        own = min(scores.local_error, scores.pooled_error) / usual
         return min(sqrt(own) / SMALL_TASK_ERROR, 1.0) if scores.compared_rows > 0 else 1.0
 
     cdef void _set_columns(
         self, double time, TreeRow features, bint delayed, IdOutput out
     ) noexcept nogil:
         n, base = self._linear.loss.n_outputs, out.with_effects.data
-        leader = least_at(base, n, -1.0)
+        leader = argmax(base, n)
         out.leader, score = leader + 1, base[leader]
         if n > 1:
             first = 0.0  # the first class has no output of its own
@@ -226,13 +237,34 @@ cdef class IdModel:
         out.row.put(LONG_TO_SHARED, out.values.row(leader)[<int>TO_SHARED_ANSWER], False)
         self.history.write(out.records, time, delayed, out.row, FIRST_ID_HISTORY)
         size = self._tree_columns.size * sizeof(features.cells[0])
-        memcpy(out.row.cells + <int>N_LONG_COLUMNS, features.cells, size)
+        memcpy(out.row.cells + self._n_own_columns(), features.cells, size)
+
+    def effects_in(self, IdOutput out):
+        """What each id of a row that was just predicted adds to the outputs, by a feature of it."""
+        cdef RowKeys one = RowKeys()
+        found, n = {}, self._linear.loss.n_outputs
+        weight = out.gate * out.share * self.stacker.weights.data[<int>BY_IDS]
+        for k in range(out.keys.size if weight else 0):
+            if out.keys.items[k].kind == OF_ID:
+                one.items[0], one.size = out.keys.items[k], 1
+                self.effects.predict(one, OF_ID, False, out.scratch.data)
+                feature = self.columns.features.data[one.items[0].group // GROUPS_PER_COLUMN]
+                found[feature] = weight * out.scratch.flat[:n]
+        return found
+
+    def steps_in(self, IdOutput out):
+        """How far such a row's answer has moved to the shared one, the linear one, and zero."""
+        weights, share = self.stacker.weights.data, out.gate * out.share * out.trust
+        to_zero = out.gate * out.trust * FLATTENING * weights[<int>TO_NO_ODDS]
+        return share * weights[<int>TO_SHARED_ANSWER], share * weights[<int>TO_LINEAR], to_zero
 
     # The update
 
     cdef int start_row(self) except -1:
         self.rows += 1.0
         if self.forest is None and self._tree_columns is not None and self.rows > self._long_rows:
+            self._add_histories()
+            self.history.room = min(self.history.size + 1, self.history.room)  # one may come later
             self.forest = self.new_forest()
         return 0
 
@@ -263,6 +295,8 @@ cdef class IdModel:
 
     cdef inline void _add_histories(self) noexcept:
         cdef IdColumns columns = self.columns
+        if self._linear.tasks.last_number:
+            self.history.add_column(TASK_COLUMN)
         for column in range(1, columns.size):
             if not columns.is_number(column):
                 if columns.is_id(column):
@@ -270,34 +304,34 @@ cdef class IdModel:
             elif columns.has_many_values(column) and self.effects.matters(column):
                 self.history.add_column(column)
 
-    cdef int update(self, double time, IdOutput issued, WeightedTarget y) except -1:
+    cdef int update(self, double time, TaskState task, IdOutput issued, WeightedTarget y) except -1:
         cdef Loss loss = self._linear.loss
         if not issued.is_used:
             return 0
         lag, target, all_effects = self._linear.clock.lag, y.value, issued.scratch.data
         if loss.is_regression:
             self.noise.set_variance(y, issued.raw.data[0])
+            if task is not None and not issued.needs_level:
+                base = issued.base.data[0]
+                update_task_slope(task, issued.raw.data[0] - base, target - base, y.robust_weight)
         gain = loss.value(issued.base.data, target) - loss.value(issued.raw.data, target)
         gain = y.weight * (0.5 * gain / y.variance if loss.is_regression else gain)
         gain = sqrt(late_row_weight(lag)) * clip(gain, -MAX_ROW_EVIDENCE, MAX_ROW_EVIDENCE)
         self.evidence = clip(self.evidence + gain, -ID_EVIDENCE, 3.0 * ID_EVIDENCE)
+        y.process_noise_scale *= late_row_weight(lag)  # or weights would chase a night's errors
         self.stacker.update(issued, y, lag)
 
-        if loss.is_regression:  # one rare large target must not move all its ids
-            base, most = issued.with_effects.data[0], LEAF_ROWS * y.max_step
-            y.value = clip(target, base - most, base + most)
         for o in range(loss.n_outputs):
             effects = issued.values.row(o) + <int>BY_IDS
             all_effects[o] = issued.stepped.data[o] + effects[0] + effects[1]
         cdef bint delayed = self._linear.clock.epoch != 0
-        self.effects.update_priors(issued.task_key, delayed, issued.task_level.data, y)
-        self.effects.update(issued.task_key, issued.linear.data, y)
-        self.effects.update_priors(issued.keys, delayed, all_effects, y)
-        self.effects.update(issued.keys, issued.stepped.data, y)
+        self.effects.update_priors(issued.task_key, delayed, issued.task_level.data, 1.0, y)
+        self.effects.update(issued.task_key, issued.linear.data, 1.0, y)
+        self.effects.update_priors(issued.keys, delayed, all_effects, issued.share, y)
+        self.effects.update(issued.keys, issued.stepped.data, issued.share, y)
         if self.forest is not None:
             self._update_history(time, issued, y)
             self.forest.update(issued.row, None, issued.trees, issued.with_effects, y)
-        y.value = target
         return 0
 
     cdef inline void _update_history(self, double time, IdOutput issued, WeightedTarget y) noexcept:
@@ -307,3 +341,20 @@ cdef class IdModel:
         if not self._linear.loss.is_regression:
             label, expected = y.value == issued.leader, scores[issued.leader]
         self.history.update(issued.records, time, label, label - expected, y.robust_weight)
+
+
+cdef inline double task_slope(TaskState task) noexcept nogil:
+    """The share of the corrections that a task's own errors bear out."""
+    if task is None or task.local_scores is None or not task.id_squares > 0:
+        return 1.0
+    scores = <LocalScores*>task.local_scores.data
+    prior = TASK_SLOPE_PRIOR * min(scores.local_error, scores.pooled_error)
+    return clip((task.id_products + prior) / (task.id_squares + prior), 0.0, 1.0)
+
+
+cdef inline void update_task_slope(
+    TaskState task, double correction, double error, double weight
+) noexcept:
+    kept, correction = 1.0 - 1.0 / TASK_SLOPE_MEMORY, clip(correction, -MAX_ERROR, MAX_ERROR)
+    task.id_squares = kept * task.id_squares + weight * correction * correction
+    task.id_products = kept * task.id_products + weight * correction * error

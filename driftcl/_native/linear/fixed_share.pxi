@@ -60,4 +60,4 @@ cdef class FixedShare:
         return likelihood
 
     cdef inline Py_ssize_t leader(self) noexcept nogil:
-        return least_at(self.weights.data, self.size, -1.0)
+        return argmax(self.weights.data, self.size)

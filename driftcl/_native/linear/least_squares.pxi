@@ -19,6 +19,7 @@ cdef const double MULTICLASS_INFORMATION_SHARE = 0.5
 cdef const double CLASS_PRIOR_INFORMATION = 4.0  # that a class has before any row
 cdef const double MIN_VARIANCE_KEPT = 1e-6  # of a sparse feature's, since zero means not yet set
 cdef const double LONG_RUN_OF_VALUES = 32.0
+cdef const double PRIOR_RUNS = 0.4
 PRIOR_VISITS = {"month": 1.0, "day": 3.0}
 
 
@@ -298,7 +299,7 @@ cdef class LeastSquares:
         return self._observe_zero(x, position, self._prior_for(x) / growth, most)
 
     cdef int _regularize_runs(self, FeatureVector x) except -1:
-        """Give a number that keeps each value for many rows a prior worth one such run.
+        """Give a number that keeps each value for many rows a prior worth part of such a run.
 
         The rows of a run share their errors, so a few runs would be fitted as if they were many.
         """
@@ -307,7 +308,7 @@ cdef class LeastSquares:
             feature = x.indices.data[position]
             run = self._statistics.of(feature).count / n_values(self._statistics.of(feature))
             if run > LONG_RUN_OF_VALUES:
-                precision = run * moments.variances[position] / self.direction.rate
+                precision = PRIOR_RUNS * run * moments.variances[position] / self.direction.rate
                 added = precision - self.run_precisions.data[feature]
                 if added > 0.3 * precision > 0:
                     self.run_precisions.data[feature] = precision

@@ -86,10 +86,10 @@ cdef class TaskState:
     `anchors` and `visits` belong to `TaskAnchors`, `pooled` to `PartialPooling`, and `boosted` to
     the boosted model's. `local`, `local_scores` and `outlier_filter` belong to `LocalModel`, which
     only regression has. `outlier_rows` counts the task's latest rows with a clipped value. It
-    has a `history` once a row has had a time.
+    has a `history` once a row has had a time. The two `id_` sums belong to `IdModel`.
     """
 
-    cdef public double number, outlier_rows
+    cdef public double number, outlier_rows, id_products, id_squares
     cdef readonly TaskFeatures features
     cdef readonly Moments moments
     cdef readonly DelayedTable anchors, visits, local_scores

@@ -135,6 +135,7 @@ cdef class DelayEstimator:
         cdef bint is_last, is_prompt, is_distinct = row.key + task != self.learnt_key
         is_last = self.last_key == row.key + task or self.last_key == row.key
         is_prompt = is_last or self.first_key == row.key + task or self._is_near(row)
+        is_prompt = is_prompt or self._was_just_noted(row.key + task)
         if is_prompt and self.second is not None and self.second.learnt(row.key + task, self.clock):
             self.backlog, self.prompt_run = self.second.age + 1.0, 0.0
             return self.second.age
@@ -159,6 +160,13 @@ cdef class DelayEstimator:
         if age >= 0:
             self.unrecognised = 0.0
         return age
+
+    cdef inline bint _was_just_noted(self, double key) noexcept:
+        """As one of several candidates is, of which the chosen one is learnt at once."""
+        if self.notes is None or self.n_asked < 3:
+            return False
+        cdef Note* note = <Note*>self.notes.data + note_place(key)
+        return note.key == key and note.waiting > 0 and note.last == self.clock
 
     cdef inline bint _is_near(self, RowSketch row) noexcept:
         p = self.projections.data

@@ -143,7 +143,7 @@ cdef int read_level(
     if index is not None:
         return row.append(index, 1.0)
     if column is not None and len(column.members) >= TRUSTED_LEVELS:
-        row.unindexed.append((column.when_missing[0], 1 + (hash_text(0, level) >> 12)))
+        row.unindexed.append((column.when_missing[0], level))
     # Polars has only strings for levels, so there the level 2 is "2".
     if not is_declared and row.categorical and path in row.categorical:
         is_declared = _levels.reads_as_number(level)

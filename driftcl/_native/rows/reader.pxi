@@ -15,7 +15,7 @@ cdef class Row:
 
     `unknown` lists the values that have no index yet. `categorical` has the paths of the features
     that the row's frame declares to be categories. `times` has each date in seconds, by its name.
-    `unindexed` has (a feature of its column, its hash) for each new level among very many.
+    `unindexed` has (a feature of its column, its text) for each new level among very many.
     """
 
     def __init__(self):

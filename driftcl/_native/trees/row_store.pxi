@@ -6,6 +6,7 @@ cdef const Py_ssize_t CELLS_BINNED_AT_ONCE = 2048
 cdef const Py_ssize_t MIN_COLUMNS_BINNED = 2
 # Rows of a table that are a power of two apart would compete for the same lines of the cache.
 cdef const Py_ssize_t PADDING = 64
+cdef const Py_ssize_t SPARE_COLUMNS = 2
 # Moving more rows than this would make a call pause, so a store then takes all its room.
 cdef const Py_ssize_t MAX_MOVED_ROWS = 8192
 
@@ -52,18 +53,23 @@ cdef class RowStore:
     cdef int _prepare_line(self, Py_ssize_t line, Py_ssize_t room) except -1:
         """Memory is cleared when it is first written, which is slow for all lines at once."""
         if self._next_values is None:
-            self._next_values = np.zeros((self.values.capacity, room))
+            self._next_values = np.zeros((self._lines(self.values), room))
         self._next_values[line : line + 1] = 0.0
         return 0
+
+    cdef Py_ssize_t _lines(self, Buffer buffer) noexcept:
+        if buffer is self.values or buffer is self.binned:
+            return min(buffer.capacity, self.n_columns + SPARE_COLUMNS)
+        return buffer.capacity
 
     cdef int _set_room(self, Py_ssize_t room) except -1:
         cdef Buffer buffer
         self.room = room
         for buffer in [self.values, self.binned, self.leaves, self.new_leaves]:
             moved, self._next_values = self._next_values, None
-            if moved is None or moved.shape != (buffer.capacity, room):
-                moved = np.zeros((buffer.capacity, room), buffer.array.dtype)
-            moved[:, : self.size] = buffer.array[:, : self.size]
+            if moved is None or moved.shape != (self._lines(buffer), room):
+                moved = np.zeros((self._lines(buffer), room), buffer.array.dtype)
+            moved[:, : self.size] = buffer.array[: len(moved), : self.size]
             buffer._adopt(moved)
         for buffer in [self.targets, self.weights, self.bases, self.sums]:
             moved = np.zeros((room, buffer.width))

@@ -10,7 +10,6 @@ from driftcl._native.models import (
     CONTEXT_NAMES,
     CORRECTION_NAMES,
     HISTORY_NAMES,
-    LONG_NAMES,
     MAX_OVERFLOW_COLUMNS,
 )
 from driftcl._native.trees import MISSING_BIN, N_BINS
@@ -117,5 +116,5 @@ BOOSTED_MODEL: list[Entry] = [
         ],
     ),
     horizon_model([_forest_columns(HISTORY_NAMES, "store"), *SAMPLE_FOREST]),
-    id_model([_forest_columns(LONG_NAMES, "store"), *SAMPLE_FOREST]),
+    id_model([Size("forest columns", "store.n_columns"), *SAMPLE_FOREST]),
 ]

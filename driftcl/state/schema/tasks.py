@@ -61,7 +61,7 @@ def _make_room(item: _Item) -> None:
 
 
 _TASK: list[Entry] = [
-    *numbers("number outlier_rows"),
+    *numbers("number outlier_rows id_products id_squares"),
     Count(
         "n_moments",
         Access(lambda task: task.moments.size, lambda task, n: task.moments.resize(n)),
