@@ -1,5 +1,6 @@
 cdef const double FIRST_TREE_WEIGHT = 0.5  # in the blend of the predictions with and without trees
 cdef const double TREE_WEIGHT_PRIOR = 0.2
+cdef const double HORIZON_FACTOR = 4.0  # that forest is slow already, so it slows this much later
 cdef const double MAX_LOCAL_ERROR = 10.0  # in units of a task's own error
 
 
@@ -333,7 +334,7 @@ cdef class BoostedModel(Model):
         self.schedule.update(before, after, lag)
         self.reservoir.slowdown = slowdown_after(self.schedule.rows)
         if self._horizon_forest is not None:
-            self._horizon_forest.slowdown = self.reservoir.slowdown
+            self._horizon_forest.slowdown = slowdown_after(self.schedule.rows / HORIZON_FACTOR)
         for forest in self._window_forests:
             (<Forest>forest).slowdown = self.schedule.of_windows(lag)
         return 0

@@ -15,10 +15,10 @@ cdef const double FIRST_PRIOR_ROWS = 16.0
 cdef const double MAX_PRIOR_ROWS = 10_000.0
 cdef const double MIN_PRIOR_ROWS = 0.001
 cdef const double MIN_PRIOR_COUNT = 0.05  # for classes
-cdef const double PRIOR_RATE = 0.003  # of its logarithm, after the first rows
-cdef const double PRIOR_SETTLING_ROWS = 40_000.0
+cdef const double PRIOR_RATE = 0.5  # of its logarithm, over the root of the rows
+cdef const double MIN_PRIOR_RATE = 0.001
 cdef const double GRADIENT_WINDOW = 1000.0
-cdef const double EFFECT_MEMORY = 1000.0  # in rows of the id
+cdef const double EFFECT_MEMORY = 2000.0  # in rows of the id
 # While a regression's effects are clearly too large, as after a change, they are soon forgotten.
 cdef const double TREND_WINDOW = 200.0
 cdef const double USUAL_TREND = 0.2
@@ -222,7 +222,7 @@ cdef class IdEffects:
             gradient, state.rows = scale * y.weight * gradient, state.rows + 1.0
             window = min(1.0 + state.rows / 16.0, GRADIENT_WINDOW)
             state.squared_gradient += (gradient * gradient - state.squared_gradient) / window
-            rate = PRIOR_RATE * sqrt(max(PRIOR_SETTLING_ROWS / state.rows, 1.0))
+            rate = max(PRIOR_RATE / sqrt(state.rows), MIN_PRIOR_RATE)
             gradient /= sqrt(state.squared_gradient + 1e-200)
             prior *= 1.0 + clip(rate * gradient, -0.2, 0.2)
             state.prior = clip(prior, least, MAX_PRIOR_ROWS)
