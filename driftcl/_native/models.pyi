@@ -21,6 +21,7 @@ from driftcl._native.trees import ReservoirForest
 from driftcl.core._tasks import TaskTable
 
 AGE_BINS: int
+FIRST_GROUP: tuple[float, ...]
 GROUPS_PER_COLUMN: int
 MAX_ID_COLUMNS: int
 MAX_HISTORY_COLUMNS: int

@@ -26,8 +26,8 @@ cdef const double MAX_LOG_EFFECT = 8.0
 # A group whose effects are this small, or whose keys so seldom return, keeps only one key in so
 # many. That is enough to notice a change.
 cdef const double IDLE_PRIOR_ROWS = 400.0
-cdef const double IDLE_RETURN_SHARE = 0.02
-cdef const double RETURN_WINDOW = 768.0
+cdef const double IDLE_RETURN_SHARE = 0.05
+cdef const double RETURN_WINDOW = 448.0
 cdef const long long IDLE_SAMPLE = 16
 
 
@@ -40,7 +40,7 @@ cdef struct KeyGroup:
     double forgetting  # the share of a record that each of its rows takes away
 
 KEY_GROUP_FIELDS = list(<dict>KeyGroup(0, 0, 0, 0, 0, 0, 0))
-cdef tuple FIRST_GROUP = (FIRST_PRIOR_ROWS, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0)
+FIRST_GROUP = (FIRST_PRIOR_ROWS, 0.0, 0.0, 1.0, 0.0, 0.0, 0.0)
 
 
 cdef enum KeyKind:

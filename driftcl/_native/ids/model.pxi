@@ -200,7 +200,7 @@ cdef class IdModel:
             out.with_effects.data[o] = base + dot(weights, corrections, BY_LONG_FOREST)
         if self.forest is not None:
             self._set_columns(time, model.row, delayed, out)
-            self.forest.predict(out.row, None, False, out.trees)  # which changes too slowly to lag
+            self.forest.predict(out.row, None, delayed, out.trees)
             for o in range(n):
                 out.values.row(o)[<int>BY_LONG_FOREST] = share * out.trees.total.data[o]
         self.stacker.predict(out, delayed)
@@ -289,6 +289,8 @@ cdef class IdModel:
         if self.forest is not None:
             if fmod(self.rows, COLUMN_REVIEW_PERIOD) == 1:
                 self._add_histories()
+            if epoch:
+                self.forest.snapshot(epoch)
             self.history.use(out.ids.data, epoch, out.records)
         self._predict(time, task, issued, answer, 1.0, epoch != 0, out)
         return out.answer.data
@@ -311,6 +313,8 @@ cdef class IdModel:
         lag, target, all_effects = self._linear.clock.lag, y.value, issued.scratch.data
         if loss.is_regression:
             self.noise.set_variance(y, issued.raw.data[0])
+            # Not the recent variance, by which the rows with the most error would count least.
+            y.variance = max(self.noise.long_run or y.variance, self.noise.mean_absolute**2)
             if task is not None and not issued.needs_level:
                 base = issued.base.data[0]
                 update_task_slope(task, issued.raw.data[0] - base, target - base, y.robust_weight)
@@ -331,6 +335,8 @@ cdef class IdModel:
         self.effects.update(issued.keys, issued.stepped.data, issued.share, y)
         if self.forest is not None:
             self._update_history(time, issued, y)
+            if delayed:  # a stored row needs its leaves in the trees as they are now
+                self.forest.predict(issued.row, None, False, issued.trees)
             self.forest.update(issued.row, None, issued.trees, issued.with_effects, y)
         return 0
 

@@ -2,22 +2,29 @@
 
 from __future__ import annotations
 
+import dataclasses
 import operator
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
 
 from driftcl._native.models import (
     AGE_BUCKETS,
+    FIRST_GROUP,
     GROUPS_PER_COLUMN,
     ID_CORRECTION_NAMES,
     ID_RECORD_FIELDS,
     KEY_GROUP_FIELDS,
     MAX_HISTORY_COLUMNS,
 )
+from driftcl._native.rows import Table
 from driftcl.state._fields import (
+    Access,
     Array,
-    Check,
     Count,
     Delayed,
+    Each,
     Entry,
     Group,
     Names,
@@ -28,6 +35,27 @@ from driftcl.state._fields import (
     random_state,
 )
 from driftcl.state.schema.linear import NOISE, stacker
+
+
+@dataclasses.dataclass
+class _SavedGroup:
+    fields: Table
+    number: int = 0
+
+
+def _used_groups(ids: Any) -> Iterator[_SavedGroup]:
+    groups = ids.effects.groups.array
+    for number in np.flatnonzero((groups != FIRST_GROUP).any(axis=1)).tolist():
+        saved = _SavedGroup(Table(1, len(FIRST_GROUP)), number)
+        saved.fields.flat[:] = groups[number]
+        yield saved
+
+
+def _put_groups(ids: Any, all_saved: list[_SavedGroup]) -> None:
+    for saved in all_saved:
+        if saved.number >= GROUPS_PER_COLUMN * ids.columns.size or not saved.fields.flat[0] > 0:
+            raise ValueError("it has a group that does not exist, or whose prior is not above zero")
+        ids.effects.groups.array[saved.number] = saved.fields.flat
 
 
 def _table(key: str, attribute: str, width: str) -> Group:
@@ -52,8 +80,13 @@ def id_model(forest: Sequence[Entry] = ()) -> Group:
         Array("ranges", ("id columns", 3), "columns.ranges"),
         Size("key groups", lambda ids: GROUPS_PER_COLUMN * ids.columns.size),
         Names("group_fields", "group fields", KEY_GROUP_FIELDS),
-        Array("groups", ("key groups", "group fields"), "effects.groups"),
-        Check(lambda ids: ids.effects.groups.array[:, 0].min() > 0, "a prior is not above zero"),
+        Each(
+            "groups",
+            Access(_used_groups, _put_groups),
+            lambda ids: _SavedGroup(Table(1, len(FIRST_GROUP))),
+            [Count("number"), Array("fields", (1, "group fields"))],
+            most="key groups",
+        ),
         Size("effect sums", "effects.ids.records.width"),
         _table("effects", "effects.ids", "effect sums"),
         _table("pairs", "effects.pairs", "effect sums"),

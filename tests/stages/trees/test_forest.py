@@ -52,7 +52,7 @@ def test_stored_sums_and_predictions_stay_the_sum_over_the_trees_as_classes_come
     totals = np.array([out.total.flat for out in outputs])
     assert totals == pytest.approx(naive_total(trees, fresh, {3}, 3))
     leaves = np.array([naive_leaves(tree, fresh, {3}) for tree in trees])
-    assert [out.leaves.flat[:].tolist() for out in outputs] == leaves.T.tolist()
+    assert [out.leaves.flat[: len(trees)].tolist() for out in outputs] == leaves.T.tolist()
 
 
 @pytest.mark.parametrize("inherited", [0.3, 0.7])
