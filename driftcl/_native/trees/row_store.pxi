@@ -8,7 +8,7 @@ cdef const Py_ssize_t MIN_COLUMNS_BINNED = 2
 cdef const Py_ssize_t PADDING = 64
 cdef const Py_ssize_t SPARE_COLUMNS = 2
 # Moving more rows than this would make a call pause, so a store then takes all its room.
-cdef const Py_ssize_t MAX_MOVED_ROWS = 8192
+cdef const Py_ssize_t MAX_MOVED_ROWS = 16_384
 
 
 cdef inline uint8_t* byte_row(Buffer buffer, Py_ssize_t index) noexcept nogil:
@@ -44,7 +44,7 @@ cdef class RowStore:
     cpdef int extend(self, Py_ssize_t size, Py_ssize_t most) except -1:
         """Hold this many rows, of at `most` so many. The new ones must be written at once."""
         if size > self.room:
-            self._set_room((most if size > MAX_MOVED_ROWS else min(2 * size, most)) + PADDING)
+            self._set_room((most if size > MAX_MOVED_ROWS else min(5 * size // 4, most)) + PADDING)
         elif MAX_MOVED_ROWS <= self.room < most and size + self.values.capacity >= self.room:
             self._prepare_line(self.room - size, most + PADDING)
         self.size = size
