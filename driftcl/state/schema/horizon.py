@@ -43,8 +43,10 @@ from driftcl.state._fields import (
 from driftcl.state.schema.inputs import CLOCK, running_median
 from driftcl.state.schema.linear import stacker
 
+_NAME: list[Entry] = [Value("name"), Rebuild(lambda it: hash(it.name))]  # it is looked up
+
 TIME_COLUMN: list[Entry] = [
-    Value("name"),
+    *_NAME,
     Flag("is_settled"),
     Count("rows"),
     Each(
@@ -52,7 +54,7 @@ TIME_COLUMN: list[Entry] = [
         "candidates",
         lambda finder: Candidate(),
         [
-            Value("name"),
+            *_NAME,
             *numbers("direction last mean in_task overall unmoved"),
             Value(
                 "by_task",
