@@ -7,6 +7,7 @@ from driftcl.adaptive import AdaptiveClassifier, AdaptiveRegressor
 from driftcl.boosted import BoostedClassifier, BoostedRegressor
 from driftcl.checkpoint import CheckpointError, load, save
 from driftcl.core._drop import DropNonFinite
+from driftcl.core._notices import DriftclWarning
 from driftcl.core._tasks import SHARED
 from driftcl.lda import StreamingLDA
 from driftcl.prox import ProxClassifier, ProxRegressor
@@ -23,6 +24,7 @@ __all__ = [
     "BoostedClassifier",
     "BoostedRegressor",
     "CheckpointError",
+    "DriftclWarning",
     "DropNonFinite",
     "Forecaster",
     "ProxClassifier",

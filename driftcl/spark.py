@@ -5,13 +5,13 @@ from __future__ import annotations
 import contextlib
 import datetime
 import json
-import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from river import base
 
 from driftcl.core._learner import Learner
+from driftcl.core._notices import warn
 from driftcl.core._protocol import last_step
 from driftcl.keyed import KeyedLearner, Prediction
 from driftcl.replay import TorchNetwork
@@ -94,7 +94,7 @@ def predict_then_learn(
     if features is None:
         features = [name for name in frame.columns if name not in named]
         if unread := _unreadable(model, frame.schema, features):
-            warnings.warn(f"left out of the features: {_listed(unread, model)}", stacklevel=2)
+            warn("unread columns", f"left out of the features: {_listed(unread, model)}")
         features = [name for name in features if name not in unread]
     elif unread := _unreadable(model, frame.schema, features):
         raise TypeError(f"features has {_listed(unread, model)}")

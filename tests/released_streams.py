@@ -268,7 +268,8 @@ def answers(model, probes):
     """All that the model says, as {question: {task: a list of numbers}}, and the names in it."""
     tasks = {"None": None, "SHARED": driftcl.SHARED, "unseen": "never seen"}
     tasks |= {repr(task): task for task in model.tasks}
-    classes = model.classes if isinstance(model, base.Classifier) else None
+    is_classifier = isinstance(model, base.Classifier)
+    classes = model._classes_by_output() if is_classifier else None  # the released order
     labels = [{"label": label} for label in classes or ()] if len(classes or ()) > 2 else [{}]
     features = list(model.coefficients(**labels[0]))
 

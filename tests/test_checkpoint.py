@@ -1,3 +1,4 @@
+import contextlib
 import datetime
 import decimal
 import errno
@@ -166,6 +167,21 @@ def test_wrong_arrays_under_a_good_checksum_never_reach_a_kernel(name, path):
             with pytest.raises(CheckpointError, match="cannot be loaded"):
                 load(path)
         tree[key] = array
+
+
+@pytest.mark.parametrize("make", [driftcl.BoostedRegressor, driftcl.ProxRegressor])
+def test_a_nan_is_refused_wherever_no_value_can_be_missing(make):
+    model = make()
+    model.learn_many(np.arange(120.0).reshape(60, 2), np.arange(60.0) % 7, task=[1, 2] * 30)
+    snapshot, accepted = model._snapshot(), []
+    for key, value in snapshot["state"].items():
+        if type(value) is float or (
+            isinstance(value, np.ndarray) and value.dtype.kind == "f" and value.size
+        ):
+            with contextlib.suppress(ValueError):
+                restore(snapshot | {"state": snapshot["state"] | {key: value + np.nan}})
+                accepted.append(key)
+    assert all(key.endswith("store/values") for key in accepted), accepted
 
 
 def test_a_file_cannot_name_an_arbitrary_class(model, path):

@@ -50,7 +50,7 @@ def test_predicting_changes_nothing(make):
     before = learnt_state(model)
     for task in (None, "a", "never seen", SHARED):
         answer(model, {**X0, "new": 1.0}, task)
-        model.predict_many(np.ones((3, 2)), task=task)
+        model.predict_many([X0] * 3, task=task)
     assert learnt_state(model) == before
 
 
@@ -279,5 +279,5 @@ def test_masked_cells_are_missing_and_a_matrix_is_an_array():
 
 def test_labels_that_print_alike_get_a_column_each():
     model, frame = LEARNERS["adaptive classifier"](), pl.DataFrame({"x": [1.0, 2.0] * 20})
-    model.learn_many(frame, [1, "1"] * 20)
-    assert model.predict_proba_many(frame).columns == ["1", "'1'"]
+    model.learn_many(frame, [(1, 2), "(1, 2)"] * 20)
+    assert model.predict_proba_many(frame).columns == ["(1, 2)", "'(1, 2)'"]

@@ -1,7 +1,7 @@
 import datetime
 import pickle
-import uuid
 import zoneinfo
+from fractions import Fraction
 
 import numpy as np
 import pytest
@@ -232,10 +232,10 @@ def test_an_order_need_only_be_comparable_and_one_feature_needs_no_list():
 def test_a_row_that_could_not_be_saved_costs_only_itself():
     learner = KeyedLearner(driftcl.AdaptiveClassifier(), "t", "y", ["x"], task="k")
     good = {"t": datetime.timedelta(1), "x": 1.0, "y": "a", "k": "a"}
-    rows = [good, good | {"k": uuid.UUID(int=1)}, good | {"y": uuid.UUID(int=1)}]
+    rows = [good, good | {"k": Fraction(1, 2)}, good | {"y": Fraction(1, 2)}]
     state, answers = learner.advance(None, rows)
     assert [answer.status[:7] for answer in answers] == ["learnt", "refused", "refused"]
-    assert "UUID" in answers[1].status
+    assert "Fraction" in answers[1].status
     assert learner.advance(state, [good | {"t": datetime.timedelta(0)}])[1][0].status == "late"
 
 

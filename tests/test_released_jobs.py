@@ -42,7 +42,9 @@ def test_a_keys_state_goes_on(folder, name):
     assert records.checksum(key.events()) == expected["stream checksum"], "the stream has changed"
     served = key.resume(saved(folder, f"{name}.driftcl"))
     assert [prediction.status for _, prediction in served] == expected["statuses"].split()
-    assert_close(jobs.numbers(served[0][1]), expected["first answer"], expected["spread"])
+    first, numbers = served[0][1], expected["first answer"]
+    numbers = sorted(numbers) if first.probabilities else numbers  # their order has changed
+    assert_close(jobs.numbers(first), numbers, expected["spread"])
     records.assert_learns_as_well(key.losses(served), expected["loss"])
 
 

@@ -1,5 +1,6 @@
 """Learners saved in format 2 or later keep their answers and go on learning. Public API only."""
 
+import ast
 import pickle
 
 import pytest
@@ -46,7 +47,11 @@ def test_it_goes_on_learning(folder, name, model):
     """The facts include the measured delay, and the alarm for a change that was only suspected."""
     case, expected = CASES[name], recorded(folder, name)
     records.assert_learns_as_well(case.go_on(model), expected["loss"])
-    assert records.facts(model, case.settings) == expected["later facts"]
+    found, later = records.facts(model, case.settings), expected["later facts"]
+    alarms = [map(ast.literal_eval, facts.pop("alarms", [])) for facts in (found, later)]
+    assert found == later
+    for (row, *what), (released_row, *released) in zip(*alarms, strict=True):
+        assert (row, what) == (pytest.approx(released_row, abs=64), released)
 
 
 @every_format

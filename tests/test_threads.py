@@ -1,7 +1,10 @@
 """Many threads may predict while one learns, and predicting changes nothing."""
 
 import concurrent.futures
+import os
+import signal
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -85,3 +88,27 @@ def test_threads_get_the_intervals_that_one_would(kind):
     with concurrent.futures.ThreadPoolExecutor(4) as pool:
         assert list(pool.map(intervals, tasks)) == list(map(intervals, tasks))
     assert learnt_state(model) == before
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="there is no fork")
+@pytest.mark.filterwarnings("ignore:This process .* is multi-threaded")
+def test_a_child_that_is_forked_while_a_thread_learns_can_predict_and_learn():
+    model, X = driftcl.AdaptiveRegressor(), np.random.default_rng(0).normal(size=(2000, 3))
+    model.learn_many(X, X[:, 0])
+    is_learning = threading.Event()
+
+    def hold_the_lock():
+        with model._lock:
+            is_learning.set()
+            time.sleep(0.2)
+
+    (thread := threading.Thread(target=hold_the_lock)).start()
+    is_learning.wait()
+    if (child := os.fork()) == 0:
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)
+        signal.alarm(20)  # it ends a child that hangs
+        model.learn_one({0: 1.0}, 1.0)
+        os._exit(abs(model.predict_one({0: 1.0}) - 1) > 0.1)
+    thread.join()
+    assert os.waitpid(child, 0)[1] == 0
+    model.learn_one({0: 1.0}, 1.0)

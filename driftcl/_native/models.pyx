@@ -77,10 +77,14 @@ import numpy as np
 
 from driftcl._native.monitor import ModelMonitor
 from driftcl._native.trees import ReservoirForest, SampleForest, WindowForest
+from driftcl.core._batch import no_known_feature
 from driftcl.core._checks import shown
+from driftcl.core._identity import key_of
+from driftcl.core._notices import DriftclWarning, warn
 from driftcl.core._tasks import SHARED, TaskTable
 from driftcl.inputs import _warm_up
 from driftcl.inputs._features import FeatureKind, describe
+from driftcl.inputs._levels import MISSING_LEVEL
 from driftcl.inputs._seasons import USUAL_SEASONS, find_seasons
 from driftcl.inputs._time_column import TimeColumnFinder
 
@@ -104,6 +108,8 @@ include "linear/target_weights.pxi"
 # The shared weights
 include "linear/covariance.pxi"
 include "linear/class_replay.pxi"
+include "linear/level_priors.pxi"
+include "linear/level_rates.pxi"
 include "linear/least_squares.pxi"
 
 # Ways to combine predictions
@@ -158,6 +164,7 @@ include "models/delay_estimator.pxi"
 include "models/repeat_detector.pxi"
 include "models/time_reader.pxi"
 include "models/workspace.pxi"
+include "models/eviction.pxi"
 include "models/predictor.pxi"
 include "models/engine.pxi"
 

@@ -11,6 +11,7 @@ import collections
 import itertools
 
 from driftcl.core import _tasks
+from driftcl.core._identity import key_of, warn_if_similar
 
 # River's losses, as functions of the margin
 include "prox/losses.pxi"

@@ -52,6 +52,7 @@ cdef class DelayedTable(Table):
     cdef int snapshot_rows(self, double epoch, const Py_ssize_t* rows, Py_ssize_t n) except -1
     cpdef int snapshot(self, double epoch, Py_ssize_t n_rows) except -1
     cdef inline void _copy_row(self, double epoch, Py_ssize_t row) noexcept
+    cpdef void clear(self, Py_ssize_t row) noexcept
     cpdef void shrink(self, Py_ssize_t row, double factor, double pivot) noexcept
 
     cdef inline double* view(self, bint delayed) noexcept nogil:
@@ -65,10 +66,10 @@ cdef class DelayedTable(Table):
 
 @cython.final
 cdef class FeatureVector:
-    cdef readonly Indices indices
+    cdef readonly Indices indices, new_levels
     cdef readonly Table values, observed
-    cdef public Py_ssize_t size, n_dense
-    cdef public bint has_missing
+    cdef public Py_ssize_t size, n_dense, n_new_levels
+    cdef public bint has_missing, has_outlier
     cpdef int reserve(self, Py_ssize_t size) except -1
 
 
@@ -107,6 +108,7 @@ cdef class ReadWriteLock:
     cdef Py_ssize_t _max_readers, _n_invited, _invitation
     cdef unsigned long* _readers
     cdef list _sleepers
+    cdef object __weakref__
     cdef int acquire_read(self) except -1
     cdef int release_read(self) except -1
     cdef int acquire_write(self) except -1
@@ -132,11 +134,13 @@ cdef class Row:
     cdef readonly Table values
     cdef public Py_ssize_t size
     cdef readonly list unknown, unindexed
-    cdef readonly dict times
+    cdef readonly dict times, zones
     cdef public frozenset categorical
-    cdef list _last_keys
+    cdef bint has_known_column
+    cdef object keys
+    cdef list _last_keys, _respelt
     cdef Indices _last_indices, _lookups, _column_indices
-    cdef Py_ssize_t _n_items, _n_columns
+    cdef Py_ssize_t _n_items, _n_columns, _n_evictions
     cpdef int reserve(self, Py_ssize_t size) except -1
     cdef int append(self, Py_ssize_t index, double value) except -1
 
@@ -151,11 +155,13 @@ cdef class NameIndex:
     cdef inline Py_ssize_t _cell_of(self, Py_ssize_t code) noexcept
     cdef inline void _put(self, Py_ssize_t code, Py_ssize_t index) noexcept
     cdef int update(self) except -1
+    cdef int add(self, Py_ssize_t index) except -1
     cdef int find(self, list keys, Row row) except -1
 
 
 cdef class Reader:
     cdef readonly Py_ssize_t max_features, n_features
+    cdef Py_ssize_t _n_evictions
     cdef readonly bint keeps_zeros, takes_strings
     cdef readonly list names
     cdef readonly object notices
@@ -164,6 +170,7 @@ cdef class Reader:
     cpdef int read(self, object x, Row row) except -1
     cdef int read_cells(self, list keys, list columns, Py_ssize_t i, Row row) except -1
     cpdef int add_unknown(self, Row row) except -1
+    cdef int impute_unknown(self, Row row) except -1
     cpdef Py_ssize_t add_number(self, object key) except -1
     cdef double number_of(self, object key, Row row) except? -1.0
     cpdef bint bind(self, list columns, Row row) except -1
@@ -174,6 +181,7 @@ cdef class Reader:
     cdef double _number(self, object key, object value) except? -1.0
     cdef int _warn_of_limit(self, object name) except -1
     cdef Py_ssize_t _new_index(self, object name) except -1
+    cdef inline int _start_row(self, Row row, object keys) except -1
 
 
 # rows/engine.pxi
@@ -204,10 +212,12 @@ cdef class Engine:
     cdef readonly object labels, notices
     cdef readonly bint predicts_in_parallel
     cdef dict label_index
-    cdef list label_names, _warnings, _workspaces
+    cdef list label_names, _label_order, _warnings, _workspaces
     cpdef Workspace new_workspace(self)
     cpdef int update(self, Workspace workspace, double target, double weight, object task) except -1
     cpdef int score(self, Workspace workspace, object task) except -1
+    cpdef bint expects_features(self) except -1
+    cdef double _add_label(self, object label) except -1.0
     cdef int score_rows(
         self, Workspace workspace, BatchReader rows, list tasks, Table scores
     ) except -1

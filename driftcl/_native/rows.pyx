@@ -21,16 +21,21 @@ from libc.stdint cimport uint32_t, uint64_t
 
 from driftcl._native.vectors cimport restrict_double, simd_void
 
+import bisect
 import datetime
+import os
 import threading
+import uuid
+import weakref
 from collections.abc import Mapping
 
 import numpy as np
 
 from driftcl.core import _batch, _checks, _durations
-from driftcl.core._checks import is_missing, plain, shown
+from driftcl.core._checks import is_missing, is_pandas, plain, shown
+from driftcl.core._identity import Spellings, key_of, name_key, warn_if_similar
 from driftcl.core._tasks import check_task
-from driftcl.inputs import _calendar, _features, _levels
+from driftcl.inputs import _calendar, _features, _levels, _zones
 
 # Growable arrays, and random numbers
 include "rows/tables.pxi"
@@ -48,6 +53,8 @@ include "rows/reader.pxi"
 include "rows/calendar.pxi"
 # Levels that have been seen only once
 include "rows/level_filter.pxi"
+# A key of the row that holds more than a number
+include "rows/raw_column.pxi"
 # The index of each level, calendar level and nested number
 include "rows/feature_index.pxi"
 # A row of any kinds of value, as indices and values

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import warnings
 from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -19,8 +18,8 @@ from driftcl.core._durations import DURATIONS
 from driftcl.core._html import html_table
 from driftcl.core._labels import Labels
 from driftcl.core._learner import Classifier, Learner, Limit, Regressor, Row
-from driftcl.core._notices import Notices
-from driftcl.inputs._features import describe
+from driftcl.core._notices import Notices, warn
+from driftcl.inputs._features import FeatureKind, describe, in_use
 from driftcl.monitor import Alarm
 from driftcl.state.schema.model import MODEL
 
@@ -69,6 +68,7 @@ def _ends(level: Any) -> tuple[float, float]:
 class ModelLearner(Learner):
     _schema = MODEL
     _family = "model"
+    _beyond_max_features = "the rarest make room"
     _engine: ModelEngine
 
     def _set_up(
@@ -126,8 +126,8 @@ class ModelLearner(Learner):
             return list(self._engine.linear.tasks.table.entries)
 
     def has_task(self, task: Hashable) -> bool:
-        """Whether this id is in `tasks`, in constant time."""
-        return task in self._engine.linear.tasks.table.entries
+        """Whether this id is in `tasks`, in any spelling. It takes constant time."""
+        return self._engine.linear.tasks.table.get(task) is not None
 
     def _task_limits(self) -> list[Limit]:
         tasks, beyond = self._engine.linear.tasks, "the stalest are dropped"
@@ -145,17 +145,26 @@ class ModelLearner(Learner):
         """The keys of a row that the model has learnt from. A nested mapping counts as one."""
         with self._lock:
             reader = self._engine.reader
-            return list({describe(reader, i).path[0]: None for i in range(1, reader.n_features)})
+            return list({describe(reader, i).path[0]: None for i in in_use(reader)})
 
     def feature_type(self, name: Hashable) -> type | None:
         """`float`, `str` (tags too), `datetime` or `dict` for a known key of a row, else `None`."""
         with self._lock:
             return self._engine.reader.type_of(name)
 
+    def _read_as_number(self, name: Hashable) -> None:
+        """For `driftcl run`, when a column that began with a word turns out to hold numbers."""
+        with self._lock:
+            reader = self._engine.reader
+            if reader.type_of(name) is str and reader.n_features <= reader.max_features:
+                reader.add(FeatureKind.NUMBER, (name,), None)
+                self._engine.resize()
+
     def effects(self) -> Effects:
         """How much each feature matters, and how far it has drifted from the shared answer."""
         with self._lock:
-            return linear_effects(self._engine, getattr(self, "classes", []), self._output_factors)
+            classes = [] if self._engine.labels is None else self._engine.labels.names
+            return linear_effects(self._engine, classes, self._output_factors)
 
     @property
     def alarms(self) -> list[Alarm]:
@@ -175,7 +184,7 @@ class ModelLearner(Learner):
             engine, alarms = self._engine, self.alarms
             counts = {
                 "Rows learnt": engine.rows,
-                "Features and levels": engine.reader.n_features - 1,
+                "Features and levels": engine.reader.n_used(),
             }
             counts["Tasks"] = len(engine.linear.tasks.table.entries)
             if engine.labels is not None:
@@ -199,12 +208,13 @@ class ModelRegressor(ModelLearner, Regressor):
     def _learn_batch(self, batch: Batch, y: Any, w: Any, task: Any, report: Any) -> None:
         targets = super()._learn_batch(batch, y, w, task, report)
         if self._engine.times.name is None and _is_sorted(targets):
-            warnings.warn(
+            warn(
+                "sorted",
                 "the rows are sorted by their target, which looks like drift, so the answer for "
-                "the present will lie near the last one. Shuffle them, or predict with "
-                "task=driftcl.SHARED. If they are a series in order of time, name a time_column.",
-                UserWarning,
-                stacklevel=3,
+                "the present will lie near the last one",
+                "shuffle them, or predict with task=driftcl.SHARED. If they are a series in order "
+                "of time, name a time_column",
+                depth=2,
             )
 
     def predict_interval_one(self, x: Row, level: float = 0.9, task: Hashable = None) -> Interval:
@@ -240,16 +250,16 @@ class ModelClassifier(ModelLearner, Classifier):
         was_new = not self.classes
         super()._learn_batch(batch, y, w, task, report)
         if was_new and task is None and self._engine.linear.least_squares.replay.is_sorted():
-            warnings.warn(
+            warn(
+                "sorted",
                 "the rows are sorted by class, which looks like drift, so the answer for the "
-                "present will favour the last class. Shuffle them, or predict with "
-                "task=driftcl.SHARED.",
-                UserWarning,
-                stacklevel=3,
+                "present will favour the last class",
+                "shuffle them, or predict with task=driftcl.SHARED",
+                depth=2,
             )
 
     def _output_factors(self, label: Any) -> Any:
-        index = self._engine.labels.index
+        index, label = self._engine.labels.index, self._engine.labels.spellings.find(label)
         if label is None and len(index) > 2:
             raise ValueError(f"name a class with label=: one of {shown(list(index))}")
         if label is None:

@@ -11,7 +11,7 @@ import numpy as np
 
 from driftcl.adaptive._weights import weights
 from driftcl.core._tasks import SHARED
-from driftcl.inputs._features import Feature, FeatureKind, describe
+from driftcl.inputs._features import Feature, FeatureKind, describe, in_use
 
 
 class Effects(NamedTuple):
@@ -42,26 +42,28 @@ def linear_effects(engine: Any, classes: list[Any], output_factors: Any) -> Effe
     factors = np.column_stack([*map(output_factors, classes if classes[2:] else [None])])
     shared, now = weights(engine, SHARED) @ factors, weights(engine, None) @ factors
     means, variances = engine.linear.preprocessor.statistics.means_and_variances()
-    features = [describe(engine.reader, index) for index in range(1, len(shared))]
+    features = {index: describe(engine.reader, index) for index in in_use(engine.reader)}
     slopes = {
         about.name: (float(shared[index, 0]), float(now[index, 0]))
-        for index, about in enumerate(features, 1)
+        for index, about in features.items()
         if about.kind is FeatureKind.NUMBER and not classes[2:]
     }
     levels = (now - shared)[0] + means[1:] @ (now - shared)[1:]
     return Effects(
-        _spreads(features, shared[1:], means[1:], variances[1:]),
-        _spreads(features, (now - shared)[1:], means[1:], variances[1:]),
+        _spreads(features, shared, means, variances),
+        _spreads(features, now - shared, means, variances),
         slopes,
         float(max(levels, key=abs)),
         classes[int(factors[0, 0] > 0)] if len(classes) == 2 else None,
     )
 
 
-def _spreads(features: list[Feature], effects: Any, means: Any, variances: Any) -> dict[Any, float]:
+def _spreads(
+    features: dict[int, Feature], effects: Any, means: Any, variances: Any
+) -> dict[Any, float]:
     """By feature, the standard deviation of weights times values, as a mean square over scores."""
     groups = collections.defaultdict(list)
-    for index, about in enumerate(features):
+    for index, about in features.items():
         groups[about.name, about.kind, about.part].append(index)
     squares: dict[Any, float] = collections.defaultdict(float)
     for (name, kind, _), members in groups.items():

@@ -53,7 +53,8 @@ class AdaptiveLearner(ModelLearner):
         return weights(self._engine, task) @ self._output_factors(label)
 
     def _by_name(self, values: Any) -> dict[Hashable, float]:
-        return dict(zip(display_names(self._engine.reader)[1:], values[1:].tolist(), strict=True))
+        values = values.tolist()
+        return {name: values[index] for index, name in display_names(self._engine.reader).items()}
 
     def _coefficients(self, task: Hashable, label: Any = None) -> dict[Hashable, float]:
         with self._lock:
@@ -82,7 +83,7 @@ class AdaptiveLearner(ModelLearner):
 
     def _explain(self, x: Row, task: Hashable, label: Any = None) -> str:
         with self._lock:
-            names = ["Intercept", *display_names(self._engine.reader)[1:]]
+            names = {0: "Intercept", **display_names(self._engine.reader)}
             shared, own = self._weights(SHARED, label), self._weights(task, label)
             engine, workspace = self._engine, self._engine.inspect(x, task)
             values, final = terms(workspace), engine.final_prediction(workspace, task)
@@ -121,7 +122,7 @@ class AdaptiveRegressor(AdaptiveLearner, ModelRegressor):
         The key of the date or number that says when a row happens. By default it is the first date
         that is seen to move forward.
     max_features
-        Features and category levels that arrive after this many get no weight, with one warning.
+        Past this many features and category levels, the rarest make room, with one warning.
     max_tasks
         Past this many tasks, or 256 MB of their weights, the one learnt longest ago is dropped.
         Its level is kept, for up to 128 times as many tasks. A limit under 10,000 warns once.

@@ -10,6 +10,7 @@ import numpy as np
 
 from driftcl._native.trees import attribute
 from driftcl.boosted._explanations import column_names
+from driftcl.inputs._features import in_use
 
 # So many stored rows, and fewer if their shares would pass so many cells.
 MAX_ROWS, MAX_CELLS = 2000, 2**22
@@ -20,13 +21,13 @@ def importances(engine: Any, factors: Any) -> dict[Hashable, float]:
 
     `factors` has a column for each score that users see, and the variances are averaged over those.
     """
-    linear, names = engine.linear, engine.reader.names[1:]
+    linear, names = engine.linear, engine.reader.names
     weights = linear.least_squares.weights.array[: linear.n_features] @ factors
     # As if features were independent, which must do for one that no stored row shows.
     variances: dict[Hashable, float] = collections.defaultdict(float)
     own = (weights**2).mean(axis=1) * linear.preprocessor.statistics.means_and_variances()[1]
-    for name, variance in zip(names, own[1:].tolist(), strict=True):
-        variances[name] += variance
+    for index in in_use(engine.reader):
+        variances[names[index]] += float(own[index])
     if engine.model.reservoir.store.size:
         stored, has_linear_part = _stored_variances(engine, weights, factors)
         for name, variance in stored.items():
@@ -53,14 +54,14 @@ def _stored_variances(
         row_weights *= forest.gradients.class_weights.flat[store.targets.flat[:n].astype(int)]
     has_linear_part = bool(2 * np.count_nonzero(sizes) > n)
     if has_linear_part:
-        in_use = np.nonzero(np.arange(forest.features.values.width) < sizes[:, None])
+        stored = np.nonzero(np.arange(forest.features.values.width) < sizes[:, None])
         features, values = (
-            forest.features.indices.array[in_use],
-            forest.features.values.array[in_use],
+            forest.features.indices.array[stored],
+            forest.features.values.array[stored],
         )
         values -= np.fromiter(map(forest.tails.taken_back, features, values), float)
         places = np.array([-1, *(index.get(name, -1) for name in engine.reader.names[1:])])
-        np.add.at(parts, (in_use[0], places[features]), values[:, None] * weights[features])
+        np.add.at(parts, (stored[0], places[features]), values[:, None] * weights[features])
         row_weights *= sizes > 0
     parts -= np.average(parts, axis=0, weights=row_weights)
     variances = np.average(parts**2, axis=0, weights=row_weights).mean(axis=1).tolist()

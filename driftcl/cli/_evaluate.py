@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import functools
 import json
 import sys
 import textwrap
@@ -94,8 +95,7 @@ def run(options: argparse.Namespace) -> None:
     from driftcl.streams._options import FileOptions, reading_options
 
     _check(options)
-    # The reader has settled which columns are categories, and the facts list them.
-    warnings.filterwarnings("ignore", "feature .* is the string ")
+    warnings.showwarning = functools.partial(_show_warning, warnings.showwarning)
     names = ("time", "every", "kind", "skip_bad_rows")
     reading = FileOptions(**reading_options(options), **{n: getattr(options, n) for n in names})
     table = InputTable(FileStream(options.file, reading))
@@ -125,6 +125,12 @@ def run(options: argparse.Namespace) -> None:
         page = render(facts, summary, results, advice)
         options.report.write_text(page, "utf-8", "backslashreplace")
         print(f"The report is in {printable(options.report)}", file=sys.stderr)
+
+
+def _show_warning(show: Any, warning: Any, *details: Any) -> None:
+    # The reader has settled which columns are categories, and the facts list them.
+    if getattr(warning, "kind", "") != "numeric string":
+        show(warning, *details)
 
 
 def _check(options: argparse.Namespace) -> None:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -16,6 +17,7 @@ from driftcl.core._tasks import check_task
 
 # What pandas calls an unnamed index when it hands a frame to Arrow or Parquet.
 _STORED_INDEX = re.compile(r"__index_level_\d+__")
+MAX_LISTED = 12
 
 
 class Batch:
@@ -100,7 +102,7 @@ class Batch:
         self.cells = [
             np.ascontiguousarray(column.to_numpy(), np.float64)
             if column.dtype.is_float()
-            else column.to_list()
+            else cells_of(column)
             for column in columns.values()
         ]
 
@@ -120,6 +122,10 @@ class Batch:
         """Some rows of `numbers` as kernels read them. Converting all at once would be slower."""
         return np.ascontiguousarray(self.numbers[start : start + size], dtype=np.float64)
 
+    def names(self) -> Iterator[Any]:
+        """The keys of its rows, perhaps many times each."""
+        return iter(self.columns) if self.columns else itertools.chain.from_iterable(self._rows)
+
     def row(self, index: int) -> Any:
         if self.cells is not None:
             return {
@@ -131,6 +137,8 @@ class Batch:
 
     def column(self, name: str, values: Any) -> Any:
         """Return `values` as a list or a flat array, with one entry for each row."""
+        if getattr(values, "shape", ())[1:] == (1,):
+            values = _only_column(values)
         if not isinstance(values, np.ndarray | list | tuple | range):
             values = _unpacked(name, values)
         if getattr(values, "ndim", 1) != 1 or len(values) != self.size:
@@ -143,6 +151,7 @@ class Batch:
         is_column = (
             isinstance(values, list | range)
             or nw.dependencies.is_into_series(values)
+            or nw.dependencies.is_into_dataframe(values)
             or _is_arrow_array(values)
             or getattr(values, "ndim", 0) > 0
         )
@@ -151,6 +160,11 @@ class Batch:
     def series_like(self, values: Any) -> Any:
         if self._frame is None:
             return values if isinstance(values, np.ndarray) else _label_array(values)
+        is_mixed = type(values) is list and len(set(map(type, values))) > 1
+        if is_mixed and not self._frame.implementation.is_pandas_like():
+            # Their columns have one type. A learner knows a label again by its text.
+            are_numbers = all(isinstance(value, int | float) for value in values)
+            values = list(map(float if are_numbers else str, values))
         series = nw.new_series("", values, backend=self._frame.implementation).to_native()
         return self._indexed(series)
 
@@ -222,6 +236,29 @@ def _checked_numbers(values: Any, read: Callable[[Any], float], least: float) ->
     return _check_each(as_list(values), read)
 
 
+def no_known_feature(names: Iterable[Any], known: Iterable[Any]) -> str:
+    def listed(all_names: Iterable[Any]) -> str:
+        first = list(dict.fromkeys(all_names))[: MAX_LISTED + 1]
+        return ", ".join([*map(shown, first[:MAX_LISTED]), *["…"] * (len(first) > MAX_LISTED)])
+
+    return f"no feature is known to the model: it got {listed(names)}, and knows {listed(known)}"
+
+
+def cells_of(column: Any) -> list[Any]:
+    """A frame's column as Python's values. Arrow would give a map as a list of pairs."""
+    native = column.to_native()
+    arrow_type = getattr(native, "type", None) or getattr(native.dtype, "pyarrow_dtype", None)
+    if hasattr(arrow_type, "key_type"):
+        return [dict(pairs) if type(pairs) is list else None for pairs in column.to_list()]
+    return column.to_list()
+
+
+def _only_column(table: Any) -> Any:
+    if isinstance(table, np.ndarray):
+        return table.reshape(-1)
+    return next(nw.from_native(table, eager_only=True).iter_columns()).to_native()
+
+
 def _cells(X: Any) -> list[list[Any]]:
     """Do as `tolist`, which would make integers of the dates and durations of some units."""
     if X.dtype.kind not in "mM":
@@ -235,8 +272,12 @@ def _cells(X: Any) -> list[list[Any]]:
     ]
 
 
+def is_category(dtype: Any) -> bool:
+    return isinstance(dtype, nw.Categorical | nw.Enum)
+
+
 def _categories(path: tuple[Any, ...], dtype: Any) -> Iterator[tuple[Any, ...]]:
-    if isinstance(dtype, nw.Categorical | nw.Enum):
+    if is_category(dtype):
         yield path
     elif isinstance(dtype, nw.Struct):
         for field in dtype.fields:

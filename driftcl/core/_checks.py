@@ -33,8 +33,15 @@ def is_missing(value: Any) -> bool:
     return isinstance(value, float | np.floating) and value != value
 
 
+def is_pandas(value: Any, *types: str) -> bool:
+    """Whether it has one of these types of pandas, which need not be installed."""
+    return type(value).__name__ in types and type(value).__module__.startswith("pandas")
+
+
 def plain(value: Any) -> Any:
-    """An Arrow scalar as the Python value that it holds. Anything else is left as it is."""
+    """An Arrow scalar as the Python value that it holds, and a period as its start."""
+    if is_pandas(value, "Period"):
+        return value.start_time
     return value.as_py() if hasattr(value, "as_py") else value
 
 
@@ -162,6 +169,11 @@ def check_probability(name: str, value: Any) -> float:
         )
         raise ValueError(f"{name} must be above 0 and below 1, not {shown(value)}{advice}")
     return probability
+
+
+def check_not_nan(array: Any) -> None:
+    if array.dtype.kind == "f" and np.isnan(array).any():
+        raise ValueError("it holds a NaN")
 
 
 def checked_array(array: Any, shape: tuple[int | None, ...], dtype: Any = np.float64) -> Any:

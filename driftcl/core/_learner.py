@@ -32,6 +32,7 @@ class Learner(Part):
     _schema: Sequence[_fields.Entry]  # the keys of its engine's saved state
     _family: str  # the module in `state.migrations` that opens its earlier formats
     _built_with: Mapping[str, Any] = {}
+    _beyond_max_features = "new ones are ignored"
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
@@ -93,8 +94,8 @@ class Learner(Part):
         """How near the model is to each of the limits on its memory."""
         with self._lock:
             reader, labels = self._engine.reader, self._engine.labels
-            used, limit = reader.n_features - 1, reader.max_features
-            found = [Limit("features and levels", used, limit, "new ones are ignored")]
+            used, limit = reader.n_used(), reader.max_features
+            found = [Limit("features and levels", used, limit, self._beyond_max_features)]
             found += self._task_limits()
             if labels is not None:
                 found.append(Limit("classes", len(labels.index), labels.limit, "rows are refused"))
@@ -148,7 +149,13 @@ class Regressor(Learner, base.MiniBatchRegressor):
 class Classifier(Learner, base.MiniBatchClassifier):
     @property
     def classes(self) -> list[Any]:
-        """The labels, in the order of the columns of `predict_proba_many`."""
+        """The labels, sorted if they can be. This is the order of `predict_proba_many`."""
+        with self._lock:
+            labels = self._engine.labels
+            return [labels.names[output] for output in labels.order]
+
+    def _classes_by_output(self) -> list[Any]:
+        """An order in which a new class never moves an old one."""
         with self._lock:
             return list(self._engine.labels.names)
 

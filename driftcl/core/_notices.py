@@ -1,8 +1,41 @@
-"""Warnings that a model gives once in its life."""
+"""driftcl's warnings, and those of them that a model gives once in its life."""
 
 from __future__ import annotations
 
 import warnings
+from collections.abc import Hashable
+
+
+class DriftclWarning(UserWarning):
+    """The input is ambiguous, or a limit is reached. Filter on this class, not on the text.
+
+    Attributes
+    ----------
+    problem
+        What was found, and what is done about it.
+    remedy
+        What you can do, or "" if there is nothing to do.
+    feature
+        The name of the feature or column that it is about, or `None`.
+    kind
+        A short name for this sort of problem, such as `"numeric string"`.
+    settings
+        The arguments that the remedy names, with their values, such as `{"delay": 20}`.
+    """
+
+    def __init__(
+        self, problem: str, remedy: str = "", feature: Hashable = None, kind: str = ""
+    ) -> None:
+        super().__init__(f"{problem}; {remedy}" if remedy else problem)
+        self.problem, self.remedy, self.feature, self.kind = problem, remedy, feature, kind
+        self.settings: dict[str, object] = {}
+
+
+def warn(
+    kind: str, problem: str, remedy: str = "", feature: Hashable = None, depth: int = 1
+) -> None:
+    """`depth` counts the calls between the user's code and this one."""
+    warnings.warn(DriftclWarning(problem, remedy, feature, kind), stacklevel=depth + 2)
 
 
 class Notices:
@@ -10,13 +43,13 @@ class Notices:
 
     def __init__(self) -> None:
         self.given: list[str] = []
-        self.waiting: list[str] = []
+        self.waiting: list[DriftclWarning] = []
 
-    def add(self, topic: str, message: str) -> None:
-        if topic not in self.given:
-            self.given.append(topic)
-            self.waiting.append(message)
+    def add(self, kind: str, problem: str, remedy: str = "", feature: Hashable = None) -> None:
+        if kind not in self.given:
+            self.given.append(kind)
+            self.waiting.append(DriftclWarning(problem, remedy, feature, kind))
 
     def emit(self) -> None:
         while self.waiting:
-            warnings.warn(self.waiting.pop(0), UserWarning, stacklevel=3)
+            warnings.warn(self.waiting.pop(0), stacklevel=3)

@@ -5,13 +5,13 @@ from __future__ import annotations
 import contextlib
 import functools
 import inspect
-import warnings
 from collections.abc import Callable
 from typing import Any
 
 from river import base
 
 from driftcl.core._checks import shown
+from driftcl.core._notices import warn
 from driftcl.core._state import build, describe, rebuilt
 
 
@@ -60,12 +60,11 @@ def describe_as_built(model: Any) -> dict[str, Any]:
     description = describe(model)
     for name, first in overruled(model).items():
         description["params"][name] = first
-        warnings.warn(
+        warn(
+            "changed setting",
             f"{name} was changed after this {type(model).__name__} was built, which is too late: "
-            f"it is saved or copied with {name}={shown(rebuilt(first))}. For a new model with "
-            f"another setting, use clone({{{name!r}: ...}}).",
-            UserWarning,
-            stacklevel=2,
+            f"it is saved or copied with {name}={shown(rebuilt(first))}",
+            f"for a new model with another setting, use clone({{{name!r}: ...}})",
         )
     return description
 

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import collections
-import contextlib
-import datetime
 import enum
 from collections.abc import Hashable
 from typing import Any
 
 from driftcl.core._checks import check_key, shown
+from driftcl.core._identity import Spellings, warn_if_similar
 from driftcl.core._notices import Notices
 
 
@@ -33,26 +32,6 @@ def check_task(task: Any, learning: bool) -> None:
         check_key(task, "the task id")
 
 
-def _twins(task: Any) -> list[Hashable]:
-    """The text of an id, or the number or date that a text id spells."""
-    twins: list[Hashable] = []
-    if not isinstance(task, str):
-        with contextlib.suppress(ValueError):  # Python will not print the longest integers
-            twins.append(str(task))
-        if isinstance(task, float) and task.is_integer():
-            twins.append(str(int(task)))
-        elif isinstance(task, int):
-            twins += [f"{text}.0" for text in twins]
-    elif task in ("True", "False"):
-        twins.append(task == "True")
-    elif task.removeprefix("-")[:1].isdigit():
-        for parse in (int, float, datetime.date.fromisoformat, datetime.datetime.fromisoformat):
-            with contextlib.suppress(ValueError):
-                if str(value := parse(task)) == task:
-                    return [value]
-    return twins
-
-
 class TaskTable:
     """One entry for each task. Past the limit, the task learnt longest ago is dropped.
 
@@ -64,39 +43,50 @@ class TaskTable:
         self.is_quiet = is_quiet
         self.notices = notices
         self.entries: collections.OrderedDict[Hashable, Any] = collections.OrderedDict()
+        self._spellings = Spellings(self.entries)
+
+    def known_id(self, task: Hashable) -> Hashable:
+        """The id as it was first spelt, if it is in the table, and else as it is."""
+        return self._spellings.find(task)
+
+    def get(self, task: Hashable, default: Any = None) -> Any:
+        return self.entries.get(self._spellings.find(task), default)
+
+    def pop(self, task: Hashable) -> Any:
+        task = self._spellings.find(task)
+        self._spellings.discard(task)
+        return self.entries.pop(task, None)
+
+    def load(self, task: Hashable, entry: Any) -> None:
+        """Add a saved task. It stays apart, even if it is a spelling of another."""
+        if task in self.entries:
+            raise ValueError("a task is repeated")
+        self.entries[task] = entry
+        self._spellings.add(task)
 
     def put(self, task: Hashable, entry: Any) -> Any:
         """Make this the latest task. Return the entry that was dropped to make room, if any."""
-        if task not in self.entries:
-            self.warn_of_twin(task)
+        if task not in self.entries and (task := self._spellings.find(task)) not in self.entries:
+            warn_if_similar(task, self.entries, "task ids", self.notices)
+            self._spellings.add(task)
         self.entries[task] = entry
         self.entries.move_to_end(task)
         if len(self.entries) <= self.limit:
             return None
         if self.is_quiet:
-            return self.entries.popitem(last=False)[1]
+            return self.pop(next(iter(self.entries)))
         return self.drop_oldest(f"max_tasks={self.limit:,} is reached")
 
-    def warn_of_twin(self, task: Hashable) -> None:
-        """Say once if a new id is a known one in another type, as when a file gives 1 as "1"."""
-        for twin in _twins(task):
-            if twin in self.entries:
-                self.notices.add(
-                    "twin tasks",
-                    f"the task ids {shown(twin)} and {shown(task)} differ only in type, and are "
-                    "learnt as two tasks; if they are one, convert the ids to one type.",
-                )
-
     def drop_oldest(self, reason: str) -> Any:
-        task, entry = self.entries.popitem(last=False)
+        task = next(iter(self.entries))
         self.notices.add(
             "tasks",
             f"{reason}: from now on the tasks learnt longest ago are dropped, starting with "
-            f"{shown(task)}. The shared model keeps what they taught it.",
+            f"{shown(task)}. The shared model keeps what they taught it",
         )
-        return entry
+        return self.pop(task)
 
     def known(self, task: Hashable) -> Any:
-        if task not in self.entries:
+        if (entry := self.get(task)) is None:
             raise KeyError(f"the task {shown(task)} has not been learnt, or has been dropped")
-        return self.entries[task]
+        return entry

@@ -19,7 +19,7 @@ from driftcl.serving._options import MODELS
 from driftcl.streams._cells import sort_of
 from driftcl.streams._column import DATES, NUMBERS
 from driftcl.streams._options import PERIODS, reading_options
-from driftcl.streams._records import Parquet
+from driftcl.streams._parquet import Parquet
 
 TIE = 0.01  # of the error
 WORTH_TREES = 0.02  # the adaptive learner is simpler, and some ten times quicker

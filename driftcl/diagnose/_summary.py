@@ -49,7 +49,7 @@ def describe_input(table: InputTable, tested: RowSample, compared: RowSample) ->
         found += [f"{use} a sample, {sample.description} (see --max-rows)."] * bool(
             sample.description
         )
-    return found + [f"{note[0].upper()}{note[1:]}." for note in table.source.notes]
+    return found + [f"{note[0].upper()}{note[1:]}." for note in map(str, table.source.notes)]
 
 
 def listed(names: Sequence[Any], most: int = 5, last: str = " and ") -> str:

@@ -1,4 +1,4 @@
-"""A date as five categories, whose levels are numbered in one run."""
+"""A date as five categories and a flag for a missing one, whose levels are numbered in one run."""
 
 # Spelt out, because the `calendar` module's names follow the locale.
 _WEEKDAYS = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
@@ -12,5 +12,6 @@ LEVELS = [
     *[("month", month) for month in _MONTHS],
     *[("week_hour", f"{day} {hour}") for day in _WEEKDAYS for hour in _HOURS],
     *[("day", f"{day:02}") for day in range(1, 32)],
+    ("missing", "True"),
 ]
 FIRST_LEVEL = {part: level for level, (part, _) in reversed(list(enumerate(LEVELS)))}

@@ -5,6 +5,7 @@ from __future__ import annotations
 import datetime
 import enum
 import itertools
+import math
 from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -12,12 +13,13 @@ import numpy as np
 
 from driftcl.core._checks import shown
 from driftcl.inputs import _calendar
-from driftcl.inputs._levels import number_text
+from driftcl.inputs._levels import MISSING_LEVEL, number_text
 
 if TYPE_CHECKING:
     from driftcl._native.rows import FeatureIndex, UnknownValue
 
 MAX_DEPTH = 8  # the keys in a path; it also stops a mapping that holds itself
+MISSING_SENTINEL = math.inf  # which no row can hold; unlike NaN, it equals itself
 TYPE_NAMES = {float: "numbers", str: "strings", datetime.datetime: "dates", dict: "mappings"}
 
 
@@ -26,15 +28,16 @@ class FeatureKind(enum.IntEnum):
 
     NUMBER = 0
     LEVEL = 1  # of a category, or a tag
-    SENTINEL = 2  # a number had a value such as -999
+    SENTINEL = 2  # a number had a value such as -999, or was missing
     CALENDAR = 3
+    VACANT = 4  # its feature was evicted
 
 
 class Feature(NamedTuple):
     """`path` and `name` are those of its column, so all levels of a category share them.
 
     `level` is the text of anything but a number. A calendar level has a `part` ("hour", "weekday",
-    "month", "day" or "week_hour"), and a `number` within it, from 0 and in order of time.
+    "month", "day", "week_hour" or "missing"), and a `number` within it, in order of time from 0.
     """
 
     path: tuple[Hashable, ...]
@@ -52,18 +55,25 @@ def describe(features: FeatureIndex, index: int) -> Feature:
     if kind is FeatureKind.CALENDAR:
         part, text = _calendar.LEVELS[level]
         return Feature(path, name, kind, text, part, level - _calendar.FIRST_LEVEL[part])
+    if level in (MISSING_LEVEL, MISSING_SENTINEL):
+        return Feature(path, name, kind, "None")
     return Feature(path, name, kind, number_text(level) if kind is FeatureKind.SENTINEL else level)
 
 
-def display_names(features: FeatureIndex) -> list[Hashable]:
-    """A distinct name for each index: the column's name, or `name=level`. The intercept's is None.
+def in_use(features: FeatureIndex) -> list[int]:
+    """The indices of all features, without the intercept's and the vacant ones."""
+    return [i for i, kind in enumerate(features.kinds) if i and kind is not FeatureKind.VACANT]
+
+
+def display_names(features: FeatureIndex) -> dict[int, Hashable]:
+    """A distinct name for each index in use: the column's name, or `name=level`.
 
     The first to ask for a name keeps it for good. A later one has its parts quoted, which shows
     what it is: `'a=b'` is a number and `'a'='b'` a level, `'user.age'` is one key and
     `'user'.'age'` two.
     """
-    taken: dict[Hashable, None] = {}
-    for index in range(1, features.n_features):
+    taken: dict[Hashable, int] = {}
+    for index in in_use(features):
         path, name, _, level, part, _ = describe(features, index)
         if part is not None:
             path, name = (*path, part), f"{name}.{part}"
@@ -74,8 +84,8 @@ def display_names(features: FeatureIndex) -> list[Hashable]:
             numbers = itertools.count(2)
             while name in taken:
                 name = f"{quoted} ({next(numbers)})"
-        taken[name] = None
-    return [None, *taken]
+        taken[name] = index
+    return {index: name for name, index in taken.items()}
 
 
 def dotted(path: tuple[Hashable, ...]) -> Hashable:

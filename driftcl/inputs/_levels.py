@@ -16,6 +16,13 @@ from driftcl.core._durations import DURATIONS, seconds
 from driftcl.core._notices import Notices
 
 MAX_LENGTH = 100
+MISSING_LEVEL = ""
+
+
+class Level(str):
+    """Text that its source has declared to be a category, whatever number it spells."""
+
+    __slots__ = ()
 
 
 def shortened(text: str) -> str:
@@ -27,7 +34,9 @@ def shortened(text: str) -> str:
 
 
 def level_of(name: Any, value: Any) -> str:
-    """The text of a declared level that is no string. Equal numbers have one text."""
+    """The text of a declared level. Equal numbers have one text."""
+    if isinstance(value, str):
+        return value
     if isinstance(value, bool | np.bool_):
         return str(value)
     if isinstance(value, DURATIONS):
@@ -60,6 +69,7 @@ def warn_if_numeric(name: Any, level: str, notices: Notices) -> None:
     if reads_as_number(level):
         notices.add(
             "numeric string",
-            f"feature {shown(name)} is the string {shown(level)}, which is learnt as "
-            "a category; convert it with float() if it is a quantity.",
+            f"feature {shown(name)} is the string {shown(level)}, which is learnt as a category",
+            "convert it with float() if it is a quantity",
+            name,
         )

@@ -101,7 +101,7 @@ class ProxLearner(Learner):
         engine = self._engine
         is_current = task is None or engine.is_current(task)
         weights = engine.weights.to_table(is_current).flat
-        if not is_current and (past := engine.past_tasks.entries.get(task)):
+        if not is_current and (past := engine.past_tasks.get(task)):
             weights[: past.size] = past.weights.flat[: past.size]
         return weights
 
@@ -233,8 +233,8 @@ class ProxRegressor(ProxLearner, Regressor):
 class ProxClassifier(ProxLearner, Classifier):
     """The binary form of `ProxRegressor`, whose other parameters it shares.
 
-    Any two labels will do. The margin points to the second of `classes`: `True` or 1 if that is
-    a label, and else the label that arrived second. Probabilities are the margin's sigmoid.
+    Any two labels will do. The margin points to `True` or 1 if that is a label, and else to the
+    label that arrived second. Probabilities are the margin's sigmoid.
 
     Parameters
     ----------

@@ -33,7 +33,8 @@ class BufferedEngine(Engine):
                 self.notices.add(
                     "long task",
                     f"a task does not fit in budget={self.stores.budget:,}, so it is learnt in "
-                    "parts. With short_term='task', give task ids or call flush() at each end.",
+                    "parts",
+                    "with short_term='task', give task ids or call flush() at each end",
                 )
             self.flush()
 

@@ -52,7 +52,8 @@ class Trainer(BufferedEngine):
 
     def update(self, workspace: Workspace, target: float, weight: float, task: Any) -> int:
         if task is not None:
-            classes = self.classes_of.entries.get(task)
+            task = self.classes_of.known_id(task)
+            classes = self.classes_of.get(task)
             if classes is None and self.rows:  # only an id not seen before ends a task
                 self.flush()
                 self.strategy.end_task(self)
@@ -144,7 +145,7 @@ class Trainer(BufferedEngine):
             workspace.scores.array[0] = 0.0 if done is None else done.outputs[0, 0]
         elif n_classes := len(self.labels.names):
             scores = np.zeros(n_classes) if done is None else self._class_scores(done, n_classes)
-            if classes := self.classes_of.entries.get(task):
+            if classes := self.classes_of.get(task):
                 allowed = np.isin(np.arange(n_classes), list(classes))
                 scores = np.where(allowed, np.maximum(scores, -1e300), -np.inf)
             workspace.scores.array[:n_classes, 0] = np.exp(log_softmax(scores))

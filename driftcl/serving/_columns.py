@@ -1,11 +1,12 @@
-"""Settle and read columns for `driftcl run`, which cannot look ahead in its input."""
+"""Settle and read columns for `driftcl run`, which may have to answer before it has seen more."""
 
 from __future__ import annotations
 
-import dataclasses
+import contextlib
 import datetime
 import difflib
 import warnings
+from collections.abc import Iterable
 from typing import Any
 
 from river import base
@@ -13,47 +14,30 @@ from river import base
 from driftcl._native.serving import ColumnCache
 from driftcl.core._batch import _STORED_INDEX
 from driftcl.core._checks import shown
-from driftcl.streams._cells import MISSING, folded, tidied
-from driftcl.streams._column import Column
+from driftcl.core._identity import folded, tidied
+from driftcl.core._notices import warn
+from driftcl.streams._column import NO_VALUE, NUMBERS, WORDS, Column
 from driftcl.streams._frame import no_such_column
+from driftcl.streams._lines import InputError
 from driftcl.streams._options import FileOptions
 from driftcl.streams._records import MAX_COLUMNS, Json, Records
+from driftcl.streams._table import TableColumns
 
 KINDS = {float: "number", str: "category", datetime.datetime: "time"}
 ROLE_FLAGS, FEATURE = ("--target", "--task", "--id"), -1
 MAX_CACHED_TEXTS = 50_000  # in all columns
 MAX_CACHED_LENGTH = 100
 ID_LIKE = 200  # texts of a column, of which none has come twice
-
-
-@dataclasses.dataclass
-class ParserState:
-    """What a checkpoint keeps, since a model must go on getting its rows as it has learnt them.
-
-    Attributes
-    ----------
-    kinds
-        Each column's kind and the order of its dates, as settled so far.
-    infers_kinds
-        If not, text is a number or a category, a number stays one in any column, and `kinds` is
-        left empty.
-    tidies_text
-        If not, levels, labels and task ids keep their spelling. JSON's strings are then searched
-        for missing values only under --categorical, --drop or --missing.
-    drops_index
-        Whether to leave out a data frame's stored index.
-    """
-
-    kinds: dict[str, list[Any]] = dataclasses.field(default_factory=dict)
-    infers_kinds: bool = True
-    tidies_text: bool = True
-    drops_index: bool = True
+# So many cells settle the columns, or more while the order of day and month is in doubt.
+SCANNED_CELLS = 200_000
+FIRST_CELLS = 8  # of a category, which becomes a number if most of them are
 
 
 class ColumnReader:
     """Reads what a `RowParser` has no cached answer for. `roles` names the target, task and id.
 
-    A column is settled by the model if that knows it, and else by its first real value.
+    A column is settled by the checkpoint if that knows it, or else by the records `ahead`, or else
+    by its first values. `kinds` is saved: each column's kind, and the order of its dates.
     """
 
     def __init__(
@@ -61,30 +45,57 @@ class ColumnReader:
         model: Any,
         options: FileOptions,
         records: Records,
-        state: ParserState,
+        kinds: dict[str, list[Any]],
         id_name: str | None = None,
+        ahead: Iterable[tuple[int, Any]] = (),
     ) -> None:
-        self._feature_type, self._options, self._state = model.feature_type, options, state
+        self._model, self._options, self._kinds = model, options, kinds
         self.records, self.is_json = records, isinstance(records, Json)
         self.roles = (options.target, options.task, id_name)
-        self.target = target = Column(options.target, options, False)
-        target.kind = "category" if isinstance(model, base.Classifier) else "number"
-        target.settle_decimal(set(), records.delimiter)
-        self.label_reads_digits = _reads_digits(target)
+        self._role_of = {folded(name): i for i, name in enumerate(self.roles) if name is not None}
+        self._table = TableColumns(options, self._known_kind, skips_bad_rows=True)
+        self.target = self._table.target
+        self.target.kind = "category" if isinstance(model, base.Classifier) else "number"
+        self._scan(ahead)
+        self.label_reads_digits = _reads_digits(self.target)
         self._caches: dict[str, ColumnCache] = {}
         self._n_texts, self.nests = 0, False
+
+    def _known_kind(self, name: str) -> str:
+        return self._kinds.get(name, [""])[0] or KINDS.get(self._model.feature_type(name), "")
+
+    def _scan(self, ahead: Iterable[tuple[int, Any]]) -> None:
+        table, n_cells = self._table, 0
+        for line, raw in ahead:
+            with contextlib.suppress(InputError):
+                for key, cell in table.by_key(line, self.records.cells(line, raw)).items():
+                    n_cells += 1
+                    if self._role_of.get(key) == 0:
+                        self.target.observe(line, cell)
+                    elif key not in self._role_of:
+                        table.observe(line, key, cell, self.records)
+            if n_cells > SCANNED_CELLS:
+                n_cells = 0
+                if not any(map(Column.has_dates_in_doubt, table.features.values())):
+                    break
+        table.features = {key: it for key, it in table.features.items() if it.has_values()}
+        for column in table.features.values():
+            column.order = column.order or self._kinds.get(column.name, ["", None])[1]
+        table.settle(self.records.delimiter)
+        for note in table.notes:
+            warnings.warn(note, stacklevel=1)
 
     def warn_of_absent(self, role: int, x: dict[str, Any]) -> None:
         """Any row may lack a target or a task, but all should have an id."""
         name, flag = str(self.roles[role]), ROLE_FLAGS[role]
         if flag == "--id" or difflib.get_close_matches(name, x):
             problem = no_such_column(name, list(x))
-            warnings.warn(f"{flag}: in the first row, {problem}", stacklevel=1)
+            warn("no such column", f"{flag}: in the first row, {problem}", "", name)
 
     def _path(self, name: str) -> list[str]:
         """A model that was trained in Python may know `user.age` as a mapping's key."""
         path = name.split(".")
-        return path if path[1:] and self._feature_type(path[0]) is dict else [name]
+        return path if path[1:] and self._model.feature_type(path[0]) is dict else [name]
 
     def nested(self, x: dict[str, Any]) -> dict[str, Any]:
         found: dict[str, Any] = {}
@@ -98,86 +109,97 @@ class ColumnReader:
         return found
 
     def read_label(self, line: int, y: Any) -> Any:
-        label, is_text = self.target.read(line, y), type(y) is str
-        if label is None or self.target.kind == "number" or (is_text and self._state.tidies_text):
-            return label
-        return y.strip() if is_text else y
+        label = self.target.read(line, y)
+        is_typed_class = self.target.kind != "number" and type(y) is not str
+        return y if is_typed_class and label is not None else label
 
     def read_task(self, text: str) -> str | None:
-        return (tidied(text) if self._state.tidies_text else text) or None
+        return tidied(text) or None
 
     def find_cache(self, name: str) -> ColumnCache:
         if cache := self._caches.get(name):
             cache.name = name  # this very object, for the parser's identity test
             return cache
-        column = None
-        is_index = self._state.drops_index and _STORED_INDEX.match(name)
-        if not (is_index or self._options.drops(name)):
-            kind, order = self._state.kinds.get(name, ("", None))
-            column = Column(name, self._options, self.records.is_typed, kind)
-            column.order = column.order or order
-            column.settle_decimal(set(), self.records.delimiter)
+        is_index = _STORED_INDEX.match(name) and not self._model.feature_type(name)
+        column = None if is_index or self._options.drops(name) else self._new_column(name)
         if len(self._caches) >= MAX_COLUMNS:
             self._caches.clear()
-        roles = {folded(wanted): i for i, wanted in enumerate(self.roles) if wanted is not None}
-        cache = self._caches[name] = ColumnCache(name, column, roles.get(folded(name), FEATURE))
+        role = self._role_of.get(folded(name), FEATURE)
+        cache = self._caches[name] = ColumnCache(name, column, role)
         self.nests = self.nests or len(self._path(name)) > 1
         return cache
 
+    def _new_column(self, name: str) -> Column:
+        if scanned := self._table.features.get(folded(name)):
+            return scanned
+        column = Column(name, self._options, self.records.is_typed, self._known_kind(name))
+        column.order = column.order or self._kinds.get(name, ["", None])[1]
+        column.settle_decimal(set(), self.records.delimiter)
+        return column
+
     def read_into(self, x: dict[str, Any], line: int, cache: ColumnCache) -> None:
-        name, column, state = cache.name, cache.column, self._state
+        name, column = cache.name, cache.column
         cell = x[name]
         if not column.kind or (type(cell) is list and column.kind != "tags"):
             self._settle(line, column, cell)
             if not column.kind:  # a placeholder settles nothing
                 x[name] = None
                 return
+        elif self._is_new_category(column):
+            self._review(line, column, cell)
         is_numeric = column.kind in ("number", "boolean")
-        takes_numbers = is_numeric or not (state.infers_kinds or column.is_declared_category)
         try:
-            if takes_numbers and type(cell) in (float, int, bool):
+            if is_numeric and type(cell) in (float, int, bool):
                 x[name] = None if cell in column.codes else cell
-            elif column.kind == "tags" and self._feature_type(self._path(name)[0]) in (str, dict):
+            elif column.kind == "tags" and self._takes_lists(name):
                 tags = [column.read(line, tag) for tag in (cell if type(cell) is list else [cell])]
-                x[name] = [tag for tag in tags if tag]  # as such a model knows them
+                x[name] = [tag for tag in tags if tag]
             elif column.kind == "tags":
                 column.read_into(x, line, x.pop(name))
             else:
                 x[name] = column.read(line, cell)
         finally:  # also for a bad row, or a restart would read the next one differently
-            if state.infers_kinds and (name in state.kinds or len(state.kinds) < MAX_COLUMNS):
-                state.kinds[name] = [column.kind, column.order]
+            if name in self._kinds or len(self._kinds) < MAX_COLUMNS:
+                self._kinds[name] = [column.kind, column.order]
         if cache.role != FEATURE:  # a second spelling of the name, which may yet come alone
             return
         cache.keeps_numbers = is_numeric and not column.codes
         cache.reads_digits = _reads_digits(column)
-        if type(cell) is str and column.kind != "tags":
-            if column.kind == "category" and not state.tidies_text:
-                x[name] = self._as_spelt(cell, x[name])
+        if type(cell) is str and column.kind != "tags" and not self._is_new_category(column):
             self._remember(cache, cell, x[name])
 
+    def _takes_lists(self, name: str) -> bool:
+        """As a model does that was trained on them in Python."""
+        return self._model.feature_type(self._path(name)[0]) in (str, dict)
+
     def _settle(self, line: int, column: Column, cell: Any) -> None:
-        column.kind = column.kind or KINDS.get(self._feature_type(column.name), "")
-        if column.kind and type(cell) is not list:
-            return
-        first = Column(column.name, self._options, column.is_typed)
-        if first.observe(line, cell) in ("missing", "placeholder"):
-            return
-        notes: list[str] = []
-        first.settle(notes)
-        column.kind = first.kind
-        if self._state.infers_kinds:
+        """By the cells so far, of which this is the first or is a list."""
+        if column.observe(line, cell) not in NO_VALUE:
+            notes: list[Any] = []
+            try:
+                column.settle(notes)
+            finally:
+                del column.counts["other"]  # it spoils only its own row
+            self._settle_decimal(column)
             for note in notes:
                 warnings.warn(note, stacklevel=1)
-        elif type(cell) is str and first.kind in ("time", "code", "boolean"):
-            column.kind = "category"
 
-    def _as_spelt(self, text: str, level: str | None) -> str | None:
-        """A category's level without `tidies_text`, given what it would be with that."""
-        options = self._options
-        if self.is_json and not (options.categorical or options.drop or options.missing):
-            return text
-        return None if level is None or text.casefold() in MISSING else text
+    def _settle_decimal(self, column: Column) -> None:
+        with contextlib.suppress(InputError):  # a cell in doubt is refused when it is read
+            column.settle_decimal(set(), self.records.delimiter)
+
+    def _is_new_category(self, column: Column) -> bool:
+        is_guessed = column.kind == "category" and not column.is_given
+        return is_guessed and column.counts.total() < FIRST_CELLS
+
+    def _review(self, line: int, column: Column, cell: Any) -> None:
+        """A word that came first, such as "tbd" or a unit, must not make prices a category."""
+        column.observe(line, cell)
+        is_text = column.count("identifier", "quoted")
+        if column.count(*NUMBERS) > column.count(*WORDS) and not is_text:
+            column.kind = "number"
+            self._settle_decimal(column)
+            self._model._read_as_number(column.name)
 
     def _remember(self, cache: ColumnCache, text: str, value: Any) -> None:
         if len(text) > MAX_CACHED_LENGTH:
@@ -190,11 +212,9 @@ class ColumnReader:
         self._n_texts += 1
         if len(cache.values) == ID_LIKE and not cache.has_repeated and type(value) is str:
             cache.has_repeated, name = True, shown(cache.name)
-            warnings.warn(
-                f"{name} has had {ID_LIKE} values and none twice, so there is little to learn from "
-                f"it; if it is an id, use --id {name} or --drop {name}",
-                stacklevel=1,
-            )
+            problem = f"{name} has had {ID_LIKE} values and none twice, so there is little to learn"
+            remedy = f"if it is an id, use --id {name} or --drop {name}"
+            warn("ids", f"{problem} from it", remedy, cache.name)
 
 
 def _reads_digits(column: Column) -> bool:

@@ -12,13 +12,13 @@ import orjson
 
 from driftcl import checkpoint
 from driftcl.core._checks import shown
-from driftcl.serving._columns import ParserState
+from driftcl.core._identity import folded, tidied
 from driftcl.serving._delay import auto_delay
 from driftcl.serving._offsets import FileOffset
 from driftcl.serving._options import MAX_WAITING, MODELS, RunOptions, learner_class
 from driftcl.serving._service import Service
 from driftcl.state.schema import serving as schema
-from driftcl.streams._cells import folded, number, tidied
+from driftcl.streams._cells import number
 from driftcl.streams._options import READING, reading_options
 
 MAX_FILES = 1000
@@ -38,7 +38,7 @@ class Progress:
     bad_rows: int = 0
     advised: set[str] = dataclasses.field(default_factory=set)  # the flags that messages have named
     is_first_run: bool = False
-    parser: ParserState = dataclasses.field(default_factory=ParserState)
+    kinds: dict[str, list[Any]] = dataclasses.field(default_factory=dict)  # see `ColumnReader`
     offsets: dict[str, FileOffset] = dataclasses.field(default_factory=dict)  # the latest last
 
     new_offset = FileOffset

@@ -5,12 +5,12 @@ from __future__ import annotations
 import collections
 import contextlib
 import math
-import re
 import sys
 import time
 from typing import Any
 
 from driftcl.core._checks import shown
+from driftcl.core._notices import DriftclWarning
 from driftcl.core._text import printable
 from driftcl.serving._delay import known_delay
 from driftcl.serving._job import Job
@@ -30,6 +30,11 @@ COUNTS = {
     "unasked": "rows with neither a target nor an id",
     "refused": "rows refused when their wait ended",
 }
+# By the kind of a warning, in place of its advice for Python
+REMEDIES = {
+    "numeric string": "use --numeric if it is a quantity",
+    "late labels": "use --delay {delay} or auto",
+}
 ABOUT_IDS = {
     "unknown": "no row with the id {} is waiting, so its label is not learnt",
     "repeated": "the id {} has come before, and is learnt only once",
@@ -46,13 +51,15 @@ def say(message: str) -> None:
         print(f"driftcl: {printable(message)}", file=sys.stderr, flush=True)
 
 
-def with_flags(message: str) -> str:
+def with_flags(error: str) -> str:
     """Learners give advice for Python, which is put as the flags that do the same."""
-    message = message.replace("convert it with float()", "use --numeric")
-    message = message.replace(
-        "raise that limit, or use a regressor if y", "leave out --classify if it"
-    )
-    return re.sub(r"Set delay=(\d+) or delay='auto'\.$", r"Use --delay \1 or auto.", message)
+    return error.replace("raise that limit, or use a regressor if y", "leave out --classify if it")
+
+
+def warning_text(warning: Any) -> str:
+    if isinstance(warning, DriftclWarning) and warning.kind in REMEDIES:
+        return f"{warning.problem}; {REMEDIES[warning.kind].format(**warning.settings)}"
+    return str(warning)
 
 
 class RunLog:

@@ -20,16 +20,17 @@ import filelock
 
 from driftcl import checkpoint
 from driftcl._native.serving import RecordLoop, RowParser
-from driftcl.core._checks import shown
+from driftcl.core._identity import folded
+from driftcl.core._notices import DriftclWarning
 from driftcl.serving._columns import ColumnReader
 from driftcl.serving._job import Job
-from driftcl.serving._log import RunLog, say, with_flags
+from driftcl.serving._log import RunLog, say, warning_text, with_flags
 from driftcl.serving._offsets import FileOffset, Record, Resumption, Tail, match_records
 from driftcl.serving._options import RunOptions
-from driftcl.streams._cells import folded
+from driftcl.streams._formats import text_records
 from driftcl.streams._frame import no_such_column
 from driftcl.streams._lines import MAX_LINE, InputError, Lines
-from driftcl.streams._records import Delimited, Json, Records, text_records
+from driftcl.streams._records import Delimited, Json, Records
 
 POLL_SECONDS = 0.05
 
@@ -94,12 +95,14 @@ class Runner:
         self.signal = number
 
     def warn(self, message: Any, *_: Any, **__: Any) -> None:
-        text = with_flags(str(message))
         # The model cannot know that a column of digits has been declared to be a category.
-        declared = (f"feature {shown(name)} is the string " for name in self.reading.categorical)
-        if not folded(text).startswith(tuple(map(folded, declared))):
-            self.job.note_advice(text)
-            say(f"warning: {text}")
+        is_about_digits = isinstance(message, DriftclWarning) and message.kind == "numeric string"
+        if is_about_digits and folded(str(message.feature)) in map(
+            folded, self.reading.categorical
+        ):
+            return
+        self.job.note_advice(text := warning_text(message))
+        say(f"warning: {text}")
 
     def serve(self, name: str) -> None:
         try:
@@ -126,7 +129,11 @@ class Runner:
         self._start()
         rows = self.job.progress.rows
         say(f"the checkpoint covers {rows} rows; the next row in is row {rows + 1}")
-        self._serve_records(self._read(descriptor), {})
+        rest = self._read(descriptor)
+        first = list(itertools.islice(rest, 1))
+        # It cannot wait for more rows than have come: the producer may be waiting for an answer.
+        ahead = itertools.chain(first, self.records.arrived() if self.records else ())
+        self._serve_records(itertools.chain(first, rest), {}, ahead)
 
     def _serve_file(self, name: str, descriptor: int) -> None:
         if not self.job.is_retry():
@@ -147,7 +154,13 @@ class Runner:
         self.loop.written = written
         if rows := offset.rows:
             say(f"the checkpoint covers {rows} rows of {name}; going on from row {rows + 1}")
-        self._serve_records(itertools.chain(resumption.tail, rest), resumption.skipped)
+        rest = itertools.chain(resumption.tail, rest)
+        self._serve_records(rest, resumption.skipped, self._first_records(name))
+
+    def _first_records(self, name: str) -> Iterator[Record]:
+        """A second reading of a file. What stops it will be reported when it stops the first."""
+        with open(name, "rb") as binary, contextlib.suppress(InputError):
+            yield from text_records(Lines(binary, self.reading.encoding), self.reading) or ()
 
     def _read(self, descriptor: int) -> Iterator[Record]:
         binary = io.BufferedReader(PollingReader(descriptor, self._pause), 2**16)
@@ -209,12 +222,14 @@ class Runner:
         if self.options.from_start:
             self.job.service.join.waiting.set_finished({})
 
-    def _serve_records(self, rest: Iterator[Record], skipped: dict[int, Record]) -> None:
+    def _serve_records(
+        self, rest: Iterator[Record], skipped: dict[int, Record], ahead: Iterator[Record]
+    ) -> None:
         if self.records is None:
             return
         job, loop, records = self.job, self.loop, self.records
-        state, id_name = job.progress.parser, job.flags["id"]
-        columns = ColumnReader(job.model, self.reading, records, state, id_name)
+        kinds, id_name = job.progress.kinds, job.flags["id"]
+        columns = ColumnReader(job.model, self.reading, records, kinds, id_name, ahead)
         loop.open(records, RowParser(columns), MAX_LINE if type(records) is Json else 0)
         job.service.handler.default_label = job.default_label(records.is_typed)
         if skipped:
@@ -291,5 +306,5 @@ class Runner:
         if self.loop.n_unsaved or self.job.has_new_settings():
             self._save(is_last=True)
         for note in self.lines.notes if self.records else ():
-            say(note)
+            say(str(note))
         self.log.summary(self.offset.rows)

@@ -85,7 +85,7 @@ def _effects(model: Any) -> tuple[list[dict[str, Any]], float | None, Any]:
     # A proximal model keeps no variances, and takes features as scaled.
     shared, now = model.coefficients(SHARED), model.coefficients()
     entries = [_entry(n, abs(w), abs(now[n] - w), (w, now[n])) for n, w in shared.items()]
-    classes = getattr(model, "classes", [])
+    classes = model._classes_by_output() if hasattr(model, "classes") else []
     return entries, model.intercept() - model.intercept(SHARED), classes[1] if classes[1:] else None
 
 

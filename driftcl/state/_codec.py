@@ -5,14 +5,16 @@ from __future__ import annotations
 import contextlib
 import datetime
 import decimal
+import importlib
 import math
 import pickle
+import uuid
 import zoneinfo
 from typing import Any
 
 import numpy as np
 
-from driftcl.core._checks import check_count, shown
+from driftcl.core._checks import check_count, is_pandas, shown
 from driftcl.core._learner import Learner
 from driftcl.core._state import restore
 
@@ -51,10 +53,7 @@ class Encoder:
 
     def _encode_rare(self, value: Any) -> Any:
         kind = type(value)
-        if kind is datetime.datetime or (kind.__name__, kind.__module__[:6]) == (
-            "Timestamp",
-            "pandas",
-        ):
+        if kind is datetime.datetime or is_pandas(value, "Timestamp"):
             zone = getattr(value.tzinfo, "key", None)
             return {
                 "datetime" if kind is datetime.datetime else "timestamp": [value.isoformat(), zone]
@@ -63,6 +62,12 @@ class Encoder:
             return {kind.__name__: value.isoformat()}
         if kind is decimal.Decimal:
             return {"decimal": str(value)}
+        if kind is uuid.UUID:
+            return {"uuid": str(value)}
+        if is_pandas(value, "Period"):
+            return {"period": [value.ordinal, value.freqstr]}
+        if is_pandas(value, "Interval"):
+            return {"interval": self.encode([value.left, value.right, value.closed])}
         if kind is bytes:
             return {"bytes": self._block(value)}
         if not self.allow_pickle:
@@ -110,6 +115,12 @@ class Decoder:
                 return getattr(datetime, tag).fromisoformat(content)
             case "decimal":
                 return decimal.Decimal(content)
+            case "uuid":
+                return uuid.UUID(content)
+            case "period":
+                return importlib.import_module("pandas").Period(ordinal=content[0], freq=content[1])
+            case "interval":
+                return importlib.import_module("pandas").Interval(*self.decode(content))
             case "bytes":
                 return bytes(self._block(*content))
             case "pickle" if self.allow_pickle:

@@ -21,7 +21,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from driftcl.core._checks import checked_array, shown
+from driftcl.core._checks import check_not_nan, checked_array, shown
 
 State = dict[str, Any]
 Dimension = int | str  # a number, or the name of a size
@@ -134,7 +134,7 @@ class Copied(Value):
 
 
 class Number(Keyed):
-    """A float. If it has bounds, it is within them and not NaN."""
+    """A float, within any bounds. It is never NaN, unless it `may_be_missing`."""
 
     kind: Any = float
     dtype: Any = np.float64
@@ -145,9 +145,10 @@ class Number(Keyed):
         attribute: str | Access | None = None,
         least: float | str | None = None,
         most: float | str | None = None,
+        may_be_missing: bool = False,
     ) -> None:
         super().__init__(key, attribute)
-        self.least, self.most = least, most
+        self.least, self.most, self.may_be_missing = least, most, may_be_missing
 
     def dump(self, walk: Walk) -> None:
         values = [self.get(scope.owner) for scope in walk.scopes]
@@ -162,6 +163,8 @@ class Number(Keyed):
         else:
             raise ValueError(f"{shown(saved)} is no {self.kind.__name__}")
         for scope, value in zip(walk.scopes, values, strict=True):
+            if value != value and not self.may_be_missing:
+                raise ValueError("it is NaN")
             _check_bounds(value, value, _bound(self.least, scope), _bound(self.most, scope))
             self.put(scope.owner, value)
 
@@ -274,7 +277,8 @@ class Array(Keyed):
     """An array with a shape in named sizes, whose values may have bounds.
 
     Its attribute is a NumPy array or a `Buffer`. A buffer's rows are the first axis, and its
-    columns all the others. An array of indices names the size that they are `below`.
+    columns all the others. An array of indices names the size that they are `below`. No value
+    is NaN, unless it `may_be_missing`.
     """
 
     def __init__(
@@ -286,8 +290,10 @@ class Array(Keyed):
         least: float | None = None,
         most: float | str | None = None,
         below: Dimension | None = None,
+        may_be_missing: bool = False,
     ) -> None:
         super().__init__(key, attribute)
+        self.may_be_missing = may_be_missing
         self.shape, self.dtype = shape, dtype or (np.float64 if below is None else np.int64)
         self.least, self.most, self.below = least, most, below
 
@@ -314,6 +320,8 @@ class Array(Keyed):
         shapes = [tuple([axis.saved for axis in axes]) for axes in all_axes]
         whole = (sum(map(math.prod, shapes)),) if walk.is_repeated else shapes[0]
         flat, start = checked_array(saved, whole, self.dtype).reshape(-1), 0
+        if not self.may_be_missing:
+            check_not_nan(flat)
         for scope, axes, shape in zip(walk.scopes, all_axes, shapes, strict=True):
             values = flat[start : start + math.prod(shape)].reshape(shape)
             self._store_one(self._checked(values, scope), axes, scope.owner)

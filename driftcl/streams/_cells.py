@@ -7,15 +7,15 @@ import datetime
 import functools
 import math
 import re
-import unicodedata
 
 from dateutil import parser
+
+from driftcl.core._identity import BOOLEANS
 
 MISSING = frozenset(["", "na", "n/a", "#n/a", "nan", "null", "<na>", "\\n"])
 # These are real categories often enough that they are missing only among numbers and dates.
 PLACEHOLDERS = frozenset(["none", "nil", "-", "--", "–", "—", "?", ".", "n.a.", "missing", "nat"])
 PLACEHOLDERS |= {"#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}  # from spreadsheets
-BOOLEANS = {"true": True, "false": False}
 
 PLAIN = re.compile(r"-?(?:0|[1-9][0-9]{0,29})(?:\.[0-9]+)?")
 _SIGNED = re.compile(
@@ -28,25 +28,15 @@ _DIGITS = {
     point: re.compile(rf"(?=.*\d)({_GROUPED.replace('T', other)}|\d*)(?:[{point}](\d*))?")
     for point, other in (".,", ",.")
 }
-# A whole date, or a named month and its year. dateutil alone would also take codes and versions.
+# A whole date, or a month and its year. dateutil alone would also take codes and versions.
 FULL_DATE = re.compile(
     r"(?i)\b(?:1[6-9]|2[01])\d\d[-/.]\d\d?[-/.]\d|\b\d\d?[-/.] ?\d\d?[-/.] ?(?:19|20)\d\d|\d{8}T\d"
+    r"|^(?:9999|2999|0001)-\d\d-\d\d|^(?:19|20)\d\d[-/](?:0[1-9]|1[0-2])$"
     r"|\b\d\d?/\d\d?/\d\d\b|\d\d[-.]\d\d[-.]\d\d \d\d?:|\d[a-z]{0,2}\W*[a-z]{3,9}\W*\d\d"
     r"|[a-z]{3}\W+\d\d?[a-z]{0,2}\W.*\d{4}|^[a-z]{3,9}[- ](?:19|20)\d\d$|^\d\d(\.\d\d){2}$"
 )
 _NO_YEAR = datetime.datetime(4, 1, 1)
 _DAY_AND_MONTH = re.compile(r"(?<![\d:./+-])(\d\d?)([-/. ]) ?(\d\d?)\2 ?(?:\d{4}|\d\d)(?![\d:])")
-
-
-def tidied(text: str) -> str:
-    """Text without the differences that cannot be seen: in spaces, and in how accents are coded."""
-    return " ".join(unicodedata.normalize("NFC", text).split())
-
-
-@functools.lru_cache(maxsize=4096)
-def folded(name: str) -> str:
-    """A column's name without the differences that people do not mean: spaces and letter case."""
-    return tidied(name).casefold()
 
 
 def number(text: str, decimal: str) -> float | None:
@@ -77,6 +67,8 @@ def sort_of(text: str, as_date: bool = False) -> str:
             return "number" if point == comma else "either ," if "," in text else "either ."
         if point != comma or not FULL_DATE.search(text[:100]):
             return "text" if point == comma else "," if point is None else "."
+        if len(text) == 7 and text[:4].isdigit() and int(text[:4]) % 100 + 1 == int(text[5:]):
+            return "season"  # or a month, as with 2011-12
     return f"date {_order_of(text)}".strip() if moment(text, None) else "text"
 
 

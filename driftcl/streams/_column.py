@@ -5,30 +5,25 @@ from __future__ import annotations
 import collections
 import math
 import re
-from datetime import timedelta
+from datetime import date, datetime, time, timedelta
 from numbers import Number
 from typing import Any
 
 from driftcl.core._checks import as_number, is_missing, shown
-from driftcl.streams._cells import (
-    BOOLEANS,
-    MISSING,
-    PLACEHOLDERS,
-    folded,
-    moment,
-    number,
-    sort_of,
-    tidied,
-)
+from driftcl.core._identity import BOOLEANS, folded, tidied
+from driftcl.core._notices import DriftclWarning
+from driftcl.streams._cells import MISSING, PLACEHOLDERS, moment, number, sort_of
 from driftcl.streams._lines import InputError
 from driftcl.streams._options import FileOptions
 
 MAX_DISTINCT = 1000  # values are counted up to this many
+NO_VALUE = ("missing", "placeholder")
 NUMBERS = ("identifier", "quoted", "number", ".", ",", "either .", "either ,")
 QUOTED = dict.fromkeys(NUMBERS[1:], "quoted") | {"boolean": "text"}  # the sorts of a typed string
 DATES = ("date", "date dmy", "date mdy", "date either")
 COMPACT = re.compile(r"(19|20)\d\d(0\d|1[0-2])[0-3]\d[0-2]\d([0-5]\d)?")  # such as 2024013109
-WORDS = ("text", "boolean", *DATES)
+WORDS = ("text", "boolean", "season", *DATES)
+FEW_STRAYS = 0.1  # of a column's dates
 DAY_OR_MONTH = "may have the day or the month first; set --dates dmy or --dates mdy"
 POINT_OR_COMMA = "has a decimal mark that is in doubt; set --decimal . or --decimal ,"
 UNFIT = {
@@ -51,7 +46,9 @@ class Column:
         self.kind = "category" if self.is_declared_category else kind
         self.kind = "number" if folded(name) in map(folded, options.numeric) else self.kind
         self.kind = "time" if options.time and folded(name) == folded(options.time) else self.kind
+        self.is_given = bool(self.kind)
         self.decimal, self.order = options.decimal or ".", options.dates
+        self.skips_bad_rows = False  # so a few stray cells do not change the kind
         self.doubts: list[str] = []  # the sorts of number whose decimal mark is not known
         self.values: collections.Counter[Any] = collections.Counter()
         self.counts: collections.Counter[str] = collections.Counter()  # of each sort of cell
@@ -81,6 +78,8 @@ class Column:
             return "missing"
         if key in MISSING or key in PLACEHOLDERS:
             return "missing" if key in MISSING and not is_quoted and text != "NA" else "placeholder"
+        if isinstance(cell, date):
+            return "date"
         if self.kind == "time":
             return sort_of(text, as_date=True)
         if not is_string and type(cell) is not bool and isinstance(cell, Number | timedelta):
@@ -91,12 +90,23 @@ class Column:
     def count(self, *sorts: str) -> int:
         return sum(self.counts[sort] for sort in sorts)
 
+    def has_values(self) -> bool:
+        return self.counts.total() > self.count(*NO_VALUE)
+
+    def has_dates_in_doubt(self) -> bool:
+        return bool(self.counts["date either"]) and not (self.order or self.count(*DATES[1:3]))
+
     def _error(self, problem: str, *sorts: str) -> InputError:
         line, cell = min(self._first[sort] for sort in sorts if sort in self._first)
         return InputError(f"{shown(cell)} {problem}", line, self.name)
 
-    def settle(self, notes: list[str], is_target: bool = False) -> None:
-        """Choose the kind, unless it was given."""
+    def _note(self, kind: str, problem: str, remedy: str) -> DriftclWarning:
+        return DriftclWarning(problem, remedy, self.name, kind)
+
+    def settle(self, notes: list[DriftclWarning], is_target: bool = False) -> None:
+        """Choose the kind, unless it was given. If some cell does not fit, raise after that."""
+        if self.counts["date"]:
+            self.counts["date"] += self.counts.pop("season", 0)
         name, words, numbers = shown(self.name), self.count(*WORDS), self.count(*NUMBERS)
         if self.counts["other"] or (is_target and self.counts["tags"]):
             advice = "a target is one value" if is_target else f"use --drop {name}"
@@ -105,17 +115,23 @@ class Column:
         if self.counts["tags"]:
             self.kind = "tags"
         elif self.kind == "time" or is_dated:
-            if (error := self._settle_order()) and self.kind:
+            error, strays = self._settle_order(), words + numbers - self.count(*DATES)
+            has_bad_rows = self.skips_bad_rows and 0 < strays <= FEW_STRAYS * self.count(*DATES)
+            if error and self.kind:
                 raise error
-            self.kind = "category" if error else "time"
-            notes += [f"{error} (the column is kept as text)"] * bool(error)
+            self.kind = "category" if error and not has_bad_rows else "time"
+            if self.kind == "category":
+                notes.append(self._note("dates", f"{error} (the column is kept as text)", ""))
         elif not self.kind and self.counts["boolean"] == words + numbers > 0:
             self.kind = "boolean"
         elif not self.kind:
             is_text = self.counts["identifier"] or 0 < self.counts["quoted"] == numbers
             if is_text and not words and any("." in str(cell) for cell in self.values):
                 is_text = not is_target  # a label with decimals is for regression
-                notes += [f"{name} is stored as text; for numbers, use --numeric {name}"] * is_text
+                remedy = f"for numbers, use --numeric {name}"
+                notes += [
+                    self._note("numeric string", f"{name} is stored as text", remedy)
+                ] * is_text
             self.kind = "category" if is_text or numbers < words else "number"
         if self.kind == "number" and words:
             if not is_target or self.options.kind != "classification":
@@ -126,7 +142,8 @@ class Column:
         if 2 in map(len, levels) and all(re.fullmatch(r"(?!YES)[A-Z]{2,5}", v) for v in levels):
             self.kind = "code"
             if is_target and "NA" in self.values:
-                notes.append(f"NA is read as a class of {name}; if it is a gap, use --missing NA")
+                remedy = "if it is a gap, use --missing NA"
+                notes.append(self._note("NA", f"NA is read as a class of {name}", remedy))
 
     def _settle_order(self) -> InputError | None:
         orders = [sort[5:] for sort in self._first if sort in ("date dmy", "date mdy")]
@@ -141,7 +158,9 @@ class Column:
 
     def settle_decimal(self, in_file: set[str], delimiter: str | None) -> None:
         """`in_file` has the marks that some number in the file cannot be read without."""
-        given, own = self.options.decimal, [sort for sort in self._first if sort in (".", ",")]
+        given = self.options.decimal
+        own = [sort for sort, _ in self.counts.most_common() if sort in (".", ",")]
+        own = own if self.skips_bad_rows else [sort for sort in self._first if sort in own]
         known = given or next(iter(own or (in_file if len(in_file) == 1 else [])), None)
         # Where cells are split by commas, the decimal mark is a point.
         doubts = {",": [], ";": ["either ,", "either ."]}.get(delimiter or "", ["either ,"])
@@ -155,6 +174,10 @@ class Column:
         if type(cell) is not str:
             if is_missing(cell) or (self.codes and cell in self.codes):
                 return None
+            if self.kind == "time" and isinstance(cell, date):
+                return cell if isinstance(cell, datetime) else datetime.combine(cell, time())
+            if self.kind in ("number", "boolean") and isinstance(cell, list):
+                raise InputError(f"{shown(cell)} {UNFIT[self.kind]}", line, self.name)
             if self.kind in ("number", "boolean"):
                 return cell if self.kind == "boolean" else as_number(cell, self.name)
             cell = str(cell).lower() if type(cell) is bool else str(cell)

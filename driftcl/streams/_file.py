@@ -12,15 +12,17 @@ from typing import Any
 
 from river.datasets import base
 
-from driftcl.core._batch import _STORED_INDEX
 from driftcl.core._checks import is_missing, shown
+from driftcl.core._identity import FirstSpellings, folded, tidied
+from driftcl.core._notices import DriftclWarning
 from driftcl.core._progress import with_progress
 from driftcl.streams._base import TaskRow, TaskStream
-from driftcl.streams._cells import folded, tidied
-from driftcl.streams._column import MAX_DISTINCT, Column
+from driftcl.streams._column import MAX_DISTINCT, NO_VALUE
+from driftcl.streams._formats import text_records
 from driftcl.streams._lines import InputError, Lines
 from driftcl.streams._options import PERIODS, FileOptions
-from driftcl.streams._records import MAX_COLUMNS, Parquet, text_records
+from driftcl.streams._parquet import Parquet
+from driftcl.streams._table import TableColumns
 
 MAX_NUMBERED_CLASSES = 50
 NO_TASK = "the row has a target and no usable value here, so it belongs to no task"
@@ -71,10 +73,8 @@ class FileStream(TaskStream):
         if path.exists() and not path.is_file() and not path.is_dir():
             raise InputError(f"{path} is not a regular file, and it has to be read twice")
         self.path, self.options = path, options
-        self.features: dict[str, Column] = {}
-        self.notes: list[str] = []
-        self._keys: dict[str, str | None] = {}  # each spelling's folded name, or None if dropped
-        self._names: dict[str, str] = {}  # each column's first spelling
+        self._table, self._known_labels = TableColumns(options), FirstSpellings()
+        self.target, self.notes = self._table.target, self._table.notes
         self._target_key, self._task_key = folded(options.target), folded(options.task or "")
         self.time_key = folded(options.time or "")
         self.hides_time = bool(options.time and options.every and not options.task)
@@ -101,65 +101,46 @@ class FileStream(TaskStream):
                         raise InputError(f"{error}; mend it, or use --skip-bad-rows") from None
                     cells, bad_rows = None, bad_rows + 1
                 if cells is not None:
-                    yield line, self._by_key(line, cells)
-        self._remarks = lines.notes + [f"{bad_rows:,} bad rows are skipped"] * bool(bad_rows)
-
-    def _by_key(self, line: int, cells: dict[str, Any]) -> dict[str, Any]:
-        result = {}
-        for name, cell in cells.items():
-            if name not in self._keys:
-                if len(self._keys) == MAX_COLUMNS:
-                    raise InputError(f"the columns pass the limit of {MAX_COLUMNS:,}", line)
-                is_dropped = self.options.drops(name) or _STORED_INDEX.match(name)
-                self._keys[name] = None if is_dropped else folded(name)
-                self._names.setdefault(folded(name), name.strip())
-            if (key := self._keys[name]) in result:
-                raise InputError(f"this name appears twice; use --drop {shown(name)}", line, name)
-            if key is not None:
-                result[key] = cell
-        return result
+                    yield line, self._table.by_key(line, cells)
+        self._remarks = lines.notes
+        if bad_rows:
+            lines.notes.append(
+                DriftclWarning(f"{bad_rows:,} bad rows are skipped", kind="bad rows")
+            )
 
     def _scan(self) -> None:
         """Show each column its cells. Rows with an empty target need no task, and are left out."""
         options, self._n_read, task_error = self.options, 0, None
-        self.target = Column(options.target, options, False)
         for line, cells in with_progress(self._records(), "Checking the file"):
             self._n_read += 1
-            self.target.is_typed = is_typed = self.records.is_typed
+            self.target.is_typed = self.records.is_typed
             if (sort := self.target.observe(line, cells.pop(self._target_key, None))) == "missing":
                 continue
             task = cells.pop(self._task_key, None) if options.task else 0
             lacks = options.task if is_missing(task) or task == "" or type(task) is list else None
             lacks = lacks or (options.time if self.time_key not in cells else None)
             for key, cell in cells.items():
-                if key not in self.features:
-                    kind = self.records.kinds.get(key, "")
-                    self.features[key] = Column(self._names[key], options, is_typed, kind)
-                if self.features[key].observe(line, cell) in ("missing", "placeholder"):
+                if self._table.observe(line, key, cell, self.records) in NO_VALUE:
                     lacks = options.time if key == self.time_key else lacks
             if lacks and sort != "placeholder" and not task_error:
                 task_error = InputError(NO_TASK, line, lacks)
         if not self._n_read:
             raise InputError(f"{self.path} has no rows")
-        options.check_names(list(self._names.values()))
+        options.check_names(list(self._table.names.values()))
         if task_error:
             raise task_error
         self.notes += self._remarks
 
     def _settle(self) -> None:
-        parents = {key.rpartition(".")[0] for key in self._names}  # null where an object may be
-        self.features = {k: c for k, c in self.features.items() if c.values or k not in parents}
-        target, columns = self.target, [self.target, *self.features.values()]
+        target = self.target
         target.kind = "number" if self.options.kind == "regression" else target.kind
-        for column in columns:
-            column.settle(self.notes, column is target)
-        numeric = [column for column in columns if column.kind == "number"]
-        marks = {mark for mark in ".," for column in numeric if column.counts[mark]}
-        for column in numeric:
-            column.settle_decimal(marks, self.records.delimiter)
+        self._table.settle(self.records.delimiter)
+        self.features = self._table.features
+        for column in [target, *self.features.values()]:
             if (code := column.far_code()) is not None:
                 found = f"{shown(column.name)} is often {code:.15g}, far from its other values"
-                self.notes.append(f"{found}; if that marks a gap, use --missing={code:.15g}")
+                remedy = f"if that marks a gap, use --missing={code:.15g}"
+                self.notes.append(DriftclWarning(found, remedy, column.name, "code"))
         n_placeholders = sum(
             n for cell, n in target.values.items() if target.read(None, cell) is None
         )
@@ -168,14 +149,15 @@ class FileStream(TaskStream):
             raise InputError("no row has a value here", column=target.name)
         if self._n_labelled < self._n_read:
             count = f"{self._n_read - self._n_labelled:,} of {self._n_read:,} rows"
-            self.notes.append(f"{count} have no {shown(target.name)}, and are skipped")
+            problem = f"{count} have no {shown(target.name)}, and are skipped"
+            self.notes.append(DriftclWarning(problem, "", target.name, "no target"))
 
     def _label(self, line: int | None, cell: Any) -> Any:
         """A whole label is an int, and does not pass through a float, which would round it."""
         label = self.target.read(line, cell)
         if type(label) is float and label.is_integer():
             return int(cell) if str(cell).removeprefix("-").isdecimal() else int(label)
-        return label
+        return self._known_labels.first(label) if type(label) is str else label
 
     def _kind(self) -> str:
         self.labels: collections.Counter[Any] = collections.Counter()
@@ -192,6 +174,7 @@ class FileStream(TaskStream):
         columns = [c for c in self.features.values() if c.kind != "tags"]
         usual = {c.name: None for c in columns if 2 * c.counts.total() >= self._n_labelled}
         options, time, count = self.options, self.features.get(self.time_key), 0
+        tasks = FirstSpellings()
         read = self.target.read if self.task == base.REG else self._label
         for line, cells in self._records():
             if (y := read(line, cells.get(self._target_key))) is None:
@@ -202,7 +185,7 @@ class FileStream(TaskStream):
                     column.read_into(x, line, cell)
             task: Any = count // options.every + 1 if isinstance(options.every, int) else None
             if options.task:
-                task = tidied(str(cells.get(self._task_key, "")))
+                task = tasks.first(tidied(str(cells.get(self._task_key, ""))))
             elif time and options.every:
                 if (when := x.pop(time.name) if self.hides_time else x[time.name]) is None:
                     raise InputError(NO_TASK, line, time.name)

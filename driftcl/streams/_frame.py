@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import difflib
-import warnings
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
 import narwhals.stable.v2 as nw
 
-from driftcl.core._batch import _STORED_INDEX
+from driftcl.core._batch import _STORED_INDEX, cells_of, is_category
 from driftcl.core._checks import is_missing, shown
+from driftcl.core._notices import warn
+from driftcl.inputs._levels import Level, level_of
 from driftcl.streams._base import TaskRow, TaskStream
 
 CHUNK = 2048
@@ -69,7 +70,8 @@ class FrameStream(TaskStream):
         self._names = [n for n in columns if n in (target, task) or not _STORED_INDEX.match(str(n))]
         targets = self._cells(self._frame, target)
         if skipped := sum(y is None for y in targets):
-            warnings.warn(f"{skipped:,} rows have no {shown(target)} and are skipped", stacklevel=3)
+            problem = f"{skipped:,} rows have no {shown(target)} and are skipped"
+            warn("no target", problem, "", target, depth=2)
         for row, value in enumerate(() if task is None else self._cells(self._frame, task)):
             if value is None and targets[row] is not None:
                 raise ValueError(f"row {row} has no task id in the column {shown(task)}")
@@ -77,8 +79,11 @@ class FrameStream(TaskStream):
 
     def _cells(self, frame: Any, name: Any) -> list[Any]:
         column = frame.get_column(name)
-        is_level = column.dtype == nw.Categorical and name not in (self._target, self._task)
-        return [None if is_missing(v) else str(v) if is_level else v for v in column.to_list()]
+        cells = [None if is_missing(cell) else cell for cell in cells_of(column)]
+        if name in (self._target, self._task) or not is_category(column.dtype):
+            return cells
+        levels = {cell: Level(level_of(name, cell)) for cell in set(cells) - {None}}
+        return list(map(levels.get, cells))
 
     def _rows(self) -> Iterator[TaskRow]:
         for start in range(0, len(self._frame), CHUNK):

@@ -13,9 +13,12 @@ from typing import Any
 
 from chardet import detect
 
+from driftcl.core._notices import DriftclWarning
+
 MAX_LINE = 2**22  # characters
 # Given more to choose from, chardet misreads short files that have only a ° or a £.
 ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "cp932"]
+_JSON_START = re.compile(rb'(\xef\xbb\xbf)?\s*(\[\s*)?\{\s*"')
 
 
 class InputError(ValueError):
@@ -31,24 +34,28 @@ class Lines(Iterator[str]):
 
     def __init__(self, binary: Any, encoding: str | None = None) -> None:
         self.number, self.encoding = 0, encoding
-        self.notes: list[str] = []
+        self.notes: list[DriftclWarning] = []
         self.is_spent = False  # the end has been seen, so more input might change what is read now
         self.blocks = self._decoded(binary)
         self.ready: collections.deque[str] = collections.deque()
         self._unfinished, self._is_cut = "", False
 
     def _decoded(self, binary: Any) -> Iterator[str]:
-        decoder = None
+        decoder, is_first = None, True
         try:
             binary = gzip.GzipFile(fileobj=binary) if binary.peek(2)[:2] == b"\x1f\x8b" else binary
             while block := binary.read1(2**16):
+                if is_first and _JSON_START.match(block):
+                    self.encoding = self.encoding or "utf-8"
+                is_first = False
                 # Plain ASCII tells nothing, so the choice waits for the first lines that do.
                 if not decoder and (self.encoding or not block.isascii() or b"\0" in block):
                     block += b"" if block.endswith((b"\n", b"\0")) else binary.readline(2**16)
                     lines = re.sub(rb"(?m)^[ -~\t\r]*\n", b"", block)
                     name = self.encoding or detect(lines, include_encodings=ENCODINGS)["encoding"]
                     if not self.encoding and name and not name.lower().startswith("utf"):
-                        self.notes.append(f"the text is read as {name}; if wrong, set --encoding")
+                        problem, remedy = f"the text is read as {name}", "if wrong, set --encoding"
+                        self.notes.append(DriftclWarning(problem, remedy, kind="encoding"))
                     self.encoding = name or "utf-8"
                     decoder = codecs.getincrementaldecoder(self.encoding)("surrogateescape")
                 yield decoder.decode(block) if decoder else block.decode()
@@ -70,6 +77,12 @@ class Lines(Iterator[str]):
             self._unfinished = "" if is_long else last
         self.number += 1
         return self.ready.popleft().removeprefix("\ufeff")  # also where files have been joined
+
+    def arrived(self) -> Lines:
+        """The lines that are `ready`, as an input of their own."""
+        ahead = Lines(None)
+        ahead.number, ahead.ready, ahead.blocks = self.number, self.ready.copy(), iter(())
+        return ahead
 
     def put_back(self, lines: list[str]) -> None:
         self.ready.extendleft(reversed(lines))

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from typing import Any
 
 from driftcl.core._checks import check_choice, check_count, shown
-from driftcl.streams._cells import folded
+from driftcl.core._identity import folded
 from driftcl.streams._frame import no_such_column
 from driftcl.streams._lines import InputError
 

@@ -1,31 +1,29 @@
-"""From CSV, JSON, ARFF or Parquet to records: a dict of cells for each row."""
+"""Records, which are a dict of cells for each row, and those of CSV and JSON."""
 
 from __future__ import annotations
 
 import collections
 import contextlib
+import copy
 import csv
 import itertools
 import json
 import re
 from collections.abc import Callable, Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
-import orjson
-
 from driftcl.core._checks import shown
-from driftcl.streams._cells import folded, number
+from driftcl.core._identity import folded
+from driftcl.core._notices import DriftclWarning
 from driftcl.streams._frame import no_such_column
 from driftcl.streams._lines import MAX_LINE, InputError, Lines
 from driftcl.streams._options import FileOptions
 
 MAX_COLUMNS = 20_000
 MAX_TITLE_LINES = 100
+MAX_DEPTH = 64
 # The first cell of a row of totals: on its own, or as the first value of a JSON object.
 _TOTAL = re.compile(r'(?i)(\{\s*"[^"]*"\s*:\s*")?(grand )?(totals?|sum):?(?(1)"|$)')
-_ARFF_WORD = re.compile(r"""'(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|%.*|[^\s,{}%]+""")
-_ARFF_ZEROS = {"numeric": 0.0, "real": 0.0, "integer": 0.0, "string": None, "date": None}
 
 
 class Records:
@@ -64,18 +62,25 @@ class Records:
             if self.finds_totals and type(first) is str and _TOTAL.match(first):
                 if not (following := list(itertools.islice(records, 1))):
                     self.totals = raw
-                    self._lines.notes.append(f"line {line} is a row of totals, and is skipped")
+                    problem = f"line {line} is a row of totals, and is skipped"
+                    self._lines.notes.append(DriftclWarning(problem, kind="totals"))
                 yield from itertools.chain([(line, raw)], following, records)
             else:
                 yield line, raw
 
-    def cells(self, line: int, raw: Any, exact: bool = True) -> dict[str, Any]:
+    def cells(self, line: int, raw: Any) -> dict[str, Any]:
         """An object inside the record gives a cell for each path, such as `user.age`."""
         if isinstance(raw, InputError):
             raise raw
-        cells = raw if type(raw) is dict else self._parse(line, raw, exact)
+        cells = raw if type(raw) is dict else self._parse(line, raw)
         is_nested = self.delimiter is None and dict in map(type, cells.values())
         return _unique(list(self._flat(cells, "")), line) if is_nested else cells
+
+    def arrived(self) -> Iterator[tuple[int, Any]]:
+        """The next records, as far as they have been read already. They are still to come."""
+        ahead = copy.copy(self)
+        ahead._lines = self._lines.arrived()
+        return iter(ahead)
 
     def _flat(self, cells: dict[str, Any], parent: str) -> Iterator[tuple[str, Any]]:
         for name, cell in cells.items():
@@ -85,37 +90,22 @@ class Records:
                 yield parent + name, cell
 
 
-def text_records(lines: Lines, options: FileOptions) -> Records | None:
-    """The reader that the start of the text calls for, or None if there is no text."""
-    start = ""
-    while not (lines.is_spent or len(start) > MAX_LINE or re.search(r"(?m)^ *[^\s%]", start)):
-        start += next(lines.blocks).removeprefix("\ufeff")
-    if re.match(r"PAR1|BZh\d1AY|.*[\0-\b]", start[:100]):
-        raise InputError("this is not text; save Excel as CSV, unpack it, or set --encoding")
-    lines.blocks = itertools.chain([start], lines.blocks)
-    if re.match(r"\s*(\{|\[\s*(\{|\]?\s*$))", start):
-        records = (JsonArray if re.match(r"\s*(\[|\{[ \r]*\n)", start) else Json)(lines, options)
-        # A table that was turned into JSON cell by cell has quotes around its numbers too.
-        first, target = start[: start.find("}")], re.escape(options.target)
-        is_quoted = re.search(rf'(?i)"{target}"\s*:\s*"-?\d|:\s*"-?\d+\.\d+"', first)
-        records.is_typed = not is_quoted or bool(re.search(r'"\s*:\s*[-\d]', first))
-        return records
-    reader = Arff if re.match(r"(?i)(\s*%.*\n)*\s*@relation\s", start) else Delimited
-    return reader(lines, options) if start.strip() else None
-
-
 class Json(Records):
-    def _parse(self, line: int, raw: Any, exact: bool) -> dict[str, Any]:
-        """Unless `exact`, a repeated key's last value wins, and huge integers are rounded."""
+    def _parse(self, line: int, raw: Any) -> dict[str, Any]:
+        if raw.count("{") + raw.count("[") > MAX_DEPTH and _depth(raw) > MAX_DEPTH:
+            raise InputError(f"the record is nested more than {MAX_DEPTH} deep", line)
         try:
-            value = json.loads(raw, object_pairs_hook=_unique) if exact else orjson.loads(raw)
-        except (ValueError, RecursionError) as error:
-            if not exact:  # Python's parser also takes NaN, and words its errors better
-                return self._parse(line, raw, True)
+            value = _DECODER.decode(raw)
+        except ValueError as error:
             raise InputError(f"this is not JSON: {str(error).split(': line')[0]}", line) from None
         if type(value) is not dict:
             raise InputError(f"expected a JSON object, not {shown(value)}", line)
         return value
+
+
+def _depth(text: str) -> int:
+    marks = re.findall(r'"(?:\\.|[^"\\])*+"?|([][{}])', text)
+    return max(itertools.accumulate((mark in "[{") - (mark in "]}") for mark in marks))
 
 
 class JsonArray(Json):
@@ -140,6 +130,9 @@ def _unique(pairs: list[tuple[str, Any]], line: int | None = None) -> dict[str, 
         name = collections.Counter(name for name, _ in pairs).most_common(1)[0][0]
         raise InputError(f"the key {shown(name)} appears twice", line)
     return result
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=_unique)
 
 
 class Delimited(Records):
@@ -216,7 +209,7 @@ class Delimited(Records):
             elif any(row) and row[: len(header)] != header:
                 yield line, row
 
-    def _parse(self, line: int, raw: Any, exact: bool) -> dict[str, Any]:
+    def _parse(self, line: int, raw: Any) -> dict[str, Any]:
         header = self._header
         if len(raw) < len(header) or any(raw[len(header) :]):
             problem = f"the row has {len(raw)} cells, and the header has {len(header)}"
@@ -226,62 +219,3 @@ class Delimited(Records):
             for place in (i for i, name in enumerate(header) if i and raw[i] and not name):
                 raise InputError(f"cell {place + 1} has a value, and no name in the header", line)
         return cells
-
-
-class Arff(Records):
-    """Weka's format. SciPy's reader refuses its strings and sparse rows, and loads all at once."""
-
-    _comment = ("%",)
-
-    def _read_head(self) -> None:
-        lines, self._zeros = self._lines, dict[str, Any]()  # what a sparse row leaves out
-        for keyword, *words in filter(None, map(_arff_words, lines)):
-            if str(keyword).lower() == "@data":
-                break
-            if str(keyword).lower() == "@attribute":
-                if len(words) < 2 or words[0] in self._zeros or len(self._zeros) == MAX_COLUMNS:
-                    raise InputError("an attribute needs its own name and a type", lines.number)
-                self._zeros[str(words[0])] = _ARFF_ZEROS.get(str(words[1]).lower(), words[1])
-        self.columns = list(self._zeros)
-
-    def _parse(self, line: int, raw: Any, exact: bool) -> dict[str, Any]:
-        words, names = _arff_words(raw), list(self._zeros)
-        try:
-            places = [names[int(i)] for i in words[::2]] if raw[0] == "{" else names
-            cells = dict(zip(places, words[1::2] if raw[0] == "{" else words, strict=True))
-        except (ValueError, IndexError, TypeError):
-            raise InputError(f"the row does not fit the {len(names)} attributes", line) from None
-        for name, cell in cells.items():
-            if cell and self._zeros[name] == 0.0 and (value := number(cell, ".")) is not None:
-                cells[name] = value
-        return self._zeros | cells
-
-
-def _arff_words(line: str) -> list[Any]:
-    words = [None if word == "?" else word for word in _ARFF_WORD.findall(line) if word[0] != "%"]
-    return [re.sub(r"\\(.)", r"\1", w[1:-1]) if w and w[0] in "'\"" else w for w in words]
-
-
-class Parquet(Records):
-    """A file, or a folder of parts. Here a "line" is a row's number."""
-
-    def __init__(self, lines: Lines, options: FileOptions, path: Path) -> None:
-        super().__init__(lines, options)
-        try:
-            import pyarrow.dataset
-        except ImportError as error:
-            raise ImportError("Parquet needs PyArrow: install driftcl's 'parquet' extra") from error
-        whole = pyarrow.dataset.dataset(path, format="parquet", partitioning="hive")
-        self._parts = sorted(  # part 2 comes before part 10
-            whole.get_fragments(), key=lambda p: re.sub(r"\d+", lambda n: n[0].zfill(20), p.path)
-        )
-        schemas = [whole.schema, *(part.physical_schema for part in self._parts)]
-        self._schema = pyarrow.unify_schemas(schemas, promote_options="permissive")
-        stored = (whole.schema.pandas_metadata or {}).get("columns", [])
-        names = [str(column["name"]) for column in stored if column["pandas_type"] == "categorical"]
-        self.kinds = dict.fromkeys(map(folded, names), "category")
-
-    def _raw(self) -> Iterator[tuple[int, Any]]:
-        style = {"batch_size": 1024, "use_threads": False}
-        batches = (b for part in self._parts for b in part.to_batches(self._schema, **style))
-        return enumerate((row for batch in batches for row in batch.to_pylist()), 1)

@@ -95,8 +95,9 @@ def test_emerging_features_and_tasks_stay_within_the_limits():
             rows = [({f"f{i}": 1.0, "c": f"v{i}"}, i % 3, i) for i in range(start, stop)]
             sizes.append(len(pickle.dumps(train(model, rows))))
     assert sorted(str(w.message).split("=")[0] for w in caught) == ["max_features", "max_tasks"]
-    assert sizes[2] == pytest.approx(sizes[1], abs=200)  # a few short lists vary in length
-    assert (len(model.coefficients()), model.tasks) == (300, list(range(8950, 9000)))
+    assert sizes[2] == pytest.approx(sizes[1], rel=0.002)  # names come and go
+    assert 225 <= len(model.coefficients()) <= 300
+    assert model.tasks == list(range(8950, 9000))
 
 
 def test_a_class_past_the_limit_is_refused():

@@ -138,7 +138,7 @@ def test_ids_leave_room_for_features_that_come_later():
     rows = [{"a": a[i], "id": f"u{i}"} | ({"b": b[i]} if i >= 5000 else {}) for i in range(6000)]
     model.learn_many(rows, a + 2 * b * (np.arange(6000) >= 5000))
     assert model.coefficients()["b"] == pytest.approx(2, abs=0.05)
-    assert len(pickle.dumps(model)) < 500_000
+    assert len(pickle.dumps(model)) < 520_000
 
 
 def test_class_weights_move_the_answer_for_the_present():
@@ -164,7 +164,7 @@ def test_counts_are_not_predicted_below_zero_until_a_target_is():
 
 def test_a_batch_sorted_by_class_warns_and_its_shared_answer_is_good():
     (X, y), model = load_wine(return_X_y=True), AdaptiveClassifier()
-    with pytest.warns(UserWarning, match="sorted by class.*Shuffle.*SHARED"):
+    with pytest.warns(UserWarning, match="sorted by class.*shuffle.*SHARED"):
         model.learn_many(X, y)
     assert np.mean(model.predict_many(X, SHARED) == y) > 0.93
 

@@ -229,7 +229,7 @@ def test_a_new_class_leaves_the_old_ones_in_place():
             assert [
                 model.predict_one(dict(enumerate(centres[c])), task=SHARED) for c in known
             ] == known
-    assert model.classes == ["m", "z", "a"]
+    assert model.classes == ["a", "m", "z"]
 
 
 def test_weights_count_as_in_weighted_least_squares():

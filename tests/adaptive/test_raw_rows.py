@@ -63,7 +63,7 @@ def learn(r, x):
 
 
 def names(r):
-    return display_names(r.reader)[1:]
+    return list(display_names(r.reader).values())
 
 
 def saved(r):
@@ -111,15 +111,14 @@ def test_a_time_gives_only_the_hour():
 
 def test_years_of_hours_take_242_features_of_which_199_are_hours_of_the_week_or_days():
     r = reader(*({"t": MONDAY + datetime.timedelta(hours=i)} for i in range(20_000)))
-    week_hours = {name for i, name in enumerate(names(r), 1) if r.reader.is_fine_calendar(i)}
+    week_hours = {name for i, name in enumerate(names(r), 1) if r.reader.is_always_sparse(i)}
     assert (len(names(r)), len(week_hours)) == (242, 168 + 31)
     assert all(name.startswith(("t.week_hour=", "t.day=")) for name in week_hours)
-    assert len(read(r, {"t": None})) == 24 + 7 + 12
 
 
 @pytest.mark.parametrize("gap", [None, math.nan, pd.NaT, pd.NA, np.datetime64("NaT", "s")])
-def test_a_missing_moment_is_a_missing_hour_weekday_and_month(gap):
-    assert read(reader({"t": MONDAY}), {"t": gap}) == dict.fromkeys(CALENDAR[:3])
+def test_a_missing_moment_has_a_flag(gap):
+    assert learn(reader({"t": MONDAY}), {"t": gap}) == {"t.missing=True": 1.0}
     assert reader({"t": gap}).reader.type_of("t") is None
 
 
@@ -158,7 +157,8 @@ def test_a_mapping_is_a_feature_for_each_path():
     x = {"u": {"age": 3, "home": types.MappingProxyType({"city": "Rome", "tags": ["a"]})}}
     r = reader()
     assert learn(r, x) == {"u.age": 3.0, "u.home.city=Rome": 1.0, "u.home.tags=a": 1.0}
-    assert read(r, {"u": None}) == dict.fromkeys(["u.age", "u.home.city=Rome", "u.home.tags=a"])
+    gaps = {"u.age": None, "u.home.city=None": 1.0, "u.home.tags=None": 1.0}
+    assert learn(r, {"u": None}) == gaps
     assert read(r, {"u": {"age": None}}) == {"u.age": None}
     assert read(r, {"u": {}}) == {}
     assert list(learn(r, {"u": {"t": MONDAY}})) == [f"u.{name}" for name in CALENDAR]
@@ -269,7 +269,9 @@ def test_saving_and_key_order_do_not_matter(tmp_path):
     driftcl.save(train(AdaptiveRegressor(), rows[:290]), tmp_path / "model")
     whole = train(AdaptiveRegressor(), rows)
     assert state(train(driftcl.load(tmp_path / "model"), rows[290:])) == state(whole)
-    backwards = reader(*(dict(reversed(x.items())) for x, _, _ in rows))
+    backwards = train(
+        AdaptiveRegressor(), [(dict(reversed(x.items())), *r) for x, *r in rows]
+    )._engine
     assert plain(saved(backwards)) == plain(saved(whole._engine))
 
 

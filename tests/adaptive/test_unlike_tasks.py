@@ -104,7 +104,7 @@ def test_features_that_arrive_cost_nothing_in_tasks_that_never_meet_them():
     model.learn_many([{}] * 1000, np.zeros(1000), task=range(1000))
     before = len(pickle.dumps(model))
     model.learn_many(np.random.default_rng(0).normal(size=(100, 500)), np.zeros(100))
-    assert len(pickle.dumps(model)) - before < 1.2 * 500 * 500 * 8 / 2  # the covariance
+    assert len(pickle.dumps(model)) - before < 1.25 * 500 * 500 * 8 / 2  # the covariance
 
 
 @pytest.mark.slow

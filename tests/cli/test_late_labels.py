@@ -225,7 +225,7 @@ def test_history_in_csv_and_live_json_share_their_tasks_and_classes(run):
     run(as_csv(history), *flags)
     run(as_json(history), *flags, name="live")
     model = driftcl.load("model")
-    assert (model.tasks, model.classes) == (["0", "1"], ["True", "False"])
+    assert (model.tasks, model.classes) == (["0", "1"], ["False", "True"])
 
 
 def test_timestamps_wait_as_time_and_an_id_column_is_named(run):
@@ -313,7 +313,7 @@ def test_a_wrong_id_column_is_named_and_can_be_put_right(run):
 
 
 def test_labels_do_not_hide_that_every_row_was_bad(run):
-    content = "n;x;y\na;1,5;\na;;2\n"
+    content = "n;x;y\na;1,500;\na;;2\n"
     run(content, "--id=n", status=2)
     assert "1 labels joined" in run(content, "--id=n", "--decimal=,")[1]
 
@@ -348,7 +348,7 @@ def test_the_learners_advice_is_put_as_flags(run):
     lines = [line | {"size": "12"} if "x0" in line else line for line in late(20)]
     messages = run(as_json(lines), "--id=n", "--delay=0")[1]
     assert "use --numeric if it is a quantity" in messages
-    assert "Use --delay 20 or auto." in messages
+    assert "use --delay 20 or auto" in messages
 
 
 def test_a_finished_id_may_be_used_again_for_another_row(run, facts):

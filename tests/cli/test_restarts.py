@@ -57,8 +57,8 @@ def test_rows_may_come_before_a_last_row_of_totals(run):
     ("content", "advice", "status"),
     [
         ("x,y\n1,yes\n2,no", ["--classify"], 2),
-        ("x;y\n1,5;1\n2,5;2\n", ["--decimal", ","], 2),
-        ("x;y\n1;1\n2,5;2\n3;3\n", ["--decimal", ","], 0),
+        ("x;y\n1,500;1\n2,500;2\n", ["--decimal", ","], 2),
+        ("x;y\n1;1\n2,500;2\n3;3\n", ["--decimal", ","], 0),
         ("x,y\n1,\n2,no\n", ["--classify"], 0),
         ("x,y\n1,0\n2,1\n3,many\n", ["--classify"], 0),
         ("x,y\n1,1\nfew,2\n3,3\n", ["--categorical", "x"], 0),
@@ -78,9 +78,9 @@ def test_the_advised_retry_equals_a_run_that_was_right_at_once(run, content, adv
 def test_a_model_with_a_past_is_kept_and_tries_its_skipped_rows_again(run):
     run("x;y\n0;0\n", name="past")
     before = state(driftcl.load("model"))
-    run("x;y\n1,5;1\n", status=2)
+    run("x;y\n1,500;1\n", status=2)
     assert state(driftcl.load("model")) == before
-    content = "x;y\n1,5;1\n2;2\n3,5;3\n"
+    content = "x;y\n1,500;1\n2;2\n3,500;3\n"
     run(content)
     for flags in (["--classify"], ["--categorical=x"], ["--model=boosted"], ["--task=x"]):
         assert "another --checkpoint" in run(content, *flags, status=2)[1]

@@ -10,12 +10,12 @@ from hypothesis import strategies as st
 
 import driftcl
 from driftcl._native.serving import RowParser
-from driftcl.serving._columns import ColumnReader, ParserState
+from driftcl.serving._columns import ColumnReader
 from driftcl.streams import InputError, from_file
 from driftcl.streams._column import Column
+from driftcl.streams._formats import text_records
 from driftcl.streams._lines import Lines
 from driftcl.streams._options import FileOptions
-from driftcl.streams._records import text_records
 
 
 def parsed(content, state, model=None, **options):
@@ -60,39 +60,26 @@ ALIKE = {
 def test_both_commands_read_alike(case, tmp_path):
     (tmp_path / "table").write_text(ALIKE[case], "utf-8")
     expected = [(x, y, None) for x, y in from_file(tmp_path / "table", "y")]
-    assert parsed(ALIKE[case], ParserState()) == expected
+    assert parsed(ALIKE[case], {}) == expected
 
 
 @pytest.mark.parametrize("bad", ['"a,1', "a" * 5_000_000 + ",1"], ids=["torn", "long"])
 def test_only_the_bad_line_is_lost(bad):
-    error, *rows = parsed(f"x,y\n{bad}\nb,2\nc,3", ParserState())
+    error, *rows = parsed(f"x,y\n{bad}\nb,2\nc,3", {})
     assert error.startswith("line 2: ")
     assert rows == [({"x": "b"}, 2, None), ({"x": "c"}, 3, None)]
 
 
 def test_task_ids_past_64_bits_stay_apart():
-    rows = parsed(as_json(2**64, 2**64 + 1, name="k"), ParserState(), task="k")
+    rows = parsed(as_json(2**64, 2**64 + 1, name="k"), {}, task="k")
     assert [task for _, _, task in rows] == [2**64, 2**64 + 1]
 
 
 def test_the_order_of_dates_is_never_guessed_and_outlasts_a_restart():
-    rows = parsed("x,y\n01/01/2024,1\n02/01/2024,1\n13/01/2024,1\n", state := ParserState())
+    rows = parsed("x,y\n01/01/2024,1\n02/01/2024,1\n13/01/2024,1\n", state := {})
     assert "--dates" in rows[1]
-    state = ParserState(json.loads(json.dumps(state.kinds)))
+    state = json.loads(json.dumps(state))
     assert parsed("x,y\n02/01/2024,1\n", state)[0][0] == {"x": datetime(2024, 1, 2)}
-
-
-def as_spelt():
-    return ParserState(infers_kinds=False, tidies_text=False, drops_index=False)
-
-
-def test_without_inference_and_tidying_cells_are_read_as_they_are_spelt():
-    row = {"day": "2024-01-31", "flag": "true", "town": "New  York", "__index_level_0__": 5}
-    content = f"{','.join(row)},y\n{','.join(map(str, row.values()))},1\n"
-    assert parsed(content, as_spelt()) == [(row, 1, None)]
-    assert [x["x"] for x, _, _ in parsed(as_json(" a ", "NA", ""), as_spelt())] == [" a ", "NA", ""]
-    rows = parsed(as_json(" a ", "NA", ""), as_spelt(), missing="?")
-    assert [x["x"] for x, _, _ in rows] == [" a ", None, None]
 
 
 @given(st.lists(st.text("-.0189e, ", max_size=5) | st.floats().map(str)), st.sampled_from(".,"))
@@ -106,4 +93,4 @@ def test_the_caches_read_as_a_column_does(cells, decimal):
         except InputError as error:
             expected.append(str(error))
     content = "x;y\n" + "".join(f"{cell};1\n" for cell in ["1", *cells])
-    assert parsed(content, ParserState(), decimal=decimal)[1:] == expected
+    assert parsed(content, {}, decimal=decimal)[1:] == expected

@@ -13,8 +13,7 @@ from driftcl.state.schema import serving as schema
 
 # Saved files have these, so one can be added but none renamed without a migration.
 KEYS = {
-    "run": "rows bad_rows columns flags advised is_first_run",
-    "run/parser": "kinds infers_kinds tidies_text drops_index",
+    "run": "rows bad_rows columns flags advised is_first_run kinds",
     "run/files": "count path rows checksum unrepaired_rows tail undo written skipped",
     "join": "counts held_labels n_predicted n_to_confirm has_unlabelled_row",
     "join/waiting": "limit size ids layouts layout_indices row_numbers packed_sizes packed "
@@ -66,7 +65,7 @@ def test_a_key_with_no_delay_to_measure_saves_only_its_latest_order():
         ("run/rows", -1, "run/rows"),
         ("run/columns", ["y"], "lacks the target or the task"),
         ("run/files/tail", [[1]], "not valid"),
-        ("run/parser/kinds", {"x": ["number"]}, "kind is cut"),
+        ("run/kinds", {"x": ["number"]}, "kind is cut"),
         ("join/counts", {"joined": "1"}, "no whole number"),
         ("join/waiting/ids", [1, 2, 3, 4], "not valid"),
         ("join/waiting/ids", ["1"], "join/waiting/layout_indices"),
@@ -96,4 +95,4 @@ def test_an_earlier_form_with_a_part_missing_is_refused():
 def test_the_kinds_of_format_2_take_their_present_names():
     kinds = {"on": ["truth", None], "day": ["time", "dmy"]}
     state = schema.current({"rows": 1, "files": {}, "columns": ["y", None], "kinds": kinds})
-    assert state["run/parser/kinds"] == {"on": ["boolean", None], "day": ["time", "dmy"]}
+    assert state["run/kinds"] == {"on": ["boolean", None], "day": ["time", "dmy"]}

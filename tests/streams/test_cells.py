@@ -253,3 +253,45 @@ def test_only_a_control_character_in_the_header_marks_a_file_as_binary(read):
     assert read("x,y\na\0,1\n")[0][0] == {"x": "a\0"}
     with pytest.raises(InputError, match="not text"):
         read(b"PK\x03\x04\x14\x00x,y\n")
+
+
+def test_a_column_of_months_is_time(column):
+    assert column("2010-11", "2010-12") == [datetime(2010, 11, 1), datetime(2010, 12, 1)]
+    assert column("2011-12", "2012-13") == ["2011-12", "2012-13"]  # seasons
+
+
+def test_a_target_and_a_task_keep_their_first_spellings(read):
+    rows = read("t,y\nParis,yes\nparis,YES\nPARIS,no\nRome,NO\n", task="t")
+    assert [row[1:] for row in rows] == [("yes", "Paris")] * 2 + [("no", "Paris"), ("no", "Rome")]
+
+
+@pytest.mark.parametrize("writer", ["arrow", "polars"])
+def test_partitions_keep_their_text(writer, tmp_path):
+    table = pa.table({"shop": ["007", "7", "a/b"], "year": [2023, 2024, 2024], "y": [1.5, 2, 3]})
+    if writer == "arrow":
+        pq.write_to_dataset(table, tmp_path, ["shop", "year"])
+    else:
+        pl.from_arrow(table).write_parquet(tmp_path, partition_by=["shop", "year"])
+    found = {
+        keywords["task"]: x for x, _, keywords in from_file(tmp_path, "y", "shop").with_tasks()
+    }
+    assert found == {"007": {"year": 2023}, "7": {"year": 2024}, "a/b": {"year": 2024}}
+
+
+@pytest.mark.parametrize("kind", [pa.timestamp("us"), pa.date32()])
+def test_the_last_day_of_the_calendar_is_a_date(read, column, kind):
+    days = [datetime(2024, 1, 31), datetime(9999, 12, 31)]
+    table, content = pa.table({"x": pa.array(days).cast(kind), "y": [1.5, 2]}), io.BytesIO()
+    pq.write_table(table, content, use_deprecated_int96_timestamps=True)
+    assert [x["x"] for x, _, _ in read(content.getvalue())] == days
+    assert column("2024-01-31", "9999-12-31") == days
+
+
+def test_arff_is_read_as_it_is_declared(read):
+    head = "@relation r\n@attribute d date \"yy/MM/dd 'at' HH\"\n@attribute s string\n"
+    head += "@attribute k {real, fake}\n@attribute y real\n@data\n"
+    rows = read(head + "'12/03/04 at 05','a\\nb',fake,1.5\n{3 2}")
+    assert rows[0][0] == {"d": datetime(2012, 3, 4, 5), "s": "a b", "k": "fake"}
+    assert rows[1][0] == {"d": None, "s": None, "k": "real"}
+    with pytest.raises(InputError, match="line 7, column 'd'"):
+        read(head + "2012-03-04,a,real,1")

@@ -1,4 +1,9 @@
 cdef const double MIN_COLUMN_VALUES = 8.0  # of a number or a late level, before trees see it
+# A category's first few levels get their bins at once. Later ones must come again, unlike ids.
+cdef const double FEW_LEVELS = 8.0
+cdef const double MIN_BIN_VALUES = 4.0
+# A category with no linear effect is doubtful unless its splits gain this share of the mean.
+cdef const double USEFUL_GAIN = 0.3
 # Once all columns are taken, one may change hands every so many rows: to a number whose linear
 # effect has so many times the variance, or if it has had no value for so many rows.
 cdef const long long REPLACEMENT_PERIOD = 16
@@ -29,7 +34,7 @@ cdef class TreeColumns:
 
     By feature: its `status`, and its `code` in a column of levels. By column: its kind, the
     `features` that it was opened for, when it last had a value, and for a category its `n_levels`
-    and its column of `effects` plus one.
+    with bins, and its column of `effects` plus one.
 
     The owner passes on to its forests the columns that were `opened`, as arguments of
     `open_column`, and the (column, bin) of each level that was `evicted`.
@@ -45,13 +50,16 @@ cdef class TreeColumns:
     cdef Reader _reader
     cdef Preprocessor _preprocessor
     cdef FeatureStatistics _statistics
-    cdef Table _weights, _gains
+    cdef LevelPriors _priors
+    cdef Table _weights, _gains, _doubtful
     cdef dict _column_of
 
-    def __init__(self, Reader reader, LinearModel linear, Table gains, Py_ssize_t max_size):
+    def __init__(self, Reader reader, LinearModel linear, sampler, Py_ssize_t max_size):
         self._reader, self._preprocessor = reader, linear.preprocessor
         self._statistics, self.max_size = linear.preprocessor.statistics, max_size
-        self._weights, self._gains = linear.least_squares.weights, gains
+        self._priors = linear.least_squares.priors
+        self._weights, self._gains = linear.least_squares.weights, sampler.gains
+        self._doubtful = sampler.doubtful
         self.status, self.codes, self.overflow = Indices(), Indices(), OverflowBins()
         self.kinds, self.features = Indices(max_size), Indices(max_size)
         self.n_levels, self.effects = Indices(max_size), Indices(max_size)
@@ -82,6 +90,22 @@ cdef class TreeColumns:
                     row.put(self.effects.data[column] - 1, self._weights.row(feature)[0], False)
                 if code == MISSING_BIN:
                     self.overflow.read(feature, row)
+        for i in range(x.n_new_levels):  # a bin that no level has had, since it is not missing
+            column = self.status.data[x.new_levels.data[i]] - FIRST_COLUMN
+            if column >= 0 and kinds[column] == CATEGORY_COLUMN:
+                if self.n_levels.data[column] < MISSING_BIN:
+                    row.put(column, self.n_levels.data[column], True)
+
+    cdef int read_again(self, FeatureVector x, TreeRow row, Py_ssize_t n_before) except -1:
+        """After `update`. The weights have by now learnt this row's label, which must not leak."""
+        effects = {}
+        for column in range(self.size):
+            if self.kinds.data[column] == EFFECT_COLUMN:
+                effects[column] = row.cells[column].value if column < n_before else NAN
+        self.read(x, row)
+        for place, value in effects.items():
+            row.put(place, value, False)
+        return 0
 
     cpdef bint update(self, FeatureVector x) except -1:
         """Take in a row that is being learnt. Return whether it now reads differently."""
@@ -100,7 +124,7 @@ cdef class TreeColumns:
                 self._note_value(status - FIRST_COLUMN)
                 if self.codes.data[feature] == MISSING_BIN:
                     if not self.overflow.note(feature, self.rows):
-                        has_changed |= self._find_overflow_bin(feature, status - FIRST_COLUMN)
+                        has_changed |= self._find_bin(feature, status - FIRST_COLUMN)
             elif status == UNSEEN or (self.size < self.max_size and self._is_ready(feature)):
                 arrivals = arrivals or []
                 arrivals.append(feature)
@@ -131,12 +155,34 @@ cdef class TreeColumns:
             return self._statistics.is_frequent(feature)
         return self._statistics.rows >= MIN_COLUMN_VALUES * self._statistics.period(feature)
 
-    cdef bint _find_overflow_bin(self, Py_ssize_t feature, Py_ssize_t owner) except -1:
-        """Give a late level a bin, if it has come often enough and there is one."""
-        cdef bint is_rare
-        is_rare = self._statistics.rows < MIN_COLUMN_VALUES * self._statistics.period(feature)
+    cdef bint _find_bin(self, Py_ssize_t feature, Py_ssize_t owner) except -1:
+        """Give a level a bin, if it has come often enough and there is one."""
+        cdef bint is_rare, is_common
+        count, n_levels = self._statistics.of(feature).count, self._priors.n_levels(feature)
+        is_rare = count < MIN_BIN_VALUES and n_levels > FEW_LEVELS
         if is_rare or self.kinds.data[owner] != CATEGORY_COLUMN:
             return False
+        cdef bint is_doubtful = owner < self._doubtful.capacity and self._doubtful.data[owner]
+        is_common = count >= MIN_COLUMN_VALUES
+        if n_levels > MISSING_BIN and is_common and not (is_doubtful or self.effects.data[owner]):
+            self.effects.data[owner] = 1 + self._shared_column(EFFECT_COLUMN, feature)
+            if self.effects.data[owner]:
+                return True
+        if self.n_levels.data[owner] < MISSING_BIN:
+            if self._reader.levels[feature] == MISSING_LEVEL:
+                return False
+            self.codes.data[feature] = self.n_levels.data[owner]
+            self.n_levels.data[owner] += 1
+            return True
+        return is_common and not is_doubtful and self._find_overflow_bin(feature, owner)
+
+    cdef double _mean_gain(self) noexcept:
+        mean = 0.0
+        for column in range(min(self.size, self._gains.capacity)):
+            mean += self._gains.data[column] / self.size
+        return mean
+
+    cdef bint _find_overflow_bin(self, Py_ssize_t feature, Py_ssize_t owner) except -1:
         cdef bint can_grow = self.overflow.size < MAX_OVERFLOW_COLUMNS and self.size < self.max_size
         can_grow = can_grow and self._has_permanent_room()
         number = self.overflow.find_bin(owner, 0.0 if can_grow else self.rows - IDLE_ROWS)
@@ -161,9 +207,7 @@ cdef class TreeColumns:
         cdef Py_ssize_t weakest = -1
         if self.size < self.max_size:
             return self.size
-        gains, n_known, mean_gain = self._gains.data, min(self.size, self._gains.capacity), 0.0
-        for column in range(n_known):
-            mean_gain += gains[column] / self.size
+        gains, n_known, mean_gain = self._gains.data, self._gains.capacity, self._mean_gain()
         for column in range(self.size):
             is_used = column < n_known and gains[column] > mean_gain
             if self.kinds.data[column] == NUMBER_COLUMN and not is_used:
@@ -181,11 +225,12 @@ cdef class TreeColumns:
             column = self._shared_column(CATEGORY_COLUMN, feature)
             is_number = column >= 0 and self.kinds.data[column] == TAGS_COLUMN
             if column >= 0 and not is_number:
-                self._add_level(column, feature)
+                self.codes.data[feature] = MISSING_BIN
+                self._find_bin(feature, column)
         elif about.kind is not FeatureKind.CALENDAR:
-            is_number = True
+            is_number = not self._reader.is_always_sparse(feature)  # trees see what is missing
         # Trees can make an hour of the week. With a day of the month they would memorise dates.
-        elif about.part not in ("week_hour", "day"):
+        elif about.part in ("hour", "weekday", "month"):
             column = self._shared_column(CALENDAR_COLUMN, feature)
             self.codes.data[feature] = about.number
         if is_number:
@@ -197,13 +242,6 @@ cdef class TreeColumns:
             self._note_value(column)
         else:
             self.status.data[feature] = LEFT_OUT
-        return 0
-
-    cdef int _add_level(self, Py_ssize_t column, Py_ssize_t feature) except -1:
-        self.codes.data[feature] = min(self.n_levels.data[column], MISSING_BIN)
-        self.n_levels.data[column] += 1
-        if self.n_levels.data[column] == MISSING_BIN + 1:
-            self.effects.data[column] = 1 + self._shared_column(EFFECT_COLUMN, feature)
         return 0
 
     cdef tuple _key(self, Py_ssize_t kind, Py_ssize_t feature):
@@ -249,6 +287,23 @@ cdef class TreeColumns:
     cdef bint is_category(self, Py_ssize_t column) noexcept:
         kind = self.kinds.data[column]
         return kind == CATEGORY_COLUMN or kind == TAGS_COLUMN or kind == OVERFLOW_COLUMN
+
+    cdef list doubtful(self):
+        """For each column, just after the levels' priors have been reviewed."""
+        least = USEFUL_GAIN * self._mean_gain()
+        return [
+            self.is_category(column)
+            and self._priors.is_doubtful(self.features.data[column])
+            and self._gains.data[column] <= least
+            for column in range(self.size)
+        ]
+
+    cdef int mark_needed(self, is_needed) except -1:
+        """The features that have a column or a bin."""
+        n = len(is_needed)
+        is_needed |= (self.status.flat[:n] >= FIRST_COLUMN) & (self.codes.flat[:n] < MISSING_BIN)
+        is_needed[self.features.flat[: self.size]] = is_needed[self.overflow.levels.flat] = True
+        return 0
 
     def reopen(self):
         """After loading, index the columns and list them all as opened."""

@@ -72,7 +72,7 @@ cdef class BoostedModel(Model):
         self.reservoir = ReservoirForest(
             trees.reservoir, trees.max_rows, loss.is_regression, self.random, shared
         )
-        self.columns = TreeColumns(reader, linear, self.reservoir.sampler.gains, trees.max_columns)
+        self.columns = TreeColumns(reader, linear, self.reservoir.sampler, trees.max_columns)
         self.ensemble = DriftEnsemble(loss, shared, moments, params)
         self.pooling = PartialPooling(loss, moments, params)
         self.blend = Combiner(loss, [FIRST_TREE_WEIGHT, 0.0], TREE_WEIGHT_PRIOR, [0, 1])
@@ -98,6 +98,7 @@ cdef class BoostedModel(Model):
         self.ensemble.resize(self.linear.n_features, self.linear.n_dense)
         self.pooling.resize(self.linear.n_dense)
         if has_new_class:
+            self.ensemble.start_last_class(self.linear.class_drop())
             self._present_blend = Combination(n_classes - 1, self.blend)
             for forest, _ in self._forests():
                 forest.add_classes(n_classes)
@@ -234,6 +235,18 @@ cdef class BoostedModel(Model):
             self.ensemble.shrink(feature, factor, statistics.pivot(feature))
         return 0
 
+    cdef int mark_needed(self, is_needed) except -1:
+        return self.columns.mark_needed(is_needed)
+
+    cdef int evict(self, is_stale) except -1:
+        stale, stored = np.flatnonzero(is_stale), self.reservoir.features
+        for feature in stale.tolist():
+            self.ensemble.clear(feature)
+        self.columns.status.flat[stale] = self.columns.codes.flat[stale] = UNSEEN
+        stored.values.array[is_stale[stored.indices.array]] = 0.0
+        self.reservoir.tails.table.array[stale[stale < self.reservoir.tails.table.capacity]] = 0.0
+        return self.linear.evict(is_stale)
+
     cdef int snapshot(self, FeatureVector x, TaskState task, Indices task_rows) except -1:
         epoch = self.linear.clock.epoch
         self.linear.snapshot(x, task, task_rows)
@@ -254,6 +267,10 @@ cdef class BoostedModel(Model):
         self, FeatureVector x, TaskState task, Output latest, Output issued, WeightedTarget y
     ) except -1:
         self._update_linear(x, task, <BoostedOutput>latest, <BoostedOutput>issued, y)
+        if self.linear.least_squares.priors.is_due():
+            doubtful = self.columns.doubtful()
+            for forest, first in self._forests():
+                forest.sampler.doubtful.flat[first : first + len(doubtful)] = doubtful
         if y.is_repeat:
             return 0
         self._update_schedule(<BoostedOutput>issued, y)
@@ -387,9 +404,10 @@ cdef class BoostedModel(Model):
     cdef inline int _update_reservoir(
         self, FeatureVector x, BoostedOutput latest, WeightedTarget y
     ) except -1:
+        n_columns = self.columns.size
         if self.columns.update(x):
             self.open_columns()
-            self.columns.read(x, latest.row)
+            self.columns.read_again(x, latest.row, n_columns)
         # In wide rows least squares can fit a row that it has seen, which would hide its error.
         stored = None if self.linear.preprocessor.is_wide else x
         base = latest.linear.ensemble.base

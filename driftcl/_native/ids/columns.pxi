@@ -28,7 +28,7 @@ cdef class IdColumns:
     cdef readonly Py_ssize_t size
     cdef readonly Table ranges
     cdef Table _hashes
-    cdef Indices features  # the first of each column
+    cdef readonly Indices features  # the first of each column
     cdef Indices _column_of, _kinds, _n_levels
     cdef Py_ssize_t _n_features
     cdef Reader _reader
@@ -46,18 +46,30 @@ cdef class IdColumns:
         self._column_of.reserve(self._reader.n_features)
         self._hashes.reserve(self._reader.n_features)
         for feature in range(self._n_features, self._reader.n_features):
-            kind = self._reader.kinds[feature]
-            if kind is FeatureKind.NUMBER:
-                self._assign(feature, feature, WHOLE_NUMBERS)
-            elif kind is FeatureKind.LEVEL:
-                self._assign(feature, self._reader.columns[feature], LEVELS)
-                self._hashes.data[feature] = level_hash(self._reader.levels[feature])
-            elif kind is FeatureKind.CALENDAR:
-                about = describe(self._reader, feature)
-                if about.part in ("hour", "weekday"):
-                    self._assign(feature, (about.path, about.part), CALENDAR_LEVELS)
-                    self._hashes.data[feature] = feature
+            self.add(feature)
         self._n_features = self._reader.n_features
+        return 0
+
+    def reindex(self, first_features):
+        """Start afresh from the reader's features, with a column for each of these in turn."""
+        self._by_name, self.size = {}, 1
+        for feature in first_features:
+            self.add(feature)
+        self._n_levels.flat[:], self._n_features = 0, 1
+        self.resize()
+
+    cdef int add(self, Py_ssize_t feature) except -1:
+        kind, self._column_of.data[feature] = self._reader.kinds[feature], 0
+        if kind is FeatureKind.NUMBER:
+            self._assign(feature, feature, WHOLE_NUMBERS)
+        elif kind is FeatureKind.LEVEL:
+            self._assign(feature, self._reader.columns[feature], LEVELS)
+            self._hashes.data[feature] = id_hash(key_of(self._reader.levels[feature]))
+        elif kind is FeatureKind.CALENDAR:
+            about = describe(self._reader, feature)
+            if about.part in ("hour", "weekday"):
+                self._assign(feature, (about.path, about.part), CALENDAR_LEVELS)
+                self._hashes.data[feature] = feature
         return 0
 
     cdef int _assign(self, Py_ssize_t feature, name, IdColumnKind kind) except -1:
@@ -93,7 +105,7 @@ cdef class IdColumns:
         """More than a tree can tell apart."""
         return self._n_values(column) > <int>MISSING_BIN
 
-    cdef int read(self, Row row, task_id, double* values) except -1:
+    cdef int read(self, Row row, TaskState task, task_id, double* values) except -1:
         """Write the row's value in each column, or NaN. Of two tags, one always counts."""
         fill(values, NAN, self.size)
         for i in range(row.size):
@@ -103,9 +115,11 @@ cdef class IdColumns:
                 values[column] = value + 0.0
             elif column and value == 1 and not self._hashes.data[feature] < values[column]:
                 values[column] = self._hashes.data[feature]
-        for first_feature, level in row.unindexed:
-            values[self._column_of.data[<Py_ssize_t>first_feature]] = -level_hash(level)
-        values[<int>TASK_COLUMN] = NAN if task_id is None else task_hash(task_id)
+        for first_feature, key in row.unindexed:
+            values[self._column_of.data[<Py_ssize_t>first_feature]] = -id_hash(key)
+        values[<int>TASK_COLUMN] = NAN
+        if task is not None:
+            values[<int>TASK_COLUMN] = task.id_hash or id_hash(key_of(task_id))
         return 0
 
     cdef void update(self, const double* values) noexcept:
@@ -120,22 +134,15 @@ cdef class IdColumns:
                 whole.fractions = min(whole.fractions + FRACTION_COST, 16.0 * FRACTION_COST)
 
 
-cdef inline double level_hash(str level) noexcept:
-    return 1.0 + (hash_text(0, level) >> 12)
-
-
-cdef double task_hash(task_id) except -1.0:
-    """The same in every process, and for equal numbers of any type."""
-    if isinstance(task_id, str):
-        return level_hash(str.__str__(task_id))
-    if isinstance(task_id, tuple):
+cdef double id_hash(key) except -1.0:
+    """Of an identity. It is above zero, and the same in every process."""
+    if type(key) is str:
+        return 1.0 + (hash_text(0, key) >> 12)
+    if type(key) is tuple:
         code = 0.0
-        for part in task_id:
-            code = id_key(code, task_hash(part))
+        for part in key:
+            code = id_key(code, id_hash(part))
         return code
-    if type(task_id) is int or isinstance(task_id, NUMBERS):
-        return <double>(mix_bits(<uint64_t>hash(task_id)) >> 12)
-    return <double>(hash_text(2, str(task_id)) >> 12)
-
-
-cdef tuple NUMBERS = (numbers.Number, np.bool_)
+    if type(key) is int or isinstance(key, numbers.Number):
+        return 1.0 + (mix_bits(<uint64_t>hash(key)) >> 12)
+    return 1.0 + (hash_text(2, str(key)) >> 12)

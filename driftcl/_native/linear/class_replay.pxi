@@ -17,6 +17,8 @@ cdef const Py_ssize_t MAX_REPLAYS = 24  # for a row, which bounds its time
 # At the greatest need a replay counts as this many rows: the current run must not outweigh them.
 cdef const double REPLAY_WEIGHT = 4.0
 cdef const long long REPLAY_STRIDE = 7919  # a prime, so that every stored row has its turn
+cdef const double LATE_CLASS_ROWS = 100.0
+cdef const double LATE_CLASS_SHARE = 0.02  # of all rows, under which a late class needs less
 cdef const double MIN_SORTED_RUN = 10.0  # with fewer rows of each class, single runs may be chance
 
 
@@ -48,17 +50,19 @@ cdef class StoredExample:
 cdef class ClassReplay:
     """A reservoir of `examples` for each class, and the `counts` of the classes' rows.
 
-    `repeats` counts the labels that equalled the one before. `pairs` is Σ counts².
+    `repeats` counts the labels that equalled the one before. `pairs` is Σ counts². `first_rows` has
+    the number of rows before each class came.
     """
 
     cdef readonly list examples
-    cdef readonly Table counts
+    cdef readonly Table counts, first_rows
     cdef readonly Random random
     cdef public Py_ssize_t last_label
     cdef public double rows, repeats, pairs
 
     def __init__(self):
         self.examples, self.counts, self.random, self.last_label = [], Table(), Random(0), -1
+        self.first_rows = Table()
         self.resize(2)
 
     cpdef int resize(self, Py_ssize_t n_classes) except -1:
@@ -66,12 +70,15 @@ cdef class ClassReplay:
             self.examples.append([])
         for examples in self.examples:
             del examples[max(MAX_REPLAY_ROWS // n_classes, 1) :]
+        self.first_rows.reserve(n_classes)
         return self.counts.reserve(n_classes)
 
     cpdef int offer(self, FeatureVector x, Py_ssize_t label, double weight) except -1:
         """Count a row that has been learnt, and perhaps store it."""
         cdef list examples = self.examples[label]
         cdef Py_ssize_t n_classes = len(self.examples)
+        if self.counts.data[label] == 0:
+            self.first_rows.data[label] = self.rows
         self.rows += 1.0
         self.repeats += label == self.last_label
         self.pairs += 2.0 * self.counts.data[label] + 1.0
@@ -82,10 +89,12 @@ cdef class ClassReplay:
         if len(examples) > most:  # rows have grown wider, or classes more
             examples.pop()
         place = len(examples)
-        if place < most:
-            examples.append(StoredExample(x.size))
-        else:
+        if place + 1 < self.counts.data[label] or place == most:
             place = self.random.below(<Py_ssize_t>self.counts.data[label])
+        # Where there is room again, the sample grows at the rate at which it was drawn.
+        if place <= len(examples) < most:
+            place = len(examples)
+            examples.append(StoredExample(x.size))
         if place < len(examples):
             (<StoredExample>examples[place]).assign(x, label, weight)
         return 0
@@ -104,11 +113,16 @@ cdef class ClassReplay:
 
         It is Cohen's κ between each label and the one before, which is 0 for shuffled rows and 1
         for sorted ones. With many classes it is at least the share of the rows that is stored.
+        It is also at least the share that was learnt before a class came, unless that one is rare.
         """
         cdef Py_ssize_t n_classes = len(self.examples)
         if n_classes < 3:
             return 0.0
         need = 1.0 - (1.0 - self.repeats / max(self.rows, 1.0)) / max(self.impurity(), 1e-9)
+        for c in range(2, n_classes):
+            size = min(self.counts.data[c] / (LATE_CLASS_SHARE * max(self.rows, 1.0)), 1.0)
+            if self.first_rows.data[c] >= LATE_CLASS_ROWS:
+                need = max(need, size * self.first_rows.data[c] / max(self.rows, 1.0))
         if n_classes > FEW_CLASSES:
             room = <double>min(REPLAY_ROWS_PER_CLASS * n_classes, MAX_REPLAY_ROWS)
             need = max(need, room / max(self.rows, room))

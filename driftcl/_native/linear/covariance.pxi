@@ -59,6 +59,12 @@ cdef class Covariance:
             self.columns.data, self.columns.width, self.size, steps, weights, self.gain.data
         )
 
+    cpdef double variance(self, Py_ssize_t position) noexcept nogil:
+        total = 0.0
+        for j in range(position, self.size):
+            total += self.diagonal.data[j] * self.columns.row(j)[position] ** 2
+        return total
+
     cpdef void inflate(self, Py_ssize_t position, double variance, double pivot) noexcept:
         """P ← P + variance·aaᵀ for a = e_position − pivot·e₀ (Agee and Turner 1972)."""
         a = self._projected.data

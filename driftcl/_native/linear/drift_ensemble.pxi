@@ -51,6 +51,15 @@ cdef class DriftEnsemble:
         self.state.resize(self.bank, n_features)
         return self.pool.resize(n_features)
 
+    cdef void start_last_class(self, double drop) noexcept:
+        """Lower its score in the whole predictions, which do not follow the shared weights."""
+        n = self._loss.n_outputs
+        for o in range(n):
+            step = drop * (1.0 / (n + 1) - (o == n - 1))
+            self.bank.shift_whole_predictions(self.state, o, step)
+            for concept in range(self.pool.capacity):
+                self.pool.weights.data[o * self.pool.capacity + concept] += step
+
     cpdef void start(self, double level) noexcept:
         self.bank.start(self.state, level)
         self.pool.weights.data[0] = level
@@ -116,6 +125,10 @@ cdef class DriftEnsemble:
                 weight = self._shared.row(feature)[o] + self.state.slopes.row(feature)[slope]
                 self.pool.weights.row(feature)[cell] = weight
             self.pool.weights.row(0)[cell] += self.state.levels.row(o)[self._rival]
+
+    cdef void clear(self, Py_ssize_t feature) noexcept:
+        self.state.slopes.clear(feature)
+        self.pool.weights.clear(feature)
 
     cpdef void shrink(self, Py_ssize_t feature, double factor, double pivot) noexcept:
         self.state.slopes.shrink(feature, factor, pivot)

@@ -20,6 +20,7 @@ cdef struct FeatureStats:
     double last
     double repeats
     double recent_changes
+    double gaps  # runs of missing values, during which `last` is unbounded
 
 
 # What observing a value returns: one of these, or else the old range over the new.
@@ -116,6 +117,7 @@ cdef class FeatureStatistics:
         stats = self.of(feature)
         if value != value:
             stats.seen += stats.count > 0
+            stats.gaps, stats.last = stats.gaps + (stats.last != UNBOUNDED), UNBOUNDED
             return 1.0
         if fabs(value) < TINY_VALUE and not stats.is_never_zero:
             return 1.0

@@ -20,7 +20,6 @@ cdef const double CLASS_PRIOR_INFORMATION = 4.0  # that a class has before any r
 cdef const double MIN_VARIANCE_KEPT = 1e-6  # of a sparse feature's, since zero means not yet set
 cdef const double LONG_RUN_OF_VALUES = 32.0
 cdef const double PRIOR_RUNS = 0.4
-PRIOR_VISITS = {"month": 1.0, "day": 3.0}
 
 
 @cython.final
@@ -34,16 +33,16 @@ cdef class LeastSquares:
     cdef readonly DelayedTable weights
     cdef readonly Covariance covariance
     cdef readonly Table sparse_variances, class_information, run_precisions
+    cdef readonly LevelPriors priors
     cdef readonly ClassReplay replay
     cdef readonly UpdateDirection direction
     cdef public double total_weight, total_information
     cdef Loss _loss
     cdef Preprocessor _preprocessor
     cdef FeatureStatistics _statistics
+    cdef double class_drop  # of the last class's first score
     cdef double _prior
     cdef Py_ssize_t _n_features
-    cdef Indices _is_day
-    cdef dict _calendar_levels
     cdef Table _residuals, _gain, _offsets, _replayed_raw
     cdef FeatureVector _replayed
     cdef UpdateDirection _replayed_direction
@@ -56,7 +55,8 @@ cdef class LeastSquares:
         intercept_prior = WIDE_INTERCEPT_PRIOR if preprocessor.is_wide else INTERCEPT_PRIOR
         self.covariance.append(self._prior * intercept_prior, 0.0)
         self.sparse_variances, self.class_information = Table(), Table(2)
-        self.direction, self._is_day, self._calendar_levels = UpdateDirection(), Indices(), {}
+        self.direction = UpdateDirection()
+        self.priors = LevelPriors(preprocessor.reader, self._statistics, self._prior)
         self._residuals, self._gain, self._offsets = Table(), Table(), Table()
         self.run_precisions = Table()
         if not loss.is_regression:
@@ -68,10 +68,9 @@ cdef class LeastSquares:
         self.weights.reserve(n_features)
         self.sparse_variances.reserve(n_features)
         self.run_precisions.reserve(n_features)
-        self._is_day.reserve(n_features)
+        self.priors.resize(n_features)
         for feature in range(self._n_features, n_features):
-            if self._preprocessor.reader.kinds[feature] is FeatureKind.CALENDAR:
-                self._add_calendar_level(feature)
+            self.priors.add(feature)
         self._n_features = n_features
         if n_outputs > self.weights.width:
             self.weights.widen(n_outputs)
@@ -82,22 +81,6 @@ cdef class LeastSquares:
             self._start_last_class()
         return 0
 
-    cdef int _add_calendar_level(self, Py_ssize_t feature) except -1:
-        """One visit to a month, or to a day of the month, cannot tell its effect from drift.
-
-        So its prior is worth some whole visits, however many rows a visit has.
-        """
-        about = describe(self._preprocessor.reader, feature)
-        if about.part in PRIOR_VISITS:
-            self._is_day.data[feature] = about.part == "day"
-            earlier = self._calendar_levels.setdefault((about.path, about.part), [])
-            rows = self._statistics.rows
-            rows -= self._statistics.of(earlier[0]).first_row if earlier else rows
-            rows = PRIOR_VISITS[about.part] * max(rows / max(len(earlier), 1), 1.0)
-            earlier.append(feature)
-            self.sparse_variances.data[feature] = self._prior / rows
-        return 0
-
     cdef void _start_last_class(self) noexcept:
         """A class that took n rows to come has a probability of about 1 / n.
 
@@ -105,8 +88,11 @@ cdef class LeastSquares:
         a wide stream the intercept hardly moves, so it could not take back a wrong guess.
         """
         n_outputs = self.weights.width
+        if n_outputs == 2:  # two classes need no balancing, so theirs has not been counted
+            information = 2.0 * self.total_information * (1.0 - self.replay.need())
+            fill(self.class_information.data, information, 2)
         if not self._preprocessor.is_wide:
-            drop = log(max(self._statistics.rows / (n_outputs + 1), 1.0))
+            drop = self.class_drop = log(max(self._statistics.rows / (n_outputs + 1), 1.0))
             for o in range(n_outputs):
                 self.weights.data[o] += drop / (n_outputs + 1)  # scores sum to zero
             self.weights.data[n_outputs - 1] -= drop
@@ -122,6 +108,8 @@ cdef class LeastSquares:
         """Learn the row for which the latest weights predicted `raw`."""
         cdef StoredExample example
         self._step(x, raw, y.value + y.deferred_error, y.absolute_weight, self.direction)
+        if self.priors.is_due():
+            self._review_priors(x)
         if self.replay is None:
             return 0
         if fmod(self._statistics.rows, LONG_RUN_OF_VALUES) == 0:
@@ -159,6 +147,8 @@ cdef class LeastSquares:
         variance = self._update_covariance(x, information, direction)
         self.total_weight += counted
         direction.rate = self.total_weight / self.total_information
+        square = weight * weight * dot(step, step, n) / (n + n * information * variance)
+        self.priors.count(square, information)
         # An implicit step: it allows for the residual's fall along the way.
         size = weight / (1.0 + max(weight * curvature.hessian, information) * variance)
         if n == 1:
@@ -228,7 +218,8 @@ cdef class LeastSquares:
         variance = prior = leverage = shift = gain_shift = 0.0
         for i in range(x.n_dense, x.size):  # a loop of its own, so that these loads overlap
             if variances[x.indices.data[i]] == 0:
-                prior = variances[x.indices.data[i]] = prior or self._prior_for(x)
+                prior = prior or self._prior_for(x)
+                variances[x.indices.data[i]] = self.priors.start(x.indices.data[i], prior)
         log_rows = log(self._statistics.rows + 1.0) if x.size > x.n_dense else 0.0
         for i in range(x.n_dense, x.size):
             feature = x.indices.data[i]
@@ -236,10 +227,10 @@ cdef class LeastSquares:
             offset = x.values.data[i] - pivot if self._statistics.has_varied(feature) else 0.0
             self._offsets.data[i] = offset
             standard = offset / self._statistics.mean_square(feature)
-            gain[i] = variances[feature] * self._statistics.rarity(feature, log_rows) * standard
+            gain[i] = variances[feature] * self._rarity(feature, log_rows) * standard
             steps[i] = standard * min(self._statistics.period(feature), MAX_SPARSE_BOOST)
-            if self._is_day.data[feature]:  # a tracker would take the day's level for its effect
-                steps[i] = 0.0
+            if self.priors.is_day.data[feature]:
+                steps[i] = 0.0  # a tracker would take the day's level for its effect
             # The intercept makes up for the step at the pivot.
             shift -= pivot * steps[i]
             gain_shift -= pivot * gain[i]
@@ -247,6 +238,11 @@ cdef class LeastSquares:
             variance += offset * gain[i]
         gain[0], direction.sparse_shift, direction.sparse_leverage = gain_shift, shift, leverage
         return variance
+
+    cdef inline double _rarity(self, Py_ssize_t feature, double log_rows) noexcept nogil:
+        if self.priors.variances.data[feature]:
+            return 1.0
+        return self._statistics.rarity(feature, log_rows)
 
     cdef double _prior_for(self, FeatureVector x) noexcept nogil:
         cdef double n_values = 0.0
@@ -261,9 +257,10 @@ cdef class LeastSquares:
         cdef FeatureStatistics statistics = self._statistics
         for position in range(self.covariance.size, x.n_dense):
             feature = x.indices.data[position]
-            variance = self.sparse_variances.data[feature] or self._prior_for(x)
+            variance = self.sparse_variances.data[feature]
+            variance = variance or self.priors.start(feature, self._prior_for(x))
             if self._preprocessor.is_wide:
-                variance *= statistics.rarity(feature, log(statistics.rows + 1.0))
+                variance *= self._rarity(feature, log(statistics.rows + 1.0))
             pivot = statistics.pivot(feature)
             if pivot == 0 and statistics.period(feature) < 2:
                 # A flag that has mostly been on must not rewrite the past when it first goes off.
@@ -315,10 +312,46 @@ cdef class LeastSquares:
                     self._observe_zero(x, position, 1.0 / added, 1.0)
         return 0
 
+    cdef int _review_priors(self, FeatureVector x) except -1:
+        """Move the levels' priors, and the weights to where those priors would have led."""
+        cdef LevelPriors priors = self.priors
+        positions, n = self._preprocessor.positions.data, self.weights.width
+        priors.begin_review()
+        for feature in range(self._n_features):
+            if priors.variances.data[feature]:
+                priors.add_evidence(feature, self._mean_square(feature), self._variance_of(feature))
+        priors.find_factors()
+        for feature in range(self._n_features):
+            if not priors.variances.data[feature]:
+                continue
+            variance = self._variance_of(feature)
+            added = priors.step(feature, self._mean_square(feature), variance)
+            if added and positions[feature]:
+                self._observe_zero(x, positions[feature], 1.0 / added, INFINITY)
+            elif added:
+                kept = 1.0 / (1.0 + added * variance)
+                self.sparse_variances.data[feature] *= kept
+                for o in range(n):
+                    self.weights.row(feature)[o] *= kept
+        return 0
+
+    cdef inline double _variance_of(self, Py_ssize_t feature) noexcept nogil:
+        position = self._preprocessor.positions.data[feature]
+        if position:
+            return self.covariance.variance(position)
+        return self.sparse_variances.data[feature]
+
+    cdef inline double _mean_square(self, Py_ssize_t feature) noexcept nogil:
+        weights, n = self.weights.row(feature), self.weights.width
+        return dot(weights, weights, n) / n
+
     cdef int _observe_zero(
         self, FeatureVector x, Py_ssize_t position, double noise, double most
     ) except -1:
-        """Add to a prior, as a measurement that a weight is zero. At `most` this share is kept."""
+        """Add to a prior, as a measurement that a weight is zero. At `most` this share is kept.
+
+        Noise below zero takes such a measurement back.
+        """
         cdef Table unit = Table(x.n_dense)
         unit.data[position] = 1.0
         variance = self.covariance.project(unit)

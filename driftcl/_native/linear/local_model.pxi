@@ -6,6 +6,10 @@ cdef const double LOCAL_ODDS = 1e5
 cdef const double LOCAL_WINDOW_SHARE = 1.0 / 3.0
 cdef const double MAX_LOCAL_WINDOW = 500.0
 cdef const double LOCAL_TRIAL_ROWS = 64.0  # before which a model that loses must still run
+cdef const long long PAUSED_PERIOD = 8  # after which it learns one row in so many; a power of two
+# It also predicts if the stream's noise variance has grown this much since the task's last row:
+# what far larger tasks have taught the shared weights would swamp this one.
+cdef const double NOISE_GROWTH = 30.0
 # A feature that has hardly moved in a task must not get a huge slope from the noise. So its
 # variance there counts as at least this share of its squared mean, or of the stream's variance.
 cdef const double MIN_LOCAL_VARIANCE = 0.01
@@ -22,7 +26,7 @@ cdef class LocalOutput:
 
     cdef readonly Corrections trackers, stacked
     cdef readonly double rows, error
-    cdef readonly bint wins
+    cdef readonly bint has_run, wins
 
     def __init__(self, LocalModel model):
         self.trackers = Corrections(1, model.bank.size)
@@ -36,11 +40,13 @@ cdef class LocalModel:
     What a small shop can learn from a large one is lost in the large one's noise. So each task also
     has trackers that start from its first target, and take their scales from its own rows. They
     predict once they have clearly beaten pooling. Tasks share only the stacker, which has no unit.
+    Its owner sets `stream_noise`, the noise variance of the shared weights over all rows.
     """
 
     cdef readonly TrackerBank bank
     cdef readonly KalmanStacker stacker
     cdef Moments _moments
+    cdef public double stream_noise
     cdef UpdateDirection _direction
     cdef WeightedTarget _y
 
@@ -54,9 +60,22 @@ cdef class LocalModel:
         self, TaskState task, FeatureVector x, Indices rows, bint delayed, LocalOutput out
     ) noexcept nogil:
         cdef LocalScores* scores = <LocalScores*>task.local_scores.view(delayed)
-        out.rows, out.wins = scores.rows, False
-        if not is_active(task):
-            return
+        out.rows, out.wins, out.has_run = scores.rows, False, self._runs(task)
+        if out.has_run:
+            self._predict_own(task, x, rows, delayed, out)
+
+    cdef inline bint _runs(self, TaskState task) noexcept nogil:
+        rows = <long long>(<LocalScores*>task.local_scores.data).rows
+        return is_active(task) or rows & (PAUSED_PERIOD - 1) == 0 or self._is_swamped(task)
+
+    cdef inline bint _is_swamped(self, TaskState task) noexcept nogil:
+        before = (<LocalScores*>task.local_scores.data).stream_noise
+        return 0 < NOISE_GROWTH * before < self.stream_noise
+
+    cdef inline void _predict_own(
+        self, TaskState task, FeatureVector x, Indices rows, bint delayed, LocalOutput out
+    ) noexcept nogil:
+        cdef LocalScores* scores = <LocalScores*>task.local_scores.view(delayed)
         out.trackers.base.data[0] = scores.first_target
         self.bank.predict(task.local, x, rows, delayed, out.trackers)
         corrections = out.trackers.values.data
@@ -65,14 +84,14 @@ cdef class LocalModel:
             out.stacked.values.data[k - 1] = corrections[k] - corrections[0]
         self.stacker.predict(out.stacked, delayed)
         out.error, bar = sqrt(scores.local_error), LOCAL_LEAD * scores.local_error
-        out.wins = (
-            scores.compared_rows >= 2
-            and scores.pooled_error > bar
+        out.wins = scores.compared_rows >= 2 and (
+            self._is_swamped(task)
+            or scores.pooled_error > bar
             and scores.pooled_error > bar * pow(LOCAL_ODDS, 1.0 / scores.compared_rows)
         )
 
     cpdef int snapshot(self, TaskState task, FeatureVector x, Indices rows, double epoch) except -1:
-        if is_active(task):
+        if self._runs(task):
             task.local.snapshot(epoch, rows.data, x.size, 1)
             self.stacker.weights.snapshot(epoch, 1)
         return task.local_scores.snapshot(epoch, 1)
@@ -90,22 +109,23 @@ cdef class LocalModel:
     ) except -1:
         """Learn a row for which the task's other prediction, as issued, was `pooled`."""
         cdef LocalScores* scores = <LocalScores*>task.local_scores.data
+        cdef bint is_paused = not (is_active(task) or issued.wins)
+        if is_paused:
+            average_square(&scores.pooled_error, y.value - pooled, y.unfiltered_weight, scores.rows)
         if latest.rows == 0:
             scores.first_target = y.value
             self.bank.start(task.local, y.value)
-        elif not is_active(task):
-            average_square(&scores.pooled_error, y.value - pooled, y.unfiltered_weight, scores.rows)
-        else:
+        elif latest.has_run:
             # An outlier for the stream may be usual for this task, so it has its own filter.
             robust_weight = task.outlier_filter.update(y.value, latest.stacked.raw.data[0])
             self._y.value, self._y.weight = y.value, y.unfiltered_weight * robust_weight
-            if issued.rows and not y.is_repeat:
+            if issued.rows and issued.has_run and not (is_paused or y.is_repeat):
                 self._compare(scores, issued, pooled, self._y)
             if x.size > self._direction.steps.capacity:
                 self._direction.steps.reserve(x.size)
             self._set_direction(task.moments, scores.rows + 1.0, x, direction)
             self.bank.update(task.local, x, rows, latest.trackers, self._y, self._direction)
-        scores.rows += 1.0
+        scores.rows, scores.stream_noise = scores.rows + 1.0, self.stream_noise
         return 0
 
     cdef inline void _compare(

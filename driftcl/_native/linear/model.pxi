@@ -30,19 +30,22 @@ cdef class LinearModel(Model):
     cdef readonly WeightNormalizer weight_normalizer
     cdef readonly TargetOutlierFilter outlier_filter
     cdef readonly LeastSquares least_squares
+    cdef readonly LevelRates rates
     cdef readonly DriftEnsemble ensemble
     cdef readonly TaskAnchors anchors
     cdef readonly PartialPooling pooling
     cdef readonly LocalModel local
     cdef readonly TaskRegistry tasks
     cdef readonly Py_ssize_t n_features, n_dense
+    cdef Table _residuals
 
     def __init__(self, Reader reader, bint is_regression, params):
-        self.loss, self.clock = Loss(is_regression), DelayClock()
+        self.loss, self.clock, self._residuals = Loss(is_regression), DelayClock(), Table()
         self.preprocessor = Preprocessor(reader, params.max_dense)
         self.weight_normalizer = WeightNormalizer()
         self.least_squares = LeastSquares(self.loss, self.preprocessor)
         shared, moments = self.least_squares.weights, self.preprocessor.moments
+        self.rates = LevelRates(self.least_squares.priors, moments)
         self.ensemble = DriftEnsemble(self.loss, shared, moments, params)
         self.anchors = TaskAnchors(shared, moments)
         self.pooling = PartialPooling(self.loss, moments, params)
@@ -64,13 +67,22 @@ cdef class LinearModel(Model):
         cdef bint has_new_class = n_classes > self.loss.n_outputs + 1
         if has_new_class:
             self.loss.resize(n_classes - 1)
+        self._residuals.reserve(self.loss.n_outputs)
         self.preprocessor.resize()
         self.n_features = self.preprocessor.statistics.n_features
         self.n_dense = self.preprocessor.n_dense
         self.least_squares.resize(self.n_features)
+        self.rates.table.reserve(self.n_features)
         self.ensemble.resize(self.n_features, self.n_dense)
         self.pooling.resize(self.n_dense)
-        return self.tasks.resize() if has_new_class else 0
+        if has_new_class:
+            self.ensemble.start_last_class(self.class_drop())
+            self.tasks.resize()
+        return 0
+
+    cdef double class_drop(self) noexcept:
+        """For the present. Where classes come in runs, a new one is likely to go on."""
+        return self.least_squares.class_drop * (1.0 - self.least_squares.replay.need())
 
     cdef int start(self, double target, double weight) except -1:
         self.weight_normalizer.unit = weight
@@ -142,6 +154,27 @@ cdef class LinearModel(Model):
             self.clock.note_scale_growth()
         return 0
 
+    cdef int evict(self, is_stale) except -1:
+        cdef TaskState task
+        cdef LeastSquares fit = self.least_squares
+        cdef StoredExample example
+        stale = np.flatnonzero(is_stale)
+        for table in (
+            self.preprocessor.statistics.table, fit.sparse_variances, fit.run_precisions,
+            fit.priors.variances, self.rates.table,
+        ):
+            table.array[stale] = 0.0
+        for feature in stale.tolist():
+            fit.weights.clear(feature)
+            self.ensemble.clear(feature)
+        for examples in () if fit.replay is None else fit.replay.examples:
+            for example in examples:
+                example.values.flat[is_stale[example.indices.flat]] = 0.0
+        for task in self.tasks.table.entries.values():
+            for row in np.flatnonzero(is_stale[task.features.indices.flat]).tolist():
+                task.clear(row)
+        return 0
+
     cdef int snapshot(self, FeatureVector x, TaskState task, Indices task_rows) except -1:
         epoch = self.clock.epoch
         self.least_squares.weights.snapshot_rows(epoch, x.indices.data, x.size)
@@ -173,6 +206,10 @@ cdef class LinearModel(Model):
         """As `update`, where `rival` is the prediction that a task's local model has to beat."""
         self._weigh(y, latest.present[0])
         self.least_squares.update(x, latest.ensemble.base, y)
+        if self.local is not None:
+            self.local.stream_noise = self.least_squares.priors.noise()
+        if self.least_squares.priors.has_levels():
+            self.rates.update(x, self._error(latest.answer, y), self.least_squares.direction)
         self.ensemble.update(
             x, latest.ensemble, issued.ensemble, y, self.least_squares.direction, self.clock.lag
         )
@@ -199,6 +236,14 @@ cdef class LinearModel(Model):
 
     cdef HorizonModel new_horizon_model(self, params):
         return HorizonModel(self, self, None, None)
+
+    cdef inline double _error(self, const double* raw, WeightedTarget y) noexcept nogil:
+        """For classes, the error in the label's number, which any change of their shares moves."""
+        residuals, error = self._residuals.data, 0.0
+        self.loss.residuals(raw, y.value, residuals)
+        for o in range(self.loss.n_outputs):
+            error += residuals[o] * (o + 1.0)
+        return clip(y.robust_weight * error, -1e50, 1e50)
 
     cdef inline void _weigh(self, WeightedTarget y, double prediction) noexcept nogil:
         """Fill in a target that has its value, its sample weight and its row's robust weight."""

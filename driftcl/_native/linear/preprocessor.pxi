@@ -7,6 +7,7 @@ cdef const double SUDDEN_GROWTH_SHARE = 0.01
 # A sentinel is at least this share of the mean away from it. A rate that creeps from 4.86 to 4.97
 # is far beyond its narrow range, but is no sentinel.
 cdef const double MIN_SENTINEL_DISTANCE = 0.5
+cdef const double GAPS_FOR_FLAG = 4.0  # one long gap would pass off drift as its effect
 cdef const double MIN_FEATURE_ROBUST_WEIGHT = 1e-12  # weights are divided by
 
 
@@ -44,7 +45,7 @@ cdef class Preprocessor:
         """Make room for the reader's features."""
         n_features = self.reader.n_features
         self.is_wide = n_features > MAX_NARROW_FEATURES and (
-            n_features - self.reader.n_fine_calendar > MAX_NARROW_FEATURES
+            n_features - self.reader.n_always_sparse > MAX_NARROW_FEATURES
         )
         self.statistics.resize(n_features)
         return self.positions.reserve(n_features)
@@ -72,7 +73,7 @@ cdef class Preprocessor:
         all_stats, positions, u = self.statistics.of(0), self.positions.data, x.values.data
         for i in range(n):
             stats, position, value = all_stats + indices[i], positions[indices[i]], values[i]
-            if stats.lower_bound <= value <= stats.upper_bound and fabs(value) >= TINY_VALUE:
+            if stats.low <= value <= stats.high and fabs(value) >= TINY_VALUE:
                 if position:
                     u[position] = value
                 else:
@@ -100,7 +101,8 @@ cdef class Preprocessor:
             memcpy(x.indices.data, self.dense.data, n * sizeof(Py_ssize_t))
             fill(x.observed.data, 1.0, n)
         fill(x.values.data + 1, 0.0, n - 1)
-        x.size, x.n_dense, x.has_missing = n, n, False
+        x.size, x.n_dense, x.n_new_levels = n, n, 0
+        x.has_missing = x.has_outlier = False
 
     cdef inline void _put(self, FeatureVector x, Py_ssize_t feature, double value) noexcept nogil:
         if self.positions.data[feature]:
@@ -113,10 +115,17 @@ cdef class Preprocessor:
         self, FeatureVector x, Moments own, Py_ssize_t feature, double value
     ) noexcept nogil:
         cdef Py_ssize_t flag = 0
-        if value == value:
+        if value != value:
+            flag = max(self.sentinels.flag(feature, INFINITY), 0)
+        elif value == INFINITY:  # the reader's mark
+            x.new_levels.data[x.n_new_levels] = feature
+            x.n_new_levels += 1
+        else:
             clipped = self.statistics.clipped(feature, value)
             flag = -1 if clipped == value else self.sentinels.flag(feature, value)
             if flag < 0:
+                if clipped != value or self.statistics.of(feature).outliers > 1:
+                    x.has_outlier |= self.statistics.can_doubt(feature, 0.0)
                 self._put(x, feature, clipped)
                 return
         self._impute(x, own, feature)
@@ -173,9 +182,26 @@ cdef class Preprocessor:
                     robust_weight = min(robust_weight, weight)
                 elif change == SHRUNK:
                     self._report_shrunk(feature)
+                elif value != value:
+                    self._observe_missing(feature)
             if not self.positions.data[feature] and fabs(value) > 0:
                 self._make_dense_if_due(feature)
         return robust_weight
+
+    cdef int _observe_missing(self, Py_ssize_t feature) except -1:
+        if self.sentinels.flag(feature, INFINITY) < 0:
+            if self.statistics.of(feature).gaps < GAPS_FOR_FLAG:
+                return 0
+            self.sentinels.add_missing(feature)
+            self.resize()
+        return self._observe_flag(self.sentinels.flag(feature, INFINITY))
+
+    cdef int _observe_flag(self, Py_ssize_t flag) except -1:
+        if flag:
+            self.statistics.observe(flag, 1.0)
+            if not self.positions.data[flag]:
+                self._make_dense_if_due(flag)
+        return 0
 
     cdef double _observe_outlier(self, Py_ssize_t feature, double value, bint trust) except -1.0:
         cdef FeatureStatistics statistics = self.statistics
@@ -189,10 +215,7 @@ cdef class Preprocessor:
             self.resize()
         if flag >= 0:
             statistics.observe(feature, NAN)
-            if flag:
-                statistics.observe(flag, 1.0)
-                if not self.positions.data[flag]:
-                    self._make_dense_if_due(flag)
+            self._observe_flag(flag)
             return 1.0
 
         self.had_outlier = True
@@ -223,7 +246,7 @@ cdef class Preprocessor:
             self.n_dense < self._max_dense
             and (has_room or self.statistics.is_frequent(feature))
             and self.statistics.has_varied(feature)
-            and not self.reader.is_fine_calendar(feature)
+            and not self.reader.is_always_sparse(feature)
         ):
             self.add_dense(feature)
         return 0

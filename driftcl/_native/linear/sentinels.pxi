@@ -6,8 +6,8 @@ cdef enum:
 
 cdef struct SentinelSet:
     Py_ssize_t size
-    double[MAX_SENTINELS] values
-    Py_ssize_t[MAX_SENTINELS] flags
+    double[MAX_SENTINELS + 1] values
+    Py_ssize_t[MAX_SENTINELS + 1] flags
 
 
 @cython.final
@@ -15,7 +15,8 @@ cdef class Sentinels:
     """Exact values such as -999 that keep coming, far from a feature's other values.
 
     A sentinel is read as a missing value, and sets a flag feature of its own. Only values that are
-    out of bounds are looked up, so a sentinel lapses if real values reach it.
+    out of bounds are looked up, so a sentinel lapses if real values reach it. A number that keeps
+    being missing gets such a flag too, under the value infinity.
 
     `found` lists (feature, value, flag). `candidates` counts the sightings of (feature, value).
     """
@@ -45,7 +46,7 @@ cdef class Sentinels:
     cdef bint consider(self, Py_ssize_t feature, double value, double span) except -1:
         """Count an outlier of a feature whose range is `span`. True if that makes it a sentinel."""
         known = self._of(feature)
-        if known.size == MAX_SENTINELS:
+        if known.size - (self.flag(feature, INFINITY) >= 0) == MAX_SENTINELS:
             return False
         for k in range(known.size):
             if fabs(value - known.values[k]) < 0.5 * span:
@@ -60,15 +61,20 @@ cdef class Sentinels:
         self._reader.notices.add(
             "code",
             f"feature {shown(self._reader.names[feature])} keeps taking the value {value:.15g}, "
-            "far from its others. It is read as a code: a missing value, with a flag of its own.",
+            "far from its others. It is read as a code: a missing value, with a flag of its own",
+            "",
+            self._reader.names[feature],
         )
         return True
+
+    cdef int add_missing(self, Py_ssize_t feature) except -1:
+        return self.add(feature, INFINITY, self._reader.add_sentinel(feature, INFINITY))
 
     cpdef int add(self, Py_ssize_t feature, double value, Py_ssize_t flag) except -1:
         n_features = self._reader.n_features
         if not (0 < feature < n_features and 0 <= flag < n_features):
             raise ValueError("a sentinel names a feature that does not exist")
-        if self._of(feature).size == MAX_SENTINELS:
+        if self._of(feature).size > MAX_SENTINELS:
             raise ValueError("a feature has too many sentinels")
         self.found.append((feature, value, flag))
         if self._of(feature).size == 0:

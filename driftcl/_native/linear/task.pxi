@@ -73,10 +73,11 @@ cdef struct LocalScores:
     double local_error  # recent mean squares
     double pooled_error
     double compared_rows  # on which both were scored, counted for less if late
+    double stream_noise  # the noise variance of the shared weights, at the task's last row
 
 
 VISIT_FIELDS = list(<dict>VisitCounts(0, 0))
-LOCAL_SCORE_FIELDS = list(<dict>LocalScores(0, 0, 0, 0, 0))
+LOCAL_SCORE_FIELDS = list(<dict>LocalScores(0, 0, 0, 0, 0, 0))
 
 
 @cython.final
@@ -90,6 +91,7 @@ cdef class TaskState:
     """
 
     cdef public double number, outlier_rows, id_products, id_squares
+    cdef double id_hash  # kept to save time, and zero until its next row is learnt
     cdef readonly TaskFeatures features
     cdef readonly Moments moments
     cdef readonly DelayedTable anchors, visits, local_scores
@@ -128,6 +130,14 @@ cdef class TaskState:
         cells += self.pooled.n_cells(n_rows)
         cells += 0 if self.boosted is None else self.boosted.n_cells(n_rows)
         return cells if self.local is None else cells + self.local.slopes.n_cells(n_rows)
+
+    cdef void clear(self, Py_ssize_t row) noexcept:
+        self.anchors.clear(row)
+        self.pooled.slopes.clear(row)
+        if self.boosted is not None:
+            self.boosted.slopes.clear(row)
+        if self.local is not None:
+            self.local.slopes.clear(row)
 
     cdef void shrink(self, Py_ssize_t row, double factor, double pivot, double* shared) noexcept:
         """Shrink a feature's slopes, and draw its anchors towards the `shared` weights."""

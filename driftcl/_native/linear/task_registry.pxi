@@ -36,7 +36,9 @@ cdef class TaskRegistry:
         """None for no task, and for `SHARED`."""
         if task_id is None or task_id is SHARED_TASK:
             return None
-        return self._latest if task_id is self._latest_id else self._get(task_id, self.unknown)
+        if task_id is self._latest_id:
+            return self._latest
+        return self._get(task_id) or self.table.get(task_id, self.unknown)
 
     cpdef TaskState enter(self, task_id, TaskState task):
         """Make this task, which `find` gave, the latest. An unknown one is created."""
@@ -46,6 +48,8 @@ cdef class TaskRegistry:
             self.last_number += 1.0
             task.number = self.last_number
             self._anchor(task, 0, 0)
+        if not task.id_hash:
+            task.id_hash = id_hash(key_of(task_id))
         if task is not self._latest:
             self._latest, self._latest_id = task, task_id
             dropped = self.table.put(task_id, task)

@@ -161,6 +161,12 @@ cdef class TrackerBank:
             if self._replaces_base.data[k]:
                 state.levels.data[k] = level
 
+    cdef void shift_whole_predictions(
+        self, TrackerState state, Py_ssize_t output, double step
+    ) noexcept:
+        for k in range(self.size):
+            state.levels.row(output)[k] += self._replaces_base.data[k] * step
+
     cpdef void predict(
         self, TrackerState state, FeatureVector x, Indices rows, bint delayed, Corrections out
     ) noexcept nogil:

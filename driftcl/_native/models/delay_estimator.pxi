@@ -226,7 +226,7 @@ cdef RowSketch sketch_row(Row row, Py_ssize_t n_known, double time) noexcept nog
         memcpy(&bits, &time, sizeof(double))
         total = (bits ^ (bits >> 32)) * 0xBF58476D1CE4E5B9ULL
     for i in range(row.size):
-        if row.indices.data[i] < n_known and fabs(row.values.data[i]) > 0:
+        if row.indices.data[i] < n_known and 0 < fabs(row.values.data[i]) < INFINITY:
             memcpy(&bits, row.values.data + i, sizeof(double))
             code = <uint64_t>row.indices.data[i] * 0x9E3779B97F4A7C15ULL
             bits = (bits ^ (bits >> 32)) + code

@@ -13,13 +13,16 @@ cdef class ModelEngine(ModelPredictor):
 
     cdef readonly object params
     cdef public RepeatDetector repeats
+    cdef public double next_eviction
     cdef WeightedTarget _y
+    cdef list _reused
 
     def __init__(self, Reader reader, labels, params):
         Engine.__init__(self, reader, labels, True)
-        self.params, self.first_rows, self.least_target = params, [], INFINITY
+        self.params, self.first_rows = params, []
+        self.least_target, self.low_target, self.high_target = INFINITY, INFINITY, -INFINITY
         self._y, self.times = WeightedTarget(), TimeReader(reader, params.time_column)
-        self.delay_limit = MAX_ASSUMED_DELAY
+        self.delay_limit, self._reused = MAX_ASSUMED_DELAY, reader.reused
         self.reset()
         self.set_delay(0)
 
@@ -35,6 +38,7 @@ cdef class ModelEngine(ModelPredictor):
 
     cpdef int resize(self) except -1:
         self._version += 1
+        self.linear.least_squares.priors.time_column = self.times.name
         self.model.resize(len(self.label_names))
         self.ids.resize()
         if self.floor is not None:
@@ -58,6 +62,12 @@ cdef class ModelEngine(ModelPredictor):
     cpdef int update(self, Workspace workspace, double target, double weight, task_id) except -1:
         cdef ModelWorkspace own = <ModelWorkspace>workspace
         cdef TaskState task = self.linear.tasks.find(task_id)
+        if own.row.zones:
+            self.reader.zones.update(own.row.zones, self.linear.clock.rows)
+        if not self.linear.least_squares.priors.rows:
+            self.reader.averages_new_levels = True
+        if self._reused:
+            self._take_in_reused()
         if self.times.update(own.row, task_id):
             self._forget_times()
         own.time, self._y.is_repeat = self.times.read(own.row), False
@@ -67,6 +77,8 @@ cdef class ModelEngine(ModelPredictor):
             self.resize()
             task = self.linear.tasks.find(task_id)  # the unknown task has been replaced
         self.least_target = min(self.least_target, target)
+        self.low_target = min(self.low_target, target)
+        self.high_target = max(self.high_target, target)
         if self.first_rows is None:
             self._learn(own, target, weight, task_id, task)
         else:
@@ -75,7 +87,24 @@ cdef class ModelEngine(ModelPredictor):
             # Not through `notices.add`, which would make the saved state depend on predictions.
             self.notices.waiting.append(late_labels_warning(round(self.delay_estimator.delay)))
             self._may_warn = False
+        if self.reader.n_features > self.reader.max_features and self.reader.wants_room:
+            self._make_room()
         return 0
+
+    cdef int _make_room(self) except -1:
+        rows = self.linear.clock.rows
+        if self.first_rows is None and rows >= self.next_eviction:
+            self.reader.wants_room, self._version = False, self._version + 1
+            if not evict_rarest(self.reader, self.model, self.linear, self.ids):
+                self.next_eviction = rows + max(self.linear.n_features / SEARCHED_PER_ROW, 16.0)
+        return 0
+
+    cdef int _take_in_reused(self) except -1:
+        for feature in self._reused:
+            self.linear.least_squares.priors.add(feature)
+            self.ids.columns.add(feature)
+        self._reused.clear()
+        return self.resize()
 
     cdef int _forget_times(self) except -1:
         """Another column has turned out to be the time."""
@@ -131,7 +160,7 @@ cdef class ModelEngine(ModelPredictor):
         if has_time and workspace.answer != issued.answer and workspace.horizon.uses_forecast:
             self.ids.count_age(workspace.horizon.elapsed)
         if not y.is_repeat:
-            self.ids.columns.read(workspace.row, task_id, workspace.ids.ids.data)
+            self.ids.columns.read(workspace.row, task, task_id, workspace.ids.ids.data)
             workspace.answer = self.ids.predict_issued(
                 workspace.time, task, issued, workspace.answer, workspace.ids
             )
@@ -231,7 +260,7 @@ cdef class ModelEngine(ModelPredictor):
         x, latest = workspace.x, workspace.latest
         horizon.update(workspace.time, x, task, latest, issued, as_issued, self._y, self.is_late)
         if not backtest.has_forecast and horizon.runs_backwards(workspace.time, task):
-            self.notices.add("newest first", NEWEST_FIRST_WARNING)
+            self.notices.add("newest first", *NEWEST_FIRST_WARNING)
         if self.labels is not None or not backtest.has_forecast:
             return 0
         return self.monitor.update_ahead(
@@ -277,6 +306,7 @@ cdef class ModelEngine(ModelPredictor):
         else:
             rows, self.first_rows = _warm_up.without_outliers(rows), None
             self.reset()
+            self.least_target = min([row.target for row in rows])
             target, weight, error = _warm_up.typical_target(rows)
             self.model.start(target, weight)
             if self.labels is None:
@@ -290,26 +320,32 @@ cdef class ModelEngine(ModelPredictor):
             task, workspace.time = self.linear.tasks.find(row.task), row.time
             self._learn(workspace, row.target, row.weight, row.task, task)
         if self.first_rows is None and self.times.given is not None and self.horizon is None:
-            self.notices.add("time_column", missing_time_warning(self.times.given, len(rows)))
+            self.notices.add("time_column", *missing_time_warning(self.times.given, len(rows)))
         return 0
 
 
 NEWEST_FIRST_WARNING = (
     "the rows are sorted newest first, so the model cannot learn how to forecast from them, and "
-    "takes the oldest for the present. Sort them by time, oldest first."
+    "takes the oldest for the present",
+    "sort them by time, oldest first",
 )
 
 
-cdef str missing_time_warning(name, rows):
+cdef tuple missing_time_warning(name, rows):
     return (
         f"time_column is {shown(name)}, but none of the first {rows} rows had a date or a number "
-        "under that name. Until one has, the model cannot tell how far ahead it is asked."
+        "under that name. Until one has, the model cannot tell how far ahead it is asked",
+        "check that name",
+        name,
     )
 
 
-cdef str late_labels_warning(rows):
-    return (
+cdef object late_labels_warning(rows):
+    warning = DriftclWarning(
         f"labels come about {rows:,} row{'s' * (rows > 1)} after their predictions, but delay=0 "
-        "makes the model count on having each one at once, which can make it far worse. Set "
-        f"delay={rows} or delay='auto'."
+        "makes the model count on having each one at once, which can make it far worse",
+        f"set delay={rows} or delay='auto'",
+        kind="late labels",
     )
+    warning.settings["delay"] = rows
+    return warning

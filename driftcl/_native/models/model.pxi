@@ -53,6 +53,14 @@ cdef class Model:
         """Act on one of the preprocessor's `scale_changes`."""
         raise NotImplementedError
 
+    cdef int mark_needed(self, is_needed) except -1:
+        """Mark, in an array by feature, those that cannot be evicted."""
+        return 0
+
+    cdef int evict(self, is_stale) except -1:
+        """Forget all that was learnt of the features that this array marks."""
+        raise NotImplementedError
+
     cdef int snapshot(self, FeatureVector x, TaskState task, Indices task_rows) except -1:
         """Bring the delayed copies of all that this row uses up to the clock's epoch."""
         raise NotImplementedError

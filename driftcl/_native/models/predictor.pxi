@@ -12,7 +12,8 @@ cdef class ModelPredictor(Engine):
     The first rows are kept in `first_rows`, which is None once the model is warm. `delay` is a
     number of rows, unless it `is_auto`. At a delay of zero the estimator only serves to warn, once,
     and is no part of the state. `is_late` says which of its two sets of weights the model uses.
-    Until the delay is known, one is assumed, which is at most `delay_limit`.
+    Until the delay is known, one is assumed, which is at most `delay_limit`. `least_target` decides
+    the floor at zero, and `low_target` and `high_target` bound the answer for an outlier.
     """
 
     cdef readonly Model model
@@ -26,7 +27,7 @@ cdef class ModelPredictor(Engine):
     cdef readonly bint is_auto
     cdef public bint is_late
     cdef public list first_rows
-    cdef public double least_target, delay_limit
+    cdef public double least_target, low_target, high_target, delay_limit
     cdef double _delay
     cdef bint _may_warn, _was_cached
     cdef long long _version
@@ -55,21 +56,22 @@ cdef class ModelPredictor(Engine):
         return self.linear.clock.rows
 
     def has_floor(self):
-        """Whether a regression has had enough targets, none negative, to stay at or above 0."""
+        """Whether a regression has had no negative target, and so stays at or above 0."""
         return self._has_floor()
 
     @cython.final
     cdef inline bint _has_floor(self) noexcept nogil:
-        return self.labels is None and self.first_rows is None and self.least_target >= 0
+        return self.labels is None and self.least_target >= 0
 
     cpdef int score(self, Workspace workspace, task_id) except -1:
         cdef ModelWorkspace own = <ModelWorkspace>workspace
         cdef TaskState task = self.linear.tasks.find(task_id)
+        cdef bint is_unknown = own.row.size == 0 and self._impute_all(own.row)
         own.time = self.times.read(own.row)
         self._transform(own, task)
         if task_id is not SHARED_TASK:
             self._note_prediction(own, task)
-            self.ids.columns.read(own.row, task_id, own.ids.ids.data)
+            self.ids.columns.read(own.row, task, task_id, own.ids.ids.data)
         if own.probabilities is not None:
             return self._find_quantiles(own, task, task_id is SHARED_TASK)
         if task_id is SHARED_TASK:
@@ -79,6 +81,40 @@ cdef class ModelPredictor(Engine):
             self._predict(own, task)
             self._predict_answer(own, task)
         self._write_scores(own, task_id is SHARED_TASK, len(self.label_names))
+        if is_unknown and (task is None or not task.number):
+            self._write_base_rate(own.scores.data)
+        return 0
+
+    cpdef bint expects_features(self) except -1:
+        """Whether some column has been in nearly every row."""
+        cdef Preprocessor preprocessor = self.linear.preprocessor
+        rows_with = {}
+        for feature in preprocessor.dense.flat[1 : preprocessor.n_dense].tolist():
+            name = self.reader.names[feature]
+            rows_with[name] = rows_with.get(name, 0.0) + preprocessor.statistics.of(feature).seen
+        most = max(rows_with.values(), default=0.0)
+        return self.first_rows is None and most >= STEADY_SHARE * preprocessor.statistics.rows
+
+    cdef bint _impute_all(self, Row row) except -1:
+        """Given a row with no values: if that is a mistake, warn, and make all features missing."""
+        cdef Preprocessor preprocessor = self.linear.preprocessor
+        if row.has_known_column or not row.keys or not self.expects_features():
+            return False
+        problem = no_known_feature(row.keys, self.reader.known_keys())
+        warn("no known feature", f"{problem}. It gives the base rate", "check the row's keys")
+        row.reserve(preprocessor.n_dense)
+        row.size = preprocessor.n_dense - 1
+        for i in range(row.size):
+            row.indices.data[i], row.values.data[i] = preprocessor.dense.data[i + 1], NAN
+        return True
+
+    cdef int _write_base_rate(self, double* scores) except -1:
+        cdef DriftEnsemble ensemble = self.linear.ensemble
+        if self.labels is None:
+            scores[0] = ensemble.state.levels.data[ensemble.bank.names.index("last 100 targets")]
+        for c in range(len(self.label_names)):
+            counts = self.linear.least_squares.replay.counts
+            scores[c] = counts.flat[c] / counts.flat.sum()
         return 0
 
     @cython.final
@@ -144,16 +180,28 @@ cdef class ModelPredictor(Engine):
         elapsed, time = NAN, workspace.time
         if self.horizon is not None and time == time and workspace.horizon.uses_forecast:
             elapsed = workspace.horizon.elapsed
-        workspace.answer = self.ids.predict(
+        answer = self.ids.predict(
             time, elapsed, task, workspace.latest, workspace.answer, workspace.ids
         )
+        workspace.answer = self._bounded(workspace, answer)
+
+    @cython.final
+    cdef inline const double* _bounded(
+        self, ModelWorkspace workspace, const double* answer
+    ) noexcept nogil:
+        """A number far out of range may be in another unit, and must not be extrapolated from."""
+        if self.labels is not None or not workspace.x.has_outlier:
+            return answer
+        workspace.bounded = clip(answer[0], self.low_target, self.high_target)
+        return &workspace.bounded
 
     @cython.final
     cdef inline void _write_scores(
         self, ModelWorkspace workspace, bint is_shared, Py_ssize_t n_classes
     ) noexcept nogil:
         scores = workspace.scores.data
-        self.linear.loss.scores(workspace.latest.shared if is_shared else workspace.answer, scores)
+        raw = self._bounded(workspace, workspace.latest.shared) if is_shared else workspace.answer
+        self.linear.loss.scores(raw, scores)
         if n_classes == 1:
             scores[0] = 1.0
         elif n_classes and not is_shared:
@@ -183,19 +231,24 @@ cdef class ModelPredictor(Engine):
         cdef Py_ssize_t n_classes = len(self.label_names)
         if own.probabilities is not None:
             return Engine.score_rows(self, own, rows, task_ids, scores)
+        unknown = []
         for i in range(rows.size):
             rows.read(i, False)
             task, own.time = self.linear.tasks.find(task_ids[i]), self.times.read(own.row)
+            if own.row.size == 0 and self._impute_all(own.row):
+                unknown += [i] * (task is None or not task.number)
             block.append(own.row, own.time, task, task_ids[i] is SHARED_TASK)
             if task_ids[i] is not SHARED_TASK:
                 self._note_prediction(own, task)
-                self.ids.columns.read(own.row, task_ids[i], block.ids.row(block.size - 1))
+                self.ids.columns.read(own.row, task, task_ids[i], block.ids.row(block.size - 1))
             if block.is_full() or i + 1 == rows.size:
                 own.fit(self.model, self.linear, self.horizon, self.ids, block.longest)
                 own.version = -1
                 with nogil:
                     self._score_block(own, block, n_classes, scores, i + 1 - block.size)
                 block.size = 0
+        for place in unknown:
+            self._write_base_rate(scores.row(place))
         return 0
 
     cdef void _score_block(
@@ -262,6 +315,8 @@ cdef class ModelPredictor(Engine):
                 predictions,
                 probability,
             )
+            if 0 <= self.least_target < INFINITY:
+                workspace.scores.data[i] = max(workspace.scores.data[i], 0.0)
         return 0
 
     @cython.final
@@ -283,11 +338,11 @@ cdef class ModelPredictor(Engine):
         cdef ModelWorkspace workspace = ModelWorkspace()
         cdef TaskState task = self.linear.tasks.find(task_id)
         self.reader.read(x, workspace.row)
+        self.reader.impute_unknown(workspace.row)
         workspace.time = self.times.read(workspace.row)
         self._transform(workspace, task)
         self._predict(workspace, task)
-        own_id = None if task is None else task_id
-        self.ids.columns.read(workspace.row, own_id, workspace.ids.ids.data)
+        self.ids.columns.read(workspace.row, task, task_id, workspace.ids.ids.data)
         self._predict_answer(workspace, task)
         return workspace
 
@@ -302,7 +357,8 @@ cdef class ModelPredictor(Engine):
         cdef Py_ssize_t n_outputs = self.linear.loss.n_outputs, n_classes = len(self.label_names)
         cdef Table raw = Table(1, n_outputs), p = Table(1, n_outputs + 1)
         is_shared = task_id is SHARED_TASK
-        copy(raw.data, workspace.latest.shared if is_shared else workspace.answer, n_outputs)
+        final = self._bounded(workspace, workspace.latest.shared) if is_shared else workspace.answer
+        copy(raw.data, final, n_outputs)
         if n_classes > 1 and not is_shared:
             self.linear.loss.scores(raw.data, p.data)
             if self.floor.apply(p.data, n_classes):

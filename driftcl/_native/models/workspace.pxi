@@ -18,7 +18,7 @@ cdef class ModelWorkspace(Workspace):
     cdef readonly HorizonOutput horizon
     cdef readonly IdOutput ids
     cdef const double* answer
-    cdef double time, horizon_time
+    cdef double time, horizon_time, bounded
     cdef HorizonModel _horizon_model
     cdef FeatureVector previous_x
     cdef Indices marks
@@ -70,6 +70,8 @@ cdef class ModelWorkspace(Workspace):
 
 cdef inline bint are_equal(FeatureVector a, FeatureVector b) noexcept nogil:
     if a.size != b.size or a.n_dense != b.n_dense or a.has_missing != b.has_missing:
+        return False
+    if a.n_new_levels or b.n_new_levels:
         return False
     # Trees tell a missing value from the one that was imputed for it.
     return not (

@@ -89,7 +89,7 @@ cdef class ProxEngine(Engine):
         cdef double margin = found.centre
         if task is None or self.is_current(task):
             margin += found.correction
-        elif task is not SHARED and (past := self.past_tasks.entries.get(task)) is not None:
+        elif task is not SHARED and (past := self.past_tasks.get(task)) is not None:
             margin += self._stored_correction(x, past)
         cdef double* scores = workspace.scores.data
         if self.labels is None:
@@ -103,7 +103,9 @@ cdef class ProxEngine(Engine):
         if task is self.task or task is SHARED:
             return task is self.task
         # Hashes first, as in a dict: a tuple compared with a NumPy scalar gives an array.
-        return hash(task) == hash(self.task) and task == self.task
+        if hash(task) == hash(self.task) and task == self.task:
+            return True
+        return task not in self.past_tasks.entries and key_of(task) in {key_of(self.task)}
 
     cdef double _stored_correction(self, Example x, PastTask past) noexcept nogil:
         cdef double total = 0.0
@@ -193,15 +195,16 @@ cdef class ProxEngine(Engine):
 
     cdef int _start_task(self, task) except -1:
         self._stop_tuning()
-        cdef PastTask past = self.past_tasks.entries.pop(task, None)
+        task = self.past_tasks.known_id(task)
+        cdef PastTask past = self.past_tasks.pop(task)
         if past is not None:
             self.n_stored_weights -= past.size
         if self.rows:
             self.boundaries.append(self.rows)
             if self.task is not None:  # or else no id can ask for it again
                 self._store_task()
-        if past is None and task is not None:  # it joins the table only when it ends
-            self.past_tasks.warn_of_twin(task)
+        if past is None:  # it joins the table only when it ends
+            warn_if_similar(task, self.past_tasks.entries, "task ids", self.notices)
         self.task, self.task_rows, self.replay = task, 0, self.buffer[:]
         self.constants = None if past is None else past.constants
         cdef Weights weights = self.weights

@@ -5,6 +5,7 @@ cdef Py_ssize_t FIRST_WEEKDAY = _calendar.FIRST_LEVEL["weekday"]
 cdef Py_ssize_t FIRST_MONTH = _calendar.FIRST_LEVEL["month"]
 cdef Py_ssize_t FIRST_WEEK_HOUR = _calendar.FIRST_LEVEL["week_hour"]
 cdef Py_ssize_t FIRST_DAY = _calendar.FIRST_LEVEL["day"]
+cdef Py_ssize_t MISSING_DATE = _calendar.FIRST_LEVEL["missing"]
 
 # The calendar repeats every 400 years, weekdays and all.
 cdef object MONTHS_IN_CYCLE = 400 * 12

@@ -105,6 +105,13 @@ cdef class DelayedTable(Table):
                 self._copy_row(epoch, rows[i])
         return 0
 
+    cpdef void clear(self, Py_ssize_t row) noexcept:
+        """Zero a row, and outdate its copies."""
+        for cell in range(row * self.width, (row + 1) * self.width):
+            self.data[cell] = 0.0
+        if self.stamps is not None and row < self.stamps.capacity:
+            self.stamps.data[row] = -1.0
+
     cpdef void shrink(self, Py_ssize_t row, double factor, double pivot) noexcept:
         """Scale a feature's weights. Row 0, the intercepts, makes up for it at `pivot`."""
         cdef double* weights = self.row(row)

@@ -38,6 +38,8 @@ cdef class BatchReader:
     cdef int read(self, Py_ssize_t i, bint is_learning) except -1:
         """Read row i. When learning, also give indices to its new features."""
         if self._is_matrix:
+            if self._row._n_evictions != self._reader._n_evictions:
+                self._reader.bind(self._batch.columns, self._row)
             if i >= self._block_start + MATRIX_BLOCK:
                 self._block._adopt(self._batch.block(i, MATRIX_BLOCK))
                 self._block_start = i
@@ -49,6 +51,8 @@ cdef class BatchReader:
             self._reader.add_unknown(self._row)
             if self._is_matrix:
                 self._reader.bind(self._batch.columns, self._row)
+        elif self._row.unknown:
+            self._reader.impute_unknown(self._row)
         return 0
 
     cdef int _read_row(self, Py_ssize_t i) except -1:
@@ -81,6 +85,7 @@ cdef class Engine:
         self.predicts_in_parallel = predicts_in_parallel
         self.label_index = {} if labels is None else labels.index
         self.label_names = [] if labels is None else labels.names
+        self._label_order = [] if labels is None else labels.order
         self._warnings = self.notices.waiting
 
     cpdef Workspace new_workspace(self):
@@ -93,6 +98,16 @@ cdef class Engine:
     cpdef int score(self, Workspace workspace, task) except -1:
         """Fill the workspace's scores for its row, and return 0."""
         raise NotImplementedError
+
+    cpdef bint expects_features(self) except -1:
+        """Whether a row with no known feature is a mistake, as it is not among sparse rows."""
+        return False
+
+    cdef double _add_label(self, label) except -1.0:
+        n_known, target = len(self.label_index), self.labels.add(label)
+        if len(self.label_index) > n_known:
+            warn_if_similar(label, self.label_index, "labels", self.notices)
+        return target
 
     cdef Workspace begin(self, bint is_writing):
         """Take the lock and borrow a workspace. A lone caller always gets the same one."""
@@ -115,7 +130,7 @@ cdef class Engine:
     cdef int end(self, Workspace workspace, bint is_writing) except -1:
         if workspace.row.categorical is not NO_PATHS:
             workspace.row.categorical = NO_PATHS
-        workspace.is_borrowed = False
+        workspace.is_borrowed, workspace.row.keys = False, None
         if is_writing or not self.predicts_in_parallel:
             return self.lock.release_write()
         return self.lock.release_read()
@@ -150,7 +165,7 @@ cdef class Engine:
 
         # Nothing is refused from here on.
         if target != target:
-            target = self.labels.add(y)
+            target = self._add_label(y)
         if workspace.row.unknown:
             self.reader.add_unknown(workspace.row)
         self.update(workspace, target, weight, task)
@@ -162,6 +177,8 @@ cdef class Engine:
         if task is not None and type(task) is not int and type(task) is not str:
             check_task(task, False)
         self.reader.read(x, workspace.row)
+        if workspace.row.unknown:
+            self.reader.impute_unknown(workspace.row)
         if len(self.label_names) > workspace.scores.capacity:
             workspace.scores.reserve(len(self.label_names))
         return self.score(workspace, task)
@@ -169,14 +186,14 @@ cdef class Engine:
     def predict_one(self, x, task, /):
         """A regressor's prediction, or a classifier's likeliest label."""
         cdef Workspace workspace = self.begin(False)
-        cdef Py_ssize_t best = 0
+        cdef Py_ssize_t i, best = -1
         try:
             self.score_one(workspace, x, task)
             scores = workspace.scores.data
             if self.labels is None:
                 return scores[0]
-            for i in range(len(self.label_names)):
-                if scores[i] > scores[best]:
+            for i in self._label_order:
+                if best < 0 or scores[i] > scores[best]:
                     best = i
             return self.label_names[best] if self.label_names else None
         finally:
@@ -184,10 +201,11 @@ cdef class Engine:
 
     def predict_proba_one(self, x, task, /):
         cdef Workspace workspace = self.begin(False)
+        cdef Py_ssize_t i
         try:
             self.score_one(workspace, x, task)
             probabilities = {}
-            for i in range(len(self.label_names)):
+            for i in self._label_order:
                 probabilities[self.label_names[i]] = workspace.scores.data[i]
             return probabilities
         finally:
@@ -207,7 +225,7 @@ cdef class Engine:
                 if weight != 0:
                     rows.read(i, True)
                     if self.labels is not None:
-                        target = self.labels.add(labels[i])
+                        target = self._add_label(labels[i])
                     self.update(workspace, target, weight, tasks[i])
                 if i % ROWS_BETWEEN_READERS == 0:
                     self.lock.let_readers_in()
@@ -222,8 +240,10 @@ cdef class Engine:
         """An array with the scores of each row, and the labels of its columns."""
         cdef Workspace workspace = self.begin(False)
         try:
-            width = 1 if self.labels is None else len(self.label_names)
-            return self.score_many(workspace, batch, task, width), list(self.label_names)
+            if self.labels is None:
+                return self.score_many(workspace, batch, task, 1), []
+            scores = self.score_many(workspace, batch, task, len(self.label_names))
+            return scores[:, self._label_order], [self.label_names[i] for i in self._label_order]
         finally:
             self.end(workspace, False)
 
@@ -231,9 +251,18 @@ cdef class Engine:
         cdef list tasks = _batch.check_tasks(batch, task, False)
         cdef BatchReader rows = BatchReader(batch, self.reader, workspace.row)
         cdef Table scores = Table(rows.size, width)
+        self._check_names(batch)
         workspace.scores.reserve(width)
         self.score_rows(workspace, rows, tasks, scores)
         return scores.array[: rows.size]
+
+    def _check_names(self, batch):
+        """Refuse to predict a batch that has features, and none that the model knows."""
+        if self.reader.n_features == 1 or any(map(self.reader.type_of, batch.names())):
+            return
+        names = list(batch.names())
+        if batch.size and names and (batch.columns or self.expects_features()):
+            raise ValueError(_batch.no_known_feature(names, self.reader.known_keys()))
 
     cdef int score_rows(
         self, Workspace workspace, BatchReader rows, list tasks, Table scores

@@ -8,6 +8,7 @@ cdef class ReadWriteLock:
 
     def __init__(self):
         self._sleepers = []
+        ALL_LOCKS.add(self)
 
     def __dealloc__(self):
         PyMem_Free(self._readers)
@@ -105,6 +106,42 @@ cdef class ReadWriteLock:
         while self._sleepers:
             self._sleepers.pop().release()
         return 0
+
+
+# A child process has only the thread that forked it. So a fork waits as a reader would, until no
+# model is half updated, and the child forgets what the other threads held.
+cdef object ALL_LOCKS = weakref.WeakSet()
+cdef object FORKING = threading.local()
+
+
+def _before_fork():
+    FORKING.held = []
+    for reference in list(ALL_LOCKS.data):  # a copy in one step, while threads may add to it
+        lock = reference()
+        if lock is not None:
+            (<ReadWriteLock>lock).acquire_read()
+            FORKING.held.append(lock)
+
+
+def _in_parent():
+    while FORKING.held:
+        (<ReadWriteLock>FORKING.held.pop()).release_read()
+
+
+def _in_child():
+    cdef ReadWriteLock lock
+    cdef unsigned long thread = PyThread_get_thread_ident()
+    for lock in FORKING.held:
+        lock._n_readers, lock._sleepers = lock._reads_of(thread), []
+        for place in range(lock._n_readers):
+            lock._readers[place] = thread
+        lock._n_waiting_readers = lock._n_waiting_writers = lock._n_invited = 0
+        lock._depth = lock._depth if lock._writer == thread else 0
+    _in_parent()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_before_fork, after_in_parent=_in_parent, after_in_child=_in_child)
 
 
 cdef object closed_gate():

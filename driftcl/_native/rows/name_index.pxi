@@ -39,11 +39,18 @@ cdef class NameIndex:
             for cell in range(0, old.capacity, 2):
                 if old.data[cell + 1]:
                     self._put(old.data[cell], old.data[cell + 1])
-        for index in range(self._n_indexed, n_names):
-            name = self._names[index]
-            if (type(name) is str or type(name) is int) and self._index_of.get(name) == index:
-                self._put(hash(name), index)
-        self._n_indexed = n_names
+        first, self._n_indexed = self._n_indexed, n_names
+        for index in range(first, n_names):
+            self.add(index)
+        return 0
+
+    cdef int add(self, Py_ssize_t index) except -1:
+        """Take in one name. Past those already taken in, this is an `update`."""
+        if index >= self._n_indexed:
+            return self.update()
+        name = self._names[index]
+        if (type(name) is str or type(name) is int) and self._index_of.get(name) == index:
+            self._put(hash(name), index)
         return 0
 
     cdef int find(self, list keys, Row row) except -1:

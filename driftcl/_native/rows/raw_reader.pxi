@@ -1,7 +1,10 @@
 cdef Py_ssize_t MAX_LEVEL_LENGTH = _levels.MAX_LENGTH
 cdef Py_ssize_t MAX_DEPTH = _features.MAX_DEPTH
+cdef const Py_ssize_t MAX_MISSING_LEAVES = 1024  # of a missing mapping; the others count as absent
+cdef str MISSING_LEVEL = _levels.MISSING_LEVEL
+cdef type DECLARED_LEVEL = _levels.Level
 cdef tuple COLLECTIONS = (list, tuple, set, frozenset, np.ndarray)
-cdef tuple CATEGORIES = (str, *COLLECTIONS)
+cdef tuple CATEGORIES = (str, *COLLECTIONS, uuid.UUID)
 cdef tuple DATES = (datetime.date, datetime.time, np.datetime64)
 cdef tuple DATES_AND_MAPPINGS = (*DATES, Mapping)
 
@@ -11,23 +14,58 @@ cdef class RawReader(FeatureIndex):
     """Reads numbers, categories, tags, dates and nested mappings.
 
     Known numbers at the top of the row are left to `Reader`. A row's `unknown` holds
-    `UnknownValue`s. The `time_column`, if there is one, must hold dates or numbers.
+    `UnknownValue`s. The `time_column`, if there is one, must hold dates or numbers. It
+    `averages_new_levels` from the first row that is learnt, so opening a model changes no answer.
     """
 
     cdef public object time_column
+    cdef public bint averages_new_levels
+    cdef readonly object zones
+
+    def __init__(self, Py_ssize_t max_features, notices):
+        FeatureIndex.__init__(self, max_features, notices)
+        self.zones = _zones.TimeZones()
 
     cdef int _read_other(self, key, value, Row row) except -1:
         cdef RawColumn column = self._top_columns.get(key)
         if column is None:
-            return self._read_new((key,), value, row)
+            known = respelt((), key, self._spellings, row.keys, row)
+            if known is key:
+                return self._read_new((key,), value, row)
+            if known in self._index_of:
+                return row.append(self._index_of[known], self._number(key, value))
+            column = self._top_columns[known]
+        row.has_known_column = True
         return self._read_known(column, value, row)
+
+    cdef int impute_unknown(self, Row row) except -1:
+        """A level that was never learnt is the average of the known ones.
+
+        Its column's first feature is marked by infinity, unless the value is missing. Among very
+        many levels, the average is the prior mean of zero.
+        """
+        cdef UnknownValue new
+        cdef RawColumn column
+        for new in row.unknown:
+            is_gap = new.level == (MISSING_LEVEL if new.type is str else MISSING_DATE)
+            is_new = new.type is str and not isinstance(new.value, COLLECTIONS)
+            is_new = is_new and self.averages_new_levels
+            column = self.find_column(new.path) if new.type is not float else None
+            if column is None or not column.first_features:
+                continue
+            if is_gap or (is_new and len(column.members) <= MAX_IMPUTED_LEVELS):
+                for index in column.first_features:
+                    row.append(index, NAN)
+                if not is_gap:
+                    row.values.data[row.size - len(column.first_features)] = INFINITY
+        return 0
 
     cdef int _read_new(self, tuple path, value, Row row) except -1:
         cdef double number
         key, value = path[len(path) - 1], plain(value)
         if value is None:
             return 0
-        if isinstance(value, CATEGORIES) or (row.categorical and path in row.categorical):
+        if is_category(value) or (row.categorical and path in row.categorical):
             if not isinstance(value, str):
                 if is_missing(value):
                     return 0
@@ -63,17 +101,19 @@ cdef class RawReader(FeatureIndex):
             self._read_category(column, column.path, value, row)
         elif held is DATETIME and (type(value) is DATETIME or isinstance(value, DATES)):
             if not self._read_date(column, column.path, value, row):
-                read_missing(column, row)
+                self._read_missing(column, row)
         elif held is dict and (type(value) is dict or isinstance(value, Mapping)):
             self._read_mapping(column, column.path, value, row)
         elif value is None or (type(value) is not int and is_missing(value)):
-            read_missing(column, row)
+            self._read_missing(column, row)
         elif held is str and (column.is_declared or column.path in row.categorical):
             if not column.is_declared:
                 row.unknown.append(UnknownValue(column.path, str, None, value, True))
             self._read_category(column, column.path, value, row)
         elif plain(value) is not value:
             self._read_known(column, plain(value), row)
+        elif held is str and (is_category(value) or spells_a_level(column, value)):
+            self._read_category(column, column.path, value, row)
         else:
             raise TypeError(
                 f"feature {shown(column.name)} is {shown(value)}, but it has held "
@@ -81,15 +121,29 @@ cdef class RawReader(FeatureIndex):
             )
         return 0
 
+    cdef int _read_missing(self, RawColumn column, Row row) except -1:
+        """That a category or a date is missing is one more level of it."""
+        if column.type is float:
+            row.append(column.index, NAN)
+        elif column.type is str:
+            read_level(column, column.path, MISSING_LEVEL, None, False, row)
+        elif column.type is DATETIME:
+            read_calendar_level(column, column.path, MISSING_DATE, None, row)
+        else:
+            for member in list(column.members.values())[:MAX_MISSING_LEAVES]:
+                self._read_missing(member, row)
+        return 0
+
     cdef int _read_category(self, RawColumn column, tuple path, value, Row row) except -1:
         if type(value) is str and len(<str>value) <= MAX_LEVEL_LENGTH:
             read_level(column, path, value, value, False, row)
         elif isinstance(value, str):
-            read_level(column, path, _levels.shortened(value), value, False, row)
+            is_declared = type(value) is DECLARED_LEVEL
+            read_level(column, path, _levels.shortened(value), value, is_declared, row)
         elif type(value) is int and value.bit_length() < 64:
             read_level(column, path, str(value), value, True, row)
         elif isinstance(value, COLLECTIONS):
-            for tag in sorted_tags(path, value):
+            for tag in sorted_tags(column, path, value):
                 read_level(column, path, tag, value, False, row)
         else:
             read_level(column, path, _levels.level_of(dotted(path), value), value, True, row)
@@ -99,17 +153,18 @@ cdef class RawReader(FeatureIndex):
         """False if the date is NaT."""
         cdef Py_ssize_t[5] levels
         cdef double seconds
+        name = dotted(path) if column is None else column.name
+        if isinstance(value, DATETIME) and value.tzinfo is not None:
+            zone = _zones.zone_of(value)
+            if zone is not None:
+                value, row.zones[name] = self.zones.converted(name, value, zone), zone
         if not read_calendar(value, levels, &seconds):
             return False
         if seconds == seconds:
-            row.times[dotted(path) if column is None else column.name] = seconds
+            row.times[name] = seconds
         for level in levels:
-            if level < 0:
-                continue
-            if column is not None and column.calendar.data[level]:
-                row.append(column.calendar.data[level], 1.0)
-            else:
-                row.unknown.append(UnknownValue(path, DATETIME, level, value))
+            if level >= 0:
+                read_calendar_level(column, path, level, value, row)
         return True
 
     cdef int _read_mapping(self, RawColumn column, tuple path, value, Row row) except -1:
@@ -122,6 +177,8 @@ cdef class RawReader(FeatureIndex):
         cdef dict leaves = value if type(value) is dict else dict(value.items())
         for key, leaf in leaves.items():
             member = None if column is None else column.members.get(key)
+            if member is None and column is not None:
+                member = column.members.get(respelt(path, key, column.spellings, leaves, row))
             if member is None:
                 self._read_new((*path, key), leaf, row)
             else:
@@ -140,10 +197,14 @@ cdef int read_level(
     RawColumn column, tuple path, str level, value, bint is_declared, Row row
 ) except -1:
     index = None if column is None else column.members.get(level)
+    if index is None and column is not None:
+        index = column.members.get(column.spellings.find(level))
     if index is not None:
         return row.append(index, 1.0)
+    if level.isspace():
+        level = MISSING_LEVEL
     if column is not None and len(column.members) >= TRUSTED_LEVELS:
-        row.unindexed.append((column.when_missing[0], level))
+        row.unindexed.append((column.first_features[0], key_of(level)))
     # Polars has only strings for levels, so there the level 2 is "2".
     if not is_declared and row.categorical and path in row.categorical:
         is_declared = _levels.reads_as_number(level)
@@ -151,13 +212,38 @@ cdef int read_level(
     return 0
 
 
-cdef int read_missing(RawColumn column, Row row) except -1:
-    for index in column.when_missing:
-        row.append(index, NAN)
+cdef inline int read_calendar_level(
+    RawColumn column, tuple path, Py_ssize_t level, value, Row row
+) except -1:
+    if column is not None and column.calendar.data[level]:
+        return row.append(column.calendar.data[level], 1.0)
+    row.unknown.append(UnknownValue(path, DATETIME, level, value))
     return 0
 
 
-cdef list sorted_tags(tuple path, values):
+cdef inline bint is_category(value) except -1:
+    if type(value) is float or type(value) is int:
+        return False
+    return isinstance(value, CATEGORIES) or is_pandas(value, "Interval")
+
+
+cdef bint spells_a_level(RawColumn column, value) except -1:
+    """As the number 7 does where "7" has been learnt."""
+    if not isinstance(value, (int, float, np.number, np.bool_)):
+        return False
+    return column.spellings.find(value) in column.members
+
+
+cdef object respelt(tuple parent, key, spellings, others, Row row):
+    """The known spelling of a key, or else the key. Two keys of one mapping are never one."""
+    known = spellings.find(key)
+    if known is key or known in others or (*parent, known) in row._respelt:
+        return key
+    row._respelt.append((*parent, known))
+    return known
+
+
+cdef list sorted_tags(RawColumn column, tuple path, values):
     """The distinct strings in a collection, sorted so that its order cannot matter."""
     items, tags = values, set()
     if type(values) is not list and isinstance(values, np.ndarray):
@@ -169,5 +255,6 @@ cdef list sorted_tags(tuple path, values):
                 "strings; give numbers a feature each, or put them in a dict"
             )
         is_plain = type(item) is str and len(<str>item) <= MAX_LEVEL_LENGTH
-        tags.add(item if is_plain else _levels.shortened(item))
+        tag = item if is_plain else _levels.shortened(item)
+        tags.add(tag if column is None or tag in column.members else column.spellings.find(tag))
     return sorted(tags)

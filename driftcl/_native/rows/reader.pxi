@@ -14,13 +14,15 @@ cdef class Row:
     """A row as it was read: the `indices` and `values` of its known features, NaN if missing.
 
     `unknown` lists the values that have no index yet. `categorical` has the paths of the features
-    that the row's frame declares to be categories. `times` has each date in seconds, by its name.
-    `unindexed` has (a feature of its column, its text) for each new level among very many.
+    that the row's frame declares to be categories. `times` has each date in seconds, by its name,
+    and `zones` its time zone. `unindexed` has (a feature of its column, its identity) for each new
+    level among very many. `keys` are those of the row as it came.
     """
 
     def __init__(self):
         self.indices, self.values = Indices(16), Table(16)
         self.unknown, self.unindexed, self.categorical, self.times = [], [], NO_PATHS, {}
+        self.zones, self._respelt = {}, []
         # Rows mostly repeat their keys in order, and an identity test beats a look-up.
         self._last_keys, self._last_indices = [], Indices(16)
         self._lookups, self._column_indices = Indices(), Indices()
@@ -37,22 +39,6 @@ cdef class Row:
         self.indices.data[self.size], self.values.data[self.size] = index, value
         self.size += 1
         return 0
-
-
-cdef inline int start_row(Row row, Py_ssize_t n_items) except -1:
-    cdef list last_keys = row._last_keys
-    row.size, row._n_items = 0, n_items
-    if row.unknown:
-        row.unknown = []
-    if row.unindexed:
-        row.unindexed = []
-    if row.times:
-        row.times.clear()
-    if n_items > len(last_keys):
-        row.reserve(n_items)
-        row._last_indices.reserve(n_items)
-        last_keys.extend([last_keys] * (n_items - len(last_keys)))  # a list is never a key
-    return 0
 
 
 cdef inline Py_ssize_t read_floats(
@@ -94,12 +80,34 @@ cdef class Reader:
         self._index_of, self.names, self.n_features = {}, [None], 1
         self._name_index = NameIndex(self.names, self._index_of)
 
+    def n_used(self):
+        return self.n_features - 1
+
+    cdef inline int _start_row(self, Row row, keys) except -1:
+        if row._n_evictions != self._n_evictions:
+            row._n_evictions, row._last_keys = self._n_evictions, []
+        cdef list last_keys = row._last_keys
+        cdef Py_ssize_t n_items = len(keys)
+        row.size, row._n_items, row.keys, row.has_known_column = 0, n_items, keys, False
+        if row.unknown:
+            row.unknown = []
+        if row.unindexed or row._respelt:
+            row.unindexed, row._respelt = [], []
+        if row.times:
+            row.times.clear()
+            row.zones.clear()
+        if n_items > len(last_keys):
+            row.reserve(n_items)
+            row._last_indices.reserve(n_items)
+            last_keys.extend([last_keys] * (n_items - len(last_keys)))  # a list is never a key
+        return 0
+
     cpdef int read(self, x, Row row) except -1:
         cdef dict items = x if type(x) is dict else _checks.as_dict(x)
         cdef Py_ssize_t cursor = 0, position = 0, n_items = len(items)
         cdef PyObject* key
         cdef PyObject* value
-        start_row(row, n_items)
+        self._start_row(row, items)
         if len(self._index_of) > MANY_NAMES:
             self._find_names(items, row)
         while True:
@@ -115,7 +123,7 @@ cdef class Reader:
 
     cdef int read_cells(self, list keys, list columns, Py_ssize_t i, Row row) except -1:
         """Do as `read` for row i of some columns, each a list or a `Buffer` of doubles."""
-        start_row(row, len(keys))
+        self._start_row(row, keys)
         for position in range(len(keys)):
             key, column = keys[position], columns[position]
             if type(column) is list:
@@ -194,12 +202,16 @@ cdef class Reader:
         row.unknown = []
         return 0
 
+    cdef int impute_unknown(self, Row row) except -1:
+        """Complete a row that is only to be predicted."""
+        return 0
+
     cpdef Py_ssize_t add_number(self, key) except -1:
         """Give an index to a number at the top of the row."""
-        self._index_of[key] = self.n_features
         cdef Py_ssize_t index = self._new_index(key)
+        self._index_of[key] = index
         if len(self._index_of) > MANY_NAMES:
-            self._name_index.update()
+            self._name_index.add(index)
         return index
 
     cdef double number_of(self, key, Row row) except? -1.0:
@@ -219,16 +231,18 @@ cdef class Reader:
         if "features" not in self.notices.given:  # a full model gets here on every row
             self.notices.add(
                 "features",
-                f"max_features={self.max_features:,} is reached: from now on new features and new "
-                f"categories are ignored, starting with {shown(name)}.",
+                f"max_features={self.max_features:,} is reached: from now on new features are "
+                f"ignored, starting with {shown(name)}",
+                "raise it for a new model, or hash the names with River's FeatureHasher",
+                name,
             )
         return 0
 
     cpdef bint bind(self, list columns, Row row) except -1:
         """Prepare `read_bound` for a matrix with these columns. False if it must be read by row."""
-        row._n_columns = len(columns)
-        row.times.clear()
-        row.unindexed.clear()
+        size = row.size
+        self._start_row(row, columns)
+        row.size, row._n_columns = size, len(columns)
         row._column_indices.reserve(row._n_columns)
         row.reserve(row._n_columns)
         for position in range(row._n_columns):
@@ -270,3 +284,6 @@ cdef class Reader:
     def type_of(self, key):
         """`float` for a known feature, and else None."""
         return float if key in self._index_of else None
+
+    def known_keys(self):
+        return list(self._index_of)

@@ -1,9 +1,9 @@
 cimport cython
 
 import numbers
-import warnings
 from zlib import crc32
 
+from driftcl.core._notices import warn
 from driftcl.core._checks import check_key, shown
 from driftcl.state._row_values import saveable
 
@@ -163,7 +163,7 @@ cdef class Join:
             self._learn_late(row, y)
         except (TypeError, ValueError) as error:  # no fault of the line in hand
             if self.counts["refused"] < MAX_WARNINGS:
-                warnings.warn(f"the row {shown(key)} was not learnt: {error}", stacklevel=1)
+                warn("refused", f"the row {shown(key)} was not learnt: {error}")
             self._count("refused")
         else:
             self.counts["defaulted"] += not is_held

@@ -1,5 +1,4 @@
 cimport cython
-from libc.math cimport fabs
 
 from orjson import JSONDecodeError, loads
 
@@ -48,14 +47,10 @@ cdef class RowParser:
                 x = loads(raw)
             except JSONDecodeError:
                 pass
-        if type(x) is not dict or not self._read_cached(x):
-            x = self._records.cells(line, raw, False)
+        if type(x) is not dict or not (_is_flat(raw, len(x)) and self._read_cached(x)):
+            x = self._records.cells(line, raw)
             self._read_cached(x)
         y, task, row_id = self._pop(x, 0), self._pop(x, 1), self._pop(x, 2)
-        if _is_rounded(y) or _is_rounded(task) or _is_rounded(row_id):
-            x = self._records.cells(line, raw, True)
-            self._read_cached(x)
-            y, task, row_id = self._pop(x, 0), self._pop(x, 1), self._pop(x, 2)
         self._is_first = False
         if type(y) is str and self._label_reads_digits and _is_decimal(y):
             y = float(y)
@@ -130,6 +125,19 @@ cdef bint _is_decimal(str text):
     return n_digits > 0 and position < 30
 
 
-cdef bint _is_rounded(value):
-    """orjson makes a float of an integer past 64 bits."""
-    return type(value) is float and fabs(value) >= 2.0**63
+cdef bint _is_flat(str text, Py_ssize_t n_keys):
+    """Whether orjson has read this line as `Json` would: it hides a repeated key, and rounds."""
+    cdef Py_UCS4 character, last = " "
+    cdef Py_ssize_t n_digits = 0, n_brackets = 0
+    for character in text:
+        if "0" <= character <= "9":
+            n_digits += 1
+            if n_digits == 19:
+                return False
+        else:
+            n_digits = -len(text) if character == "." else 0
+            n_keys -= character == ":" and last == '"'
+            n_brackets += character == "[" or character == "{"
+        if character > " ":
+            last = character
+    return n_keys == 0 and n_brackets < 8

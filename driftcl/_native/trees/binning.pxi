@@ -74,7 +74,7 @@ cdef Py_ssize_t place_edges(const double* values, Py_ssize_t n, double* edges) n
 
 cdef inline bint are_apart(double low, double high, double spread) noexcept nogil:
     """Whether two values differ by more than rounding: their own, or that of a subtraction."""
-    return high - low > 1e-13 * fabs(high) + 1e-11 * spread
+    return high - low > 1e-15 * fabs(high) + 1e-11 * spread
 
 
 cdef inline Py_ssize_t find_bin(const double* edges, double value) noexcept nogil:

@@ -69,7 +69,8 @@ cdef class TreeGrower:
             column = self._columns.columns.data[position]
             cells = leaf.histogram + 2 * N_BINS * position
             if self._store.is_category.data[column]:
-                try_levels(leaf, cells, column, self._params)
+                cost = DOUBTFUL_LEVEL_COST if self._columns.doubtful.data[column] else LEVEL_COST
+                try_levels(leaf, cells, column, cost, self._params)
             else:
                 try_thresholds(
                     leaf, cells, column, self._store.bins.counts.data[column], self._params

@@ -73,19 +73,24 @@ cdef const double GAIN_WINDOW = 8.0  # trees that saw the column
 
 @cython.final
 cdef class ColumnSampler:
-    """Draws the `columns` that a tree sees. Among many, those with recent `gains` are likelier."""
+    """Draws the `columns` that a tree sees. Among many, those with recent `gains` are likelier.
 
-    cdef readonly Table gains
+    A category is `doubtful` while its levels have shown no effect.
+    """
+
+    cdef readonly Table gains, doubtful
     cdef readonly Indices columns
     cdef readonly Py_ssize_t size
     cdef Table _keys
 
     def __init__(self):
         self.gains, self.columns, self._keys = Table(), Indices(), Table()
+        self.doubtful = Table()
 
     cpdef int open_column(self, Py_ssize_t column) except -1:
         self.gains.reserve(column + 1)
-        self.gains.data[column] = 0.0
+        self.doubtful.reserve(column + 1)
+        self.gains.data[column] = self.doubtful.data[column] = 0.0
         self.columns.reserve(column + 1)
         return self._keys.reserve(column + 1)
 

@@ -4,8 +4,9 @@
 # Of splits that differ only by rounding the first wins, so that machines agree.
 cdef const double CLEARLY = 1.0 + 2e-5
 # Sorting a category's levels by their residuals would find a gain in pure noise, of about 2/π for
-# each level. So each level but two costs this much.
+# each level. So each level but two costs this much, or more where a linear effect is in doubt.
 cdef const double LEVEL_COST = 0.6
+cdef const double DOUBTFUL_LEVEL_COST = 1.3
 # Levels are sorted as if each had this many more of the smallest leaves' worth of average rows.
 cdef const double LEVEL_PRIOR = 2.0
 cdef uint64_t MISSING_BIT = <uint64_t>1 << <int>MISSING_BIN
@@ -77,7 +78,7 @@ cdef void scan_bins(
 
 
 cdef void try_levels(
-    Leaf* leaf, const float* cells, Py_ssize_t column, SplitParams params
+    Leaf* leaf, const float* cells, Py_ssize_t column, double level_cost, SplitParams params
 ) noexcept nogil:
     """Try a category. Its best split is a threshold on the levels' values (Fisher 1958)."""
     cdef Py_ssize_t[N_BINS] order
@@ -92,7 +93,7 @@ cdef void try_levels(
                 keys[i], order[i], i = keys[i - 1], order[i - 1], i - 1
             keys[i], order[i], n = key, b, n + 1
             seen |= 1ULL << b
-    cdef double residual = 0.0, left = 0.0, bar = leaf.residual * mean + (n - 2) * LEVEL_COST
+    cdef double residual = 0.0, left = 0.0, bar = leaf.residual * mean + (n - 2) * level_cost
     for i in range(n - 1):
         residual += cells[2 * order[i]]
         left += cells[2 * order[i] + 1]

@@ -17,7 +17,7 @@ def _best_split(Buffer cells, Py_ssize_t column, Py_ssize_t n_bins, double l2, d
     if n_bins:
         try_thresholds(&leaf, <float*>cells.cells, column, n_bins, SplitParams(l2, min_hessian))
     else:
-        try_levels(&leaf, <float*>cells.cells, column, SplitParams(l2, min_hessian))
+        try_levels(&leaf, <float*>cells.cells, column, LEVEL_COST, SplitParams(l2, min_hessian))
     if leaf.column >= 0:
         return leaf.column, leaf.gain, leaf.right_bins, leaf.left_residual, leaf.left_hessian
 

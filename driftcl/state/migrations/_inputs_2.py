@@ -44,7 +44,8 @@ def preprocessor(old: State) -> State:
     codes = old.get("codes", {"flags": [], "suspects": []})
     return {
         "statistics/fields": STATISTICS,
-        "statistics/table": statistics["records"],
+        # A feature that had had no value could have NaN for its bounds.
+        "statistics/table": np.where(np.isnan(statistics["records"]), 0.0, statistics["records"]),
         "statistics/rows": statistics["rows"],
         "statistics/first_square": statistics["young_square"],
         "dense": old["block"],

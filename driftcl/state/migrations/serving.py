@@ -44,20 +44,16 @@ def _run(old: State) -> State:
     # Format 1 saved no options, so any that is given now may be the one that it advised.
     no_options: State = {name: [] for name in ("drop", "categorical", "numeric", "missing")}
     no_options |= dict.fromkeys(("delimiter", "decimal", "dates", "encoding"))
-    # A model of format 1 knows its levels and tasks as they were spelt, and no timestamps. Format 2
-    # went on reading its rows in that way, which it marked by having no kinds.
-    has_kinds = old.get("kinds") is not None
     state = {
         "rows": old["rows"],
         "columns": old["columns"],
         "flags": old.get("flags", no_options),
         "advised": old.get("advised", []),
         "is_first_run": old.get("is first run", False),
-        "parser/kinds": {
+        "kinds": {
             name: ["boolean" if kind == "truth" else kind, order]
             for name, (kind, order) in (old.get("kinds") or {}).items()
         },
-        **_named("parser", "infers_kinds tidies_text drops_index", [has_kinds] * 3),
     }
     if "bad" in old:
         state["bad_rows"] = old["bad"]

@@ -139,7 +139,7 @@ _FOREST: list[Entry] = [
         "store",
         "store",
         [
-            Array("values", ("forest columns", "stored rows")),
+            Array("values", ("forest columns", "stored rows"), may_be_missing=True),
             Array("leaves", ("trees", "stored rows"), dtype=np.uint8),
             Array("targets", ("stored rows",)),
             Array("weights", ("stored rows",)),
@@ -156,6 +156,7 @@ _FOREST: list[Entry] = [
     Check(_has_valid_leaves, "a stored row is in a leaf that does not exist"),
     Check(_has_valid_labels, "a stored row has a label that the model does not know"),
     Array("gains", ("forest columns",), "sampler.gains"),
+    Array("doubtful", ("forest columns",), "sampler.doubtful"),
     Count("rows_waited", most=2**30),
 ]
 

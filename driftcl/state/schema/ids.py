@@ -58,6 +58,16 @@ def _put_groups(ids: Any, all_saved: list[_SavedGroup]) -> None:
         ids.effects.groups.array[saved.number] = saved.fields.flat
 
 
+def _first_features(ids: Any) -> Any:
+    return ids.columns.features.flat[: ids.columns.size]
+
+
+def _reindex(ids: Any, features: Any) -> None:
+    """After an eviction, the columns are no longer in the order of their features."""
+    if not np.array_equal(features, _first_features(ids)):
+        ids.columns.reindex(features[1:].tolist())
+
+
 def _table(key: str, attribute: str, width: str) -> Group:
     entries = [
         Size("most records", lambda table: table.max_size + 1),
@@ -77,6 +87,7 @@ def id_model(forest: Sequence[Entry] = ()) -> Group:
         Number("evidence", least=-100, most=100),
         Array("ages", (AGE_BUCKETS + 2,), least=0),
         Size("id columns", "columns.size"),
+        Array("features", ("id columns",), Access(_first_features, _reindex), below="features"),
         Array("ranges", ("id columns", 3), "columns.ranges"),
         Size("key groups", lambda ids: GROUPS_PER_COLUMN * ids.columns.size),
         Names("group_fields", "group fields", KEY_GROUP_FIELDS),

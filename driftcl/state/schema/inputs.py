@@ -66,7 +66,9 @@ def _add_features(engine: Any, saved: list[Any]) -> None:
         check_count("the length of a path", len(path), 1, MAX_DEPTH)
         if kind is FeatureKind.CALENDAR:
             check_count("a calendar level", level, 0, len(_calendar.LEVELS) - 1)
-        if kind is not FeatureKind.SENTINEL:
+        if kind is FeatureKind.VACANT:
+            reader.add_vacant()
+        elif kind is not FeatureKind.SENTINEL:
             reader.add(kind, path, level)
         elif (
             reader.add_sentinel(check_count("a sentinel's number", key, 1, index - 1), level)
@@ -79,12 +81,27 @@ def _add_features(engine: Any, saved: list[Any]) -> None:
         reader.columns[index].is_declared = True
 
 
+def _zones(engine: Any) -> dict[Any, list[Any]]:
+    return {column: list(zones) for column, zones in engine.reader.zones.by_column.items()}
+
+
+def _put_zones(engine: Any, saved: dict[Any, list[Any]]) -> None:
+    for column, zones in saved.items():
+        if not (zones and all(type(zone) is str or abs(zone) < 86_400 for zone in zones)):
+            raise ValueError("a time zone is neither a name nor an offset")
+        engine.reader.zones.by_column[column] = list(zones)
+
+
 RAW_FEATURES: list[Entry] = [
     Together(
         ["features/keys", "features/kinds", "features/levels", "features/declared"],
         Access(_features, _add_features),
     ),
     Size("features", "reader.n_features"),
+    Flag("features/wants_room", "reader.wants_room"),
+    Number("features/next_eviction"),
+    Flag("features/averages_new_levels", "reader.averages_new_levels"),
+    Value("features/zones", Access(_zones, _put_zones), dict),
     Optional(
         "features/seen_once",
         "reader.level_filter",
@@ -127,8 +144,9 @@ FIRST_ROWS: list[Entry] = [
                 "size", Access(lambda row: len(row.indices), _set_length), 0, "features", "values"
             ),
             Array("indices", ("values",), below="features"),
-            Array("values", ("values",)),
-            *numbers("target weight time"),
+            Array("values", ("values",), may_be_missing=True),
+            *numbers("target weight"),
+            Number("time", may_be_missing=True),
             Value("task"),
         ],
         most=WARM_UP_ROWS - 1,

@@ -21,6 +21,10 @@ def _shapes_agree(engine: Any) -> bool:
     )
 
 
+def _has_no_nan(engine: Any) -> bool:
+    return not any(np.isnan(array).any() for array in (engine.totals, engine.means, engine.scatter))
+
+
 LDA: list[Entry] = [
     *NUMERIC_FEATURES,
     *LABELS_AND_WARNINGS,
@@ -41,4 +45,5 @@ LDA: list[Entry] = [
     Value("solution/weights", kind=np.ndarray),
     Array("solution/offsets", ("classes",)),
     Check(_shapes_agree, "its arrays disagree in size"),
+    Check(_has_no_nan, "its statistics hold a NaN"),
 ]

@@ -52,6 +52,7 @@ def _total_counts(replay: Any) -> None:
 
 CLASS_REPLAY: list[Entry] = [
     Array("counts", ("scores",), least=0, most=2.0**53),
+    Array("first_rows", ("scores",), least=0),
     Rebuild(_total_counts),
     Count("last_label", least=-1),
     Number("repeats"),
@@ -88,6 +89,8 @@ LEAST_SQUARES: list[Entry] = [
             ),
             Array("run_precisions", ("features",)),
             Array("sparse_variances", ("features",)),
+            Array("level_priors", ("features",), "priors.variances", least=0),
+            Group("noise", "priors", numbers("squares information rows recent", least=0)),
             Array("class_information", ("scores",)),
             *numbers("total_weight total_information"),
             Group("replay", "replay", CLASS_REPLAY),
@@ -170,6 +173,7 @@ LOCAL_MODEL: list[Entry] = [
     *tracker_names("local trackers"),
     Names("corrections", "local corrections", lambda local: local.bank.names[1:]),
     stacker("stacker", "local corrections"),
+    Number("stream_noise", least=0),
 ]
 
 TASK_ANCHORS: list[Entry] = [Delayed("running", (1,)), *numbers("task_variance rows")]

@@ -87,7 +87,8 @@ def _put_custom(detector: Any, custom: Any) -> None:
 
 
 def _put_task_ids(engine: ProxEngine, ids: list[Any]) -> None:
-    engine.past_tasks.entries.update((task, PastTask(Table(), None)) for task in ids)
+    for task in ids:
+        engine.past_tasks.load(task, PastTask(Table(), None))
 
 
 def _put_past_tasks(engine: ProxEngine, tasks: list[PastTask]) -> None:

@@ -46,7 +46,8 @@ _ITEM: list[Entry] = [
     Value("task"),
     Count("number"),
     Value("outputs"),
-    *numbers("weight score"),
+    *numbers("weight"),
+    *numbers("score", may_be_missing=True),  # if the network has diverged
 ]
 
 _MEMORY: list[Entry] = [
@@ -108,7 +109,7 @@ def _task_classes(trainer: Any) -> dict[Any, list[int]]:
 def _put_task_classes(trainer: Any, saved: dict[Any, list[int]]) -> None:
     last = len(trainer.labels.names) - 1 if trainer.labels else 0
     for task, classes in saved.items():
-        trainer.classes_of.entries[task] = {check_count("a class", c, 0, last) for c in classes}
+        trainer.classes_of.load(task, {check_count("a class", c, 0, last) for c in classes})
 
 
 REPLAY: list[Entry] = [

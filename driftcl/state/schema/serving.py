@@ -115,7 +115,7 @@ _WAITING: list[Entry] = [
     ),
     Array("waiting/forecast_sizes", ("rows",), dtype=np.int64, least=0),
     Size("forecast values", lambda table: int(table.forecast_sizes.sum())),
-    Array("waiting/forecasts", ("forecast values",)),
+    Array("waiting/forecasts", ("forecast values",), may_be_missing=True),
     Value("finished/ids", "finished_ids", list),
     Size("finished", lambda table: len(table.finished_ids)),
     Array("finished/codes", ("finished",), "finished_codes", np.int64),
@@ -148,7 +148,7 @@ _UNLABELLED: list[Entry] = [
     Array("hashes", ("rows",), dtype=np.int64),
     Array("forecast_sizes", ("rows",), dtype=np.int64, least=0),
     Size("forecast values", lambda table: int(table.forecast_sizes.sum())),
-    Array("forecasts", ("forecast values",)),
+    Array("forecasts", ("forecast values",), may_be_missing=True),
     Rebuild(lambda table: table.restore()),
 ]
 
@@ -219,12 +219,6 @@ _FILE: list[Entry] = [
     ),
 ]
 
-_PARSER: list[Entry] = [
-    Value("kinds", kind=dict),
-    Check(lambda parser: {*map(len, parser.kinds.values())} <= {2}, "a column's kind is cut"),
-    *map(Flag, ["infers_kinds", "tidies_text", "drops_index"]),
-]
-
 # For a `Progress`.
 RUN = Group(
     "run",
@@ -237,7 +231,8 @@ RUN = Group(
         Value("flags", kind=dict),
         _converted("advised", list, sorted, set),
         Flag("is_first_run"),
-        Group("parser", "parser", _PARSER),
+        Value("kinds", kind=dict),
+        Check(lambda progress: {*map(len, progress.kinds.values())} <= {2}, "a kind is cut short"),
         Each("files", "saved_offsets", lambda progress: progress.new_offset(), _FILE),
     ],
 )

@@ -44,9 +44,8 @@ def _items(engine: Any) -> list[_Item]:
 
 def _register(engine: Any, items: list[_Item]) -> None:
     registry = engine.linear.tasks
-    registry.table.entries.update((item.id, item.task) for item in items)
-    if len(registry.table.entries) < len(items):
-        raise ValueError("a task is repeated")
+    for item in items:
+        registry.table.load(item.id, item.task)
     registry.resize()
 
 

@@ -35,10 +35,6 @@ class Run:
             self.model.update(self.task, x, ROWS, self.out, self.out, rival, y, direction_of(x))
         return np.array(predictions), np.array(wins)
 
-    def learnt(self):
-        state = self.task.local
-        return [state.rows, *state.slopes.flat, *state.levels.flat]
-
 
 def line(rng, n):
     xs = rng.normal(size=n)
@@ -74,9 +70,9 @@ def test_luck_seldom_beats_a_pooled_prediction_that_is_right(rng):
 def test_it_pauses_after_losing_and_resumes_when_the_pooled_prediction_fails(rng):
     run, (xs, targets) = Run(), line(rng, 100)
     run.learn(xs, targets, targets)
-    before = run.learnt()
-    run.learn(xs, targets, targets)
-    assert run.learnt() == before
+    before = run.task.local.rows
+    run.learn(xs[:96], targets[:96], targets[:96])
+    assert run.task.local.rows - before == 96 / 8
     predictions, wins = run.learn(xs, targets, targets + 20)
     assert wins[5:].all()
     assert np.std((predictions - targets)[5:]) == pytest.approx(0.3, rel=0.3)

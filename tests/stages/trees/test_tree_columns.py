@@ -30,7 +30,8 @@ def test_a_number_keeps_its_value_and_a_category_is_one_column_of_codes(rng):
     engine = trained({"n": rng.normal(), "c": "abc"[i % 3]} for i in range(200))
     assert_array_equal(seen(engine, {"n": 0.5, "c": "c"}), [2, 0.5])
     assert_array_equal(seen(engine, {"c": "a"}), [0, 0])
-    assert_array_equal(seen(engine, {"n": None, "c": "unknown"}), [np.nan, np.nan])
+    assert_array_equal(seen(engine, {"n": None, "c": None}), [np.nan, np.nan])
+    assert_array_equal(seen(engine, {"n": 0.5, "c": "unknown"}), [3, 0.5])  # a bin with no rows
 
 
 def test_a_rare_number_waits_for_a_column():

@@ -1,0 +1,62 @@
+# A column that does not matter must not take up the trackers' steps. So its levels step at a rate
+# that follows their prior variance, or that is learnt from the errors, as in Sutton's IDBD (1992).
+
+cdef const double FULL_RATE_VARIANCE = 0.3  # in noise variances
+cdef const double MIN_LOG_RATE = -4.0
+cdef const double META_RATE = 0.05
+cdef const double META_DECAY = 0.002  # in each row, so that chance alone leaves a rate low
+cdef const double TRACE_WINDOW = 4.0  # in rows of the level
+cdef const double PRODUCT_WINDOW = 100.0
+
+
+cdef struct LevelRate:
+    double trace  # the level's recent mean error
+    # The column's, which its first level holds
+    double log_rate  # above the least
+    double mean_square  # of trace × error
+
+
+@cython.final
+cdef class LevelRates:
+    """Scales the steps of each column's levels. Its rate rises while its levels' errors persist."""
+
+    cdef readonly Table table
+    cdef LevelPriors _priors
+    cdef Moments _moments
+
+    def __init__(self, LevelPriors priors, Moments moments):
+        self._priors, self._moments = priors, moments
+        self.table = Table(1, sizeof(LevelRate) // sizeof(double))
+
+    cdef void update(self, FeatureVector x, double error, UpdateDirection direction) noexcept nogil:
+        """Learn from the error of the latest answer, and scale the row's direction."""
+        cdef LevelRate* rates = <LevelRate*>self.table.data
+        cdef LevelRate* last = NULL
+        steps, learnt, has_changed = direction.steps.data, 0.0, False
+        for i in range(1, x.size):
+            feature, value = x.indices.data[i], x.values.data[i]
+            share = self._priors.variances.data[feature] / FULL_RATE_VARIANCE
+            if not 0 < share < 1:
+                continue
+            column = rates + self._priors.first_of(feature)
+            if column != last:
+                last, learnt = column, exp(MIN_LOG_RATE + column.log_rate)
+            if value == 1:
+                learn_rate(rates + feature, column, error)
+            change, has_changed = (max(share, learnt) - 1.0) * steps[i], True
+            steps[i] += change
+            if i < x.n_dense:  # the intercept makes up for the step at the mean
+                steps[0] -= self._moments.means[i] * change
+            else:
+                direction.sparse_leverage += value * change
+        if has_changed:
+            direction.leverage = max(dot(steps, x.values.data, x.size), 1.0)
+
+
+cdef inline void learn_rate(LevelRate* level, LevelRate* column, double error) noexcept nogil:
+    product = level.trace * error
+    level.trace += (error - level.trace) / TRACE_WINDOW
+    if product:
+        column.mean_square += (product * product - column.mean_square) / PRODUCT_WINDOW
+        step = META_RATE * clip(product / sqrt(column.mean_square + 1e-300), -3.0, 3.0)
+        column.log_rate = clip(column.log_rate + step - META_DECAY, 0.0, -MIN_LOG_RATE)
