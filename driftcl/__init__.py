@@ -13,7 +13,7 @@ from driftcl.lda import StreamingLDA
 from driftcl.prox import ProxClassifier, ProxRegressor
 
 if TYPE_CHECKING:
-    from driftcl import evaluation, memory, replay, streams
+    from driftcl import evaluation, memory, replay, serving, streams
     from driftcl.forecaster import Forecaster
 
 __version__ = "0.2.0"
@@ -35,6 +35,7 @@ __all__ = [
     "memory",
     "replay",
     "save",
+    "serving",
     "streams",
 ]
 

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import contextlib
-import glob
 import hashlib
 import json
 import os
 import shutil
 import struct
+import sys
+import time
 import uuid
+import weakref
 from pathlib import Path
 from typing import Any
 
+from driftcl.core._learner import Learner
 from driftcl.core._state import FORMAT
 
 __all__ = ["CheckpointError", "load", "save"]
@@ -21,6 +24,9 @@ _MAGIC = b"\x89DRIFTCL"
 _PREFIX = struct.Struct("<8sIQQ")  # magic, format, the JSON's length, the data's length
 _DIGEST_SIZE = 32
 _MAX_BYTES = 2**32
+_REPLACE_TRIES = 50 if sys.platform == "win32" else 1  # there it fails while the file is read
+# By model: the file that it was loaded from, and what was saved beside it there.
+_EXTRAS: weakref.WeakKeyDictionary[Any, dict[Path, Any]] = weakref.WeakKeyDictionary()
 
 
 class CheckpointError(ValueError):
@@ -35,6 +41,9 @@ def save(
     max_bytes: int = _MAX_BYTES,
 ) -> None:
     """Write a model to `path`, atomically and durably. If that fails, the old file stays whole.
+
+    A model that is saved over the checkpoint that it was loaded from keeps that file's waiting
+    rows, place in the input and running loss.
 
     Parameters
     ----------
@@ -60,7 +69,9 @@ def save(
     >>> loaded.predict_one({"x": 1.0})
     5.0
     """
-    _write(Path(path), _pack(model, None, allow_pickle, max_bytes))
+    sources = _EXTRAS.get(model, {}) if issubclass(type(model), Learner) else {}
+    extra = sources.get(Path(path).resolve())
+    _write(Path(path), _pack(model, extra, allow_pickle, max_bytes))
 
 
 def load(
@@ -77,11 +88,18 @@ def load(
     max_bytes
         Refuse a larger file without reading it. The default is 4 GiB.
     """
-    return _read(Path(path), allow_pickle, max_bytes)[0]
+    model, extra = _read(Path(path), allow_pickle, max_bytes)
+    if extra is not None and issubclass(type(model), Learner):
+        _EXTRAS[model] = {Path(path).resolve(): extra}
+    return model
 
 
 def _pack(model: Any, extra: Any, allow_pickle: bool, max_bytes: int = _MAX_BYTES) -> list[bytes]:
     """The pieces of a checkpoint. `extra` is plain data that is saved along with the model."""
+    return _with_digest(_encode(model, extra, allow_pickle, max_bytes))
+
+
+def _encode(model: Any, extra: Any, allow_pickle: bool, max_bytes: int = _MAX_BYTES) -> list[bytes]:
     from driftcl.state._codec import Encoder  # late, so that `import driftcl` is quick
 
     if not hasattr(model, "learn_one"):
@@ -95,6 +113,10 @@ def _pack(model: Any, extra: Any, allow_pickle: bool, max_bytes: int = _MAX_BYTE
     pieces = [_PREFIX.pack(_MAGIC, FORMAT, len(header), encoder.size), header, *encoder.blocks]
     if (size := sum(map(len, pieces)) + _DIGEST_SIZE) > max_bytes:
         raise CheckpointError(f"the model takes {size:,} bytes, more than max_bytes={max_bytes:,}")
+    return pieces
+
+
+def _with_digest(pieces: list[bytes]) -> list[bytes]:
     digest = hashlib.sha256()
     for piece in pieces:
         digest.update(piece)
@@ -165,19 +187,20 @@ def _read(path: Path, allow_pickle: bool = False, max_bytes: int = _MAX_BYTES) -
         return _unpack(file.read(size), allow_pickle, path)
 
 
-def _write(path: Path, pieces: list[bytes]) -> None:
+def _write(path: Path, pieces: list[bytes], mode: int = 0o666) -> None:
+    """A file that exists keeps its permissions. A new one has at most `mode`."""
     target = path.resolve()  # a link keeps pointing to the checkpoint
     if target.exists() and not target.is_file():
         raise CheckpointError(f"{path} is not a regular file")
-    partial = target.with_name(f".{target.name}.{uuid.uuid4().hex}.partial")
+    partial = target.with_name(f"{_partial_prefix(target)}{uuid.uuid4().hex}.partial")
     try:
-        with partial.open("xb") as file:
+        with open(partial, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             if target.exists():
                 shutil.copymode(target, partial)
             file.writelines(pieces)
             file.flush()
-            os.fsync(file.fileno())
-        os.replace(partial, target)
+            _sync(file.fileno())
+        _replace(partial, target)
     except OSError as error:
         raise OSError(error.errno, error.strerror or str(error), str(path)) from error
     finally:
@@ -186,13 +209,35 @@ def _write(path: Path, pieces: list[bytes]) -> None:
     with contextlib.suppress(OSError):
         folder = os.open(target.parent, os.O_RDONLY)
         try:
-            os.fsync(folder)
+            _sync(folder)
         finally:
             os.close(folder)
+
+
+def _sync(descriptor: int) -> None:
+    os.fsync(descriptor)
+    if sys.platform == "darwin":  # where that leaves the data in the drive's cache
+        import fcntl
+
+        with contextlib.suppress(OSError):
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
+
+
+def _replace(source: Path, target: Path) -> None:
+    for _ in range(_REPLACE_TRIES - 1):
+        with contextlib.suppress(PermissionError):
+            return os.replace(source, target)
+        time.sleep(0.1)
+    return os.replace(source, target)
+
+
+def _partial_prefix(target: Path) -> str:
+    """Of a fixed length, since the file's own name may be as long as names can be."""
+    return f".driftcl-{hashlib.sha256(os.fsencode(target.name)).hexdigest()[:16]}."
 
 
 def _remove_partial_files(path: Path) -> None:
     """Clear up after writers that were killed. Only for a caller that is the sole writer."""
     target = path.resolve()
-    for partial in target.parent.glob(f".{glob.escape(target.name)}.{'[0-9a-f]' * 32}.partial"):
+    for partial in target.parent.glob(f"{_partial_prefix(target)}*.partial"):
         partial.unlink(missing_ok=True)

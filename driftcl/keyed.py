@@ -23,7 +23,7 @@ from driftcl import checkpoint
 from driftcl._native.serving import Join
 from driftcl.core._checks import as_target, check_count, check_key, check_probability, is_missing
 from driftcl.core._learner import Classifier, Learner
-from driftcl.core._protocol import last_step, takes_task
+from driftcl.core._protocol import last_step, takes_task, transformed
 from driftcl.serving._delay import auto_delay
 from driftcl.state._codec import Encoder
 from driftcl.state.schema import serving as schema
@@ -136,7 +136,7 @@ class KeyedLearner:
                 as_target(self.default_label)
         if self.interval is not None:
             check_probability("interval", self.interval)
-            if not _is_own(self.model, "predict_interval_one"):
+            if not _is_own(last_step(self.model), "predict_interval_one"):
                 raise ValueError(
                     f"interval needs an adaptive or boosted regressor, not {self.model}"
                 )
@@ -258,7 +258,9 @@ class _Key:
             return ()
         self._value = model.predict_one(x, **keywords)
         if (level := self._learner.interval) is not None:
-            self._details["interval"] = model.predict_interval_one(x, level, task)
+            self._details["interval"] = self._last_step.predict_interval_one(
+                transformed(model, x), level, task
+            )
         if self._learner.probabilities:
             self._details["probabilities"] = model.predict_proba_one(x, **keywords)
         return ()
@@ -280,7 +282,7 @@ class _Key:
 
 def _is_own(model: Any, attribute: str) -> bool:
     """Whether this is one of driftcl's learners, with this attribute."""
-    return isinstance(model, Learner) and hasattr(model, attribute)
+    return issubclass(type(model), Learner) and hasattr(model, attribute)
 
 
 def _cell(row: Mapping[str, Any], name: str | None) -> Any:

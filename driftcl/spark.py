@@ -5,11 +5,13 @@ from __future__ import annotations
 import contextlib
 import datetime
 import json
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from river import base
 
+from driftcl.core._checks import check_positive
 from driftcl.core._learner import Learner
 from driftcl.core._notices import warn
 from driftcl.core._protocol import last_step
@@ -44,6 +46,7 @@ def predict_then_learn(
     default_label: Any = None,
     interval: float | None = None,
     probabilities: bool = False,
+    expire_after: datetime.timedelta | float | None = None,
 ) -> Any:
     """Add test-then-train `prediction` and `status` columns to a streaming or batch frame.
 
@@ -77,6 +80,9 @@ def predict_then_learn(
         The level of an interval, which adds the columns `lower` and `upper`.
     probabilities
         Whether to add a column `probabilities`, with a map from each label.
+    expire_after
+        On a stream, drop the model and the waiting rows of a key that has had no row for this long:
+        a timedelta, or seconds by the clock. Spark cannot add it to a query that has already run.
     """
     keys = [key] if isinstance(key, str) else list(key)
     features = [features] if isinstance(features, str) else features
@@ -111,12 +117,16 @@ def predict_then_learn(
         interval,
         probabilities,
     )
-    return _Query(learner, frame.schema).apply(frame, keys)
+    return _Query(learner, frame.schema, _milliseconds(expire_after)).apply(frame, keys)
+
+
+def _milliseconds(duration: Any) -> int | None:
+    return None if duration is None else math.ceil(1000 * check_positive("expire_after", duration))
 
 
 def _unreadable(model: Any, schema: Any, names: Iterable[str]) -> dict[str, str]:
     """The columns of a type that the model refuses. Only driftcl's own learners can be asked."""
-    if not isinstance(model, Learner) or isinstance(model, RehearsalLearner):
+    if not issubclass(type(model), Learner) or isinstance(model, RehearsalLearner):
         return {}
     if isinstance(getattr(model, "network", None), TorchNetwork):  # it is for the encoder to say
         return {}
@@ -154,8 +164,8 @@ class _Query:
     It stays with `applyInPandasWithState`: Spark cannot restart a query under another operator.
     """
 
-    def __init__(self, learner: KeyedLearner, schema: Any) -> None:
-        self._learner, self._schema = learner, schema
+    def __init__(self, learner: KeyedLearner, schema: Any, timeout: int | None = None) -> None:
+        self._learner, self._schema, self._timeout = learner, schema, timeout
         classifies = isinstance(last_step(learner.model), base.Classifier)
         label = schema[learner.target].dataType if classifies else types.DoubleType()
         self._added = types.StructType().add("prediction", label).add("status", "string")
@@ -185,8 +195,9 @@ class _Query:
         )
         result = "row string, answer string"
         if frame.isStreaming:
+            timeout = "ProcessingTimeTimeout" if self._timeout else "NoTimeout"
             answered = groups.applyInPandasWithState(
-                self._on_stream, result, "model binary", "append", "NoTimeout"
+                self._on_stream, result, "model binary", "append", timeout
             )
         else:
             answered = groups.applyInPandas(lambda rows: self._advance(None, rows)[1], result)
@@ -206,10 +217,15 @@ class _Query:
         )
 
     def _on_stream(self, _: Any, parts: Iterable[Any], state: Any) -> Iterator[Any]:
+        if state.hasTimedOut:
+            state.remove()
+            return
         # Spark hands one key's batch over in parts, and only the whole can be sorted.
         rows = pandas.concat(list(parts), ignore_index=True)
         saved, result = self._advance(state.get[0] if state.exists else None, rows)
         state.update((saved,))
+        if self._timeout:
+            state.setTimeoutDuration(self._timeout)
         yield result
 
     def _advance(self, state: bytes | None, frame: Any) -> tuple[bytes, Any]:

@@ -66,10 +66,10 @@ cdef class DelayedTable(Table):
 
 @cython.final
 cdef class FeatureVector:
-    cdef readonly Indices indices, new_levels
-    cdef readonly Table values, observed
-    cdef public Py_ssize_t size, n_dense, n_new_levels
-    cdef public bint has_missing, has_outlier
+    cdef readonly Indices indices, new_levels, outliers
+    cdef readonly Table values, observed, outlier_offsets
+    cdef public Py_ssize_t size, n_dense, n_new_levels, n_outliers
+    cdef public bint has_missing
     cpdef int reserve(self, Py_ssize_t size) except -1
 
 
@@ -138,7 +138,8 @@ cdef class Row:
     cdef public frozenset categorical
     cdef bint has_known_column
     cdef object keys
-    cdef list _last_keys, _respelt
+    cdef list _last_keys
+    cdef dict _taken_keys
     cdef Indices _last_indices, _lookups, _column_indices
     cdef Py_ssize_t _n_items, _n_columns, _n_evictions
     cpdef int reserve(self, Py_ssize_t size) except -1

@@ -152,6 +152,17 @@ class ModelLearner(Learner):
         with self._lock:
             return self._engine.reader.type_of(name)
 
+    def _check_rows(self, rows: list[Row], targets: list[Any] | None, tasks: list[Any]) -> None:
+        """Refuse rows as learning them would, or with no targets as predicting would."""
+        if len(rows) == 1:
+            self._engine.check_one(rows[0], targets and targets[0], tasks[0])
+        else:
+            self._engine.check_many(Batch(rows), targets, tasks)
+
+    def _last_alarm_row(self) -> int:
+        alarms = self._engine.monitor.log.alarms
+        return alarms[-1].row if alarms else 0
+
     def _read_as_number(self, name: Hashable) -> None:
         """For `driftcl run`, when a column that began with a word turns out to hold numbers."""
         with self._lock:

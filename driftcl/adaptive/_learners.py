@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import dataclasses
 from collections.abc import Hashable
 from typing import Any
@@ -80,6 +81,19 @@ class AdaptiveLearner(ModelLearner):
             )
             features = sorted(self._by_name(effects).items(), key=lambda item: -abs(item[1]))
         return Drift(float(np.sqrt(square)), float(change[0] + change @ means), dict(features))
+
+    def _contributions(self, x: Row, task: Hashable, label: Any = None) -> dict[Hashable, float]:
+        """By column, what its values add to the answer for an average row. The largest is first."""
+        with self._lock:
+            engine = self._engine
+            parts: dict[Hashable, float] = collections.defaultdict(float)
+            offsets = -engine.linear.preprocessor.statistics.means_and_variances()[0]
+            for index, value in terms(engine.inspect(x, task)).items():
+                offsets[index] += value
+            effects = offsets * self._weights(task, label)
+            for index in (np.flatnonzero(effects[1:]) + 1).tolist():
+                parts[engine.reader.names[index]] += float(effects[index])
+        return dict(sorted(parts.items(), key=lambda item: -abs(item[1])))
 
     def _explain(self, x: Row, task: Hashable, label: Any = None) -> str:
         with self._lock:

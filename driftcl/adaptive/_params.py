@@ -80,6 +80,7 @@ class ModelParams:
     trees: Any = None
     time_column: Hashable = None
     stream_trackers: dict[str, Tracker] = dataclasses.field(default_factory=STREAM_TRACKERS.copy)
+    base_tracker: str = "last 100 targets"  # it answers for a row of which nothing is known
     single_trackers: tuple[str, ...] = SINGLE_TRACKERS
     task_trackers: dict[str, Tracker] = dataclasses.field(default_factory=TASK_TRACKERS.copy)
     task_weights: Sequence[Sequence[float]] = TASK_WEIGHTS

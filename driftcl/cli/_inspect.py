@@ -4,18 +4,16 @@ from __future__ import annotations
 
 import argparse
 import json
-import math
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from driftcl.core._text import printable, text_table
 
 DESCRIPTION = """\
 Say what model a checkpoint holds, its rows learnt and waiting, its tasks, its running loss,
-the features that matter, what has drifted, its recent alarms, and how near it is to its
-limits. It only reads the file, also while driftcl run is using it, and runs no code from it."""
+the features that matter, what has drifted, its recent alarms, how far back it can be
+rolled, and how near it is to its limits. It only reads the file, also while it is
+being served, and runs no code from it."""
 
 
 def add_parser(commands: Any) -> None:
@@ -34,7 +32,7 @@ def add_parser(commands: Any) -> None:
 
 def inspect(options: argparse.Namespace) -> None:
     from driftcl.cli._inspect_sections import sections
-    from driftcl.serving._status import checkpoint_status
+    from driftcl.serving._status import as_json, checkpoint_status
 
     facts = checkpoint_status(options.checkpoint)
     if options.report:
@@ -44,7 +42,7 @@ def inspect(options: argparse.Namespace) -> None:
             raise ValueError(f"--report would overwrite the checkpoint {options.checkpoint}")
         options.report.write_text(render(facts), "utf-8")
     if options.json:
-        print(json.dumps(_as_json(facts)))
+        print(json.dumps(as_json(facts)))
     else:
         print("\n\n".join(map(_as_text, sections(facts))))
 
@@ -53,16 +51,3 @@ def _as_text(section: Any) -> str:
     table = text_table(section.header, section.rows).splitlines() if section.rows else []
     lines = [*table, *map(printable, section.notes)]
     return "\n".join([printable(section.title), *(f"  {line}" for line in lines)])
-
-
-def _as_json(value: Any) -> Any:
-    """Ids, labels and names may be of types that JSON lacks. Those become text."""
-    if isinstance(value, np.bool_ | np.number):
-        value = value.item()
-    if isinstance(value, dict):
-        return {str(key): _as_json(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return list(map(_as_json, value))
-    if isinstance(value, float) and not math.isfinite(value):
-        return None
-    return value if value is None or isinstance(value, str | int | float) else str(value)

@@ -53,12 +53,14 @@ def _overview(facts: dict[str, Any]) -> Section:
         for name, wording in COUNTS.items()
         if (n := facts["ids"].get(name.replace(" ", "_")))
     ]
+    reach = facts["rollback"]
     notes = [
         f"Saved: {facts['saved']}, in format {facts['format']}",
         columns and f"Columns: {', '.join(columns)}",
         f"Rows: {', '.join(rows)}",
         ids and f"Labels: {', '.join(ids)}",
         facts["delay"] and f"Delay: {facts['delay']:,} rows",
+        reach and f"Rollback: back to label {reach['since']:,}, at {reach['time']}",
         facts["tasks"] and _counted(facts["task_count"], "Tasks", facts["tasks"][::-1]),
         facts["classes"] and _counted(len(facts["classes"]), "Classes", facts["classes"]),
     ]

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import driftcl
-from driftcl.cli import _demo, _evaluate, _inspect, _run
+from driftcl.cli import _demo, _evaluate, _inspect, _predict, _rollback, _run, _serve
 from driftcl.core._text import printable
 
 
@@ -19,7 +19,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="driftcl", description=driftcl.__doc__)
     parser.add_argument("--version", action="version", version=driftcl.__version__)
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
-    for module in (_demo, _evaluate, _run, _inspect):
+    for module in (_demo, _evaluate, _run, _serve, _predict, _inspect, _rollback):
         module.add_parser(commands)
     options = parser.parse_args(arguments)
     if hasattr(sys.stdout, "reconfigure"):

@@ -1,8 +1,68 @@
-"""The options on reading input that `evaluate` and `run` share."""
+"""The options that several commands share."""
 
 from __future__ import annotations
 
+import argparse
+from pathlib import Path
 from typing import Any
+
+from driftcl.serving._options import MAX_JOURNAL_MB, MAX_WAITING, MODELS, SAVE_ROWS, SAVE_SECONDS
+
+
+def add_service_options(parser: Any, is_target_required: bool) -> None:
+    add = parser.add_argument
+    add("--target", required=is_target_required, metavar="COL", help="the column to predict")
+    add("--task", metavar="COL", help="the column that names each row's task")
+    add("--classify", action="store_true", help="the target is a label, not a quantity")
+    add("--checkpoint", required=True, type=Path, metavar="FILE", help="where the model is kept")
+    add(
+        "--model",
+        choices=sorted(MODELS, reverse=True),
+        help="the learner of a new checkpoint: trees, or linear (default: boosted)",
+    )
+    add("--interval", type=float, metavar="LEVEL", help='add "lower" and "upper", as for 0.9')
+    for flag, kind, default, metavar, text in [
+        ("--save-rows", int, SAVE_ROWS, "N", "save every N rows"),
+        ("--save-seconds", float, SAVE_SECONDS, "S", "and every S seconds"),
+        ("--max-journal-mb", float, MAX_JOURNAL_MB, "MB", "the rows that are kept for a rollback"),
+    ]:
+        add(
+            flag, type=kind, default=default, metavar=metavar, help=f"{text} (default: {default:g})"
+        )
+    _add_late_label_options(parser)
+
+
+def _add_late_label_options(parser: Any) -> None:
+    remembered = (
+        "The checkpoint remembers these, but --id measures a delay that is not given again."
+    )
+    add = parser.add_argument_group("late labels", remembered).add_argument
+    add("--id", metavar="COL", help="write this column beside each prediction, and join by it")
+    add(
+        "--delay",
+        type=_delay,
+        metavar="N|auto",
+        help="labels come N rows late; a new checkpoint has auto, which measures it",
+    )
+    add(
+        "--max-waiting",
+        type=int,
+        metavar="N",
+        help=f"the most rows that wait; the oldest expire first (default: {MAX_WAITING})",
+    )
+    add(
+        "--default-label",
+        metavar="VALUE",
+        help="the label of a row that expires, as for clicks; all rows are then learnt as they "
+        "expire, so set --max-waiting to the length of the wait",
+    )
+
+
+def _delay(text: str) -> int | str:
+    try:
+        return text if text == "auto" else int(text)
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"expected a number or auto, not {text!r}") from None
 
 
 def add_reading_options(parser: Any) -> Any:

@@ -157,13 +157,12 @@ class Batch:
         )
         return self.column(name, values) if is_column else None
 
-    def series_like(self, values: Any) -> Any:
+    def series_like(self, values: Any, classes: Sequence[Any] = ()) -> Any:
         if self._frame is None:
             return values if isinstance(values, np.ndarray) else _label_array(values)
-        is_mixed = type(values) is list and len(set(map(type, values))) > 1
-        if is_mixed and not self._frame.implementation.is_pandas_like():
+        if len(set(map(type, classes))) > 1 and not self._frame.implementation.is_pandas_like():
             # Their columns have one type. A learner knows a label again by its text.
-            are_numbers = all(isinstance(value, int | float) for value in values)
+            are_numbers = all(isinstance(value, int | float) for value in classes)
             values = list(map(float if are_numbers else str, values))
         series = nw.new_series("", values, backend=self._frame.implementation).to_native()
         return self._indexed(series)

@@ -8,7 +8,7 @@ import functools
 import re
 import unicodedata
 import uuid
-from collections.abc import Container, Hashable
+from collections.abc import Collection, Container, Hashable
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from driftcl.core._notices import Notices
 
 BOOLEANS = {"true": True, "false": False}
 MAX_REMEMBERED = 100_000
+MAX_COMPARED = 256  # codes that a new one is compared with, one by one
 SHORT_WORDS = frozenset(["no", "ok", "on"])
 
 # As Python prints them, so that 007 and the version 1.10 stay text.
@@ -25,7 +26,8 @@ _WHOLE_NUMBER = re.compile(r"(0|-?[1-9][0-9]{0,39})(?:\.0)?")
 _DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d.*)?")
 _BAND = re.compile(r"([(\[])([^,]+), ([^,]+)([)\]])")
 _WORD = re.compile(r"[^\W\d_]{4}|[a-z]{3}|[A-Z][a-z]{2}|[A-Z]{3}|[^\W\d_a-zA-Z]\w\w")
-_CODE = re.compile(r"\d[A-Za-z]")
+_CODE = re.compile(r"\d[A-Za-z]|^(?=.{,4}$)(?:(?i:(.)\1)|.*[a-z][A-Z]|[A-Z]{2}[a-z])")
+_PHRASE_OR_UUID = re.compile(r"(?:^| )[^\W\d_]{4,} | [^\W\d_]{4,}$|^\w{8}(?:-\w{4}){3}-\w{12}$")
 
 
 def tidied(text: str) -> str:
@@ -40,14 +42,19 @@ def folded(name: str) -> str:
 
 
 def text_key(text: str) -> str:
-    """Letter case does not matter in words. It does in codes, such as `Mb`, `A` or `7fK2`."""
-    if text.islower() and text.isidentifier() and text.isascii():  # most are, and it is quick
-        return text
+    """Letter case does not matter in words. It does in codes, such as `Mb`, `Aaa` or `7fK2`."""
+    is_plain = text.islower() and text.isidentifier() and text.isascii()  # most are
+    return text if is_plain else _text_key(text)
+
+
+@functools.lru_cache(maxsize=256)  # a new value is asked about several times
+def _text_key(text: str) -> str:
     text = tidied(text)
     lower = text.casefold()
     if lower == text or lower in SHORT_WORDS:
         return lower
-    return lower if _WORD.search(text) and not _CODE.search(text) else text
+    is_word = _WORD.search(text) and not _CODE.search(text)
+    return lower if is_word or _PHRASE_OR_UUID.search(text) else text
 
 
 def key_of(value: Any) -> Hashable:
@@ -131,12 +138,13 @@ class FirstSpellings:
 
 
 def warn_if_similar(
-    new: Any, known: Container[Any], what: str, notices: Notices, feature: Hashable = None
+    new: Any, known: Collection[Any], what: str, notices: Notices, feature: Hashable = None
 ) -> None:
     """Codes that differ only in case may or may not be one, so the user is told."""
     if isinstance(new, str):
-        for other in (new.lower(), new.upper(), new.title(), new.swapcase()):
-            if other != new and other in known:
+        lower, is_few = new.lower(), len(known) <= MAX_COMPARED
+        for other in known if is_few else (lower, new.upper(), new.title(), new.swapcase()):
+            if other != new and str(other).lower() == lower and other in known:
                 notices.add(
                     "similar codes",
                     f"the {what} {shown(other)} and {shown(new)} differ only in case. Since they "

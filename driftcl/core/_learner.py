@@ -177,4 +177,4 @@ class Classifier(Learner, base.MiniBatchClassifier):
         batch = Batch(X)
         scores, classes = self._engine.predict_many(batch, task)
         labels = [classes[i] for i in scores.argmax(axis=1)] if classes else [None] * batch.size
-        return batch.series_like(labels)
+        return batch.series_like(labels, classes)

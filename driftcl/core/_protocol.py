@@ -27,7 +27,16 @@ def takes(model: Any, keyword: str) -> bool:
 
 
 def last_step(model: Any) -> Any:
-    return model[-1] if isinstance(model, compose.Pipeline) else model
+    return last_step(model[-1]) if isinstance(model, compose.Pipeline) else model
+
+
+def transformed(model: Any, x: Any) -> Any:
+    """A row as the last step gets it when the model predicts."""
+    if not isinstance(model, compose.Pipeline):
+        return x
+    for step in list(model.steps.values())[:-1]:
+        x = step.transform_one(x)
+    return transformed(model[-1], x)
 
 
 def takes_task(model: Any) -> bool:

@@ -48,8 +48,9 @@ class Alarm:
             names.append(f"{len(self.features) - MAX_NAMED} more")
         listed = " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
         target = "the target" if self.label is None else f"the chance of {shown(self.label)}"
+        share = f"the share of {shown(self.label)} in the target"
         subject = {
-            "level": "the level of the target" if self.label is None else target,
+            "level": "the level of the target" if self.label is None else share,
             "effect": f"the effect of {listed} on {target}",
             "distribution": f"the {'mean' if self._is_directed else 'distribution'} of {listed}",
             "gaps": f"the share of gaps in {listed}",

@@ -20,6 +20,7 @@ MIN_SUPPORT = 4.0  # a slope must rest on about this many rows
 FALSE_NAME_RATE = 0.002  # the probability of naming a feature that has not moved
 # In units of the usual error. Where the noise stops, even the fit's own small faults would show.
 MIN_MOVE = 0.15
+LEVEL_LEAD = 1.3  # a level that has moved this much more than all the slopes is the cause
 
 
 class Finding(NamedTuple):
@@ -114,8 +115,10 @@ def of_residuals(
     output = int(abs(effects).max(axis=1).argmax())
     evidence, (weights, chosen) = effects[output], fits[output]
     level, slopes = evidence[0], np.concatenate([[0.0], evidence[1:]])
-    if chosen:
+    if chosen and abs(weights[0]) < LEVEL_LEAD * math.hypot(*weights[chosen]):
         return Finding("effect", chosen, _sign(weights[chosen[0]]), output)
+    if chosen:  # labels that are all forced to one value also cancel the features' effects
+        return Finding("level", [], _sign(weights[0]), output)
     if abs(slopes).max() >= max(bar, abs(level), abs(noise) / 2):
         positions = _ranked(slopes, max(bar, abs(slopes).max() / 2))
         return Finding("effect", positions, _sign(slopes[positions[0]]), output)

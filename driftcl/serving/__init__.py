@@ -1,6 +1,22 @@
-"""Serve a learner: predict rows, join late labels to them, learn, score and save.
+"""Serve a learner: predict rows, join late labels to them, learn, score, save and roll back.
 
-`_service` holds a model with its join and its scorecard, and has no I/O of its own. `_runner` feeds
-it from a file or a pipe, `_job` is what that saves, and `_status` describes a checkpoint. What is
-done for each row is in `_native/serving.pyx`.
+A `Service` owns a `Job`, which is all that a checkpoint holds: a `ServedModel`, which does no I/O,
+its `History` of journal and snapshots, and its place in the input. `_runner` feeds a service from a
+file or a pipe, and `_http` from requests. What is done for each row is in `_native/serving.pyx`.
 """
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from driftcl.serving._service import Service
+
+__all__ = ["Service"]
+
+
+def __getattr__(name: str) -> Any:
+    """It loads on first use, so that the commands' help need not."""
+    if name != "Service":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from driftcl.serving._service import Service
+
+    return Service

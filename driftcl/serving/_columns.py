@@ -6,7 +6,7 @@ import contextlib
 import datetime
 import difflib
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from river import base
@@ -30,14 +30,17 @@ MAX_CACHED_LENGTH = 100
 ID_LIKE = 200  # texts of a column, of which none has come twice
 # So many cells settle the columns, or more while the order of day and month is in doubt.
 SCANNED_CELLS = 200_000
-FIRST_CELLS = 8  # of a category, which becomes a number if most of them are
+# A category that few cells have settled becomes a number if, among its first, those clearly lead.
+FEW_CELLS, FIRST_CELLS, NUMBERS_LEAD = 8, 64, 6
 
 
 class ColumnReader:
     """Reads what a `RowParser` has no cached answer for. `roles` names the target, task and id.
 
     A column is settled by the checkpoint if that knows it, or else by the records `ahead`, or else
-    by its first values. `kinds` is saved: each column's kind, and the order of its dates.
+    by its first values. `kinds` is saved: each column's kind, the order of its dates and, while a
+    category may yet become a number, how many numbers and words it has had.
+    `on_event` is told when the model must take a category's column for a number.
     """
 
     def __init__(
@@ -48,8 +51,10 @@ class ColumnReader:
         kinds: dict[str, list[Any]],
         id_name: str | None = None,
         ahead: Iterable[tuple[int, Any]] = (),
+        on_event: Callable[[dict[str, Any]], object] = lambda event: None,
     ) -> None:
         self._model, self._options, self._kinds = model, options, kinds
+        self._on_event = on_event
         self.records, self.is_json = records, isinstance(records, Json)
         self.roles = (options.target, options.task, id_name)
         self._role_of = {folded(name): i for i, name in enumerate(self.roles) if name is not None}
@@ -85,6 +90,9 @@ class ColumnReader:
         for note in table.notes:
             warnings.warn(note, stacklevel=1)
 
+    def scanned_names(self) -> list[str]:
+        return list(self._table.names.values())
+
     def warn_of_absent(self, role: int, x: dict[str, Any]) -> None:
         """Any row may lack a target or a task, but all should have an id."""
         name, flag = str(self.roles[role]), ROLE_FLAGS[role]
@@ -109,6 +117,8 @@ class ColumnReader:
         return found
 
     def read_label(self, line: int, y: Any) -> Any:
+        if self._options.features:  # the rows are only predicted
+            return None
         label = self.target.read(line, y)
         is_typed_class = self.target.kind != "number" and type(y) is not str
         return y if is_typed_class and label is not None else label
@@ -140,13 +150,12 @@ class ColumnReader:
     def read_into(self, x: dict[str, Any], line: int, cache: ColumnCache) -> None:
         name, column = cache.name, cache.column
         cell = x[name]
-        if not column.kind or (type(cell) is list and column.kind != "tags"):
+        if not column.kind or (type(cell) is list and column.kind in ("category", "code")):
             self._settle(line, column, cell)
             if not column.kind:  # a placeholder settles nothing
                 x[name] = None
                 return
-        elif self._is_new_category(column):
-            self._review(line, column, cell)
+        tally = self._review(column, cell)
         is_numeric = column.kind in ("number", "boolean")
         try:
             if is_numeric and type(cell) in (float, int, bool):
@@ -160,12 +169,12 @@ class ColumnReader:
                 x[name] = column.read(line, cell)
         finally:  # also for a bad row, or a restart would read the next one differently
             if name in self._kinds or len(self._kinds) < MAX_COLUMNS:
-                self._kinds[name] = [column.kind, column.order]
+                self._kinds[name] = [column.kind, column.order, *tally]
         if cache.role != FEATURE:  # a second spelling of the name, which may yet come alone
             return
         cache.keeps_numbers = is_numeric and not column.codes
         cache.reads_digits = _reads_digits(column)
-        if type(cell) is str and column.kind != "tags" and not self._is_new_category(column):
+        if type(cell) is str and column.kind != "tags" and not tally:
             self._remember(cache, cell, x[name])
 
     def _takes_lists(self, name: str) -> bool:
@@ -188,18 +197,23 @@ class ColumnReader:
         with contextlib.suppress(InputError):  # a cell in doubt is refused when it is read
             column.settle_decimal(set(), self.records.delimiter)
 
-    def _is_new_category(self, column: Column) -> bool:
-        is_guessed = column.kind == "category" and not column.is_given
-        return is_guessed and column.counts.total() < FIRST_CELLS
-
-    def _review(self, line: int, column: Column, cell: Any) -> None:
+    def _review(self, column: Column, cell: Any) -> list[int]:
         """A word that came first, such as "tbd" or a unit, must not make prices a category."""
-        column.observe(line, cell)
-        is_text = column.count("identifier", "quoted")
-        if column.count(*NUMBERS) > column.count(*WORDS) and not is_text:
-            column.kind = "number"
-            self._settle_decimal(column)
-            self._model._read_as_number(column.name)
+        is_guess = not column.is_given and column.counts.total() < FEW_CELLS
+        tally = self._kinds.get(column.name, ["", None, 0, 0] if is_guess else [])[2:]
+        if column.kind != "category" or column.is_declared_category or not tally:
+            return []
+        sort = column.sort_of(cell)
+        numbers, words = tally[0] + (sort in NUMBERS), tally[1] + (sort in WORDS)
+        if sort in ("identifier", "quoted") or numbers + words >= FIRST_CELLS:
+            return []
+        if numbers < NUMBERS_LEAD + 2 * words:
+            return [numbers, words]
+        column.kind = "number"
+        column.observe(0, cell)
+        self._settle_decimal(column)
+        self._on_event({"number": column.name})
+        return []
 
     def _remember(self, cache: ColumnCache, text: str, value: Any) -> None:
         if len(text) > MAX_CACHED_LENGTH:

@@ -1,22 +1,25 @@
-"""What a checkpoint of `driftcl run` holds, and whether it fits the options that are given now."""
+"""What a checkpoint of a service holds, and whether it fits the options that are given now."""
 
 from __future__ import annotations
 
 import contextlib
 import dataclasses
+import functools
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import orjson
+from river import base
 
 from driftcl import checkpoint
 from driftcl.core._checks import shown
 from driftcl.core._identity import folded, tidied
-from driftcl.serving._delay import auto_delay
+from driftcl.serving._history import History, JournalState, saved_state
 from driftcl.serving._offsets import FileOffset
-from driftcl.serving._options import MAX_WAITING, MODELS, RunOptions, learner_class
-from driftcl.serving._service import Service
+from driftcl.serving._options import MAX_WAITING, Options, family_of, learner_class
+from driftcl.serving._served import ServedModel, Settings
 from driftcl.state.schema import serving as schema
 from driftcl.streams._cells import number
 from driftcl.streams._options import READING, reading_options
@@ -30,7 +33,7 @@ NEW_MODEL = "for a new model, give another --checkpoint"
 
 @dataclasses.dataclass
 class Progress:
-    """What `run` saves beside the model, its join and its scorecard."""
+    """What is saved beside the model, its join and its scorecard."""
 
     columns: list[str | None]  # the target and the task, folded
     flags: dict[str, Any] = dataclasses.field(default_factory=dict)
@@ -39,35 +42,39 @@ class Progress:
     advised: set[str] = dataclasses.field(default_factory=set)  # the flags that messages have named
     is_first_run: bool = False
     kinds: dict[str, list[Any]] = dataclasses.field(default_factory=dict)  # see `ColumnReader`
-    offsets: dict[str, FileOffset] = dataclasses.field(default_factory=dict)  # the latest last
+    offsets: list[FileOffset] = dataclasses.field(default_factory=list)  # the latest last
 
     new_offset = FileOffset
 
     @property
     def saved_offsets(self) -> list[FileOffset]:
-        offsets = list(self.offsets.values())[-MAX_FILES:]
+        offsets = self.offsets[-MAX_FILES:]
         return [offset.without_details() for offset in offsets[:-1]] + offsets[-1:]
 
     @saved_offsets.setter
     def saved_offsets(self, offsets: list[FileOffset]) -> None:
-        self.offsets = {offset.path: offset for offset in offsets}
+        self.offsets = offsets
+
+    def forget_undo(self) -> None:
+        """The state from before a file's last line is stale once anything else has changed it."""
+        if self.offsets:
+            self.offsets[-1].undo, self.offsets[-1].written = None, []
 
 
 class Job:
-    """A model with its waiting rows, its running loss, and its place in the input.
+    """A model with its waiting rows, its running loss, its history and its place in the input.
 
     `extra` is what was saved beside the model. The flags in `progress` are those of the last run,
-    and `flags` are this one's.
+    and `flags` are this one's. It is `served` once it has been started.
     """
 
-    service: Service
-    _is_auto: bool
+    served: ServedModel
 
-    def __init__(self, options: RunOptions, model: Any = None, extra: Any = None) -> None:
-        if model is not None and _family(model) is None:
+    def __init__(self, options: Options, model: Any = None, extra: Any = None) -> None:
+        if model is not None and family_of(model) is None:
             raise ValueError(
-                f"{options.checkpoint} holds the model {type(model).__name__}, and run serves only "
-                f"the adaptive and the boosted ones; {NEW_MODEL}"
+                f"{options.checkpoint} holds the model {type(model).__name__}, and only the "
+                f"adaptive and the boosted ones can be served; {NEW_MODEL}"
             )
         target, task, state = options.reading.target, options.reading.task, schema.current(extra)
         self.options, self._is_new = options, model is None
@@ -78,14 +85,18 @@ class Job:
         given = vars(options) | reading_options(options.reading)
         self.flags = {name: given[name] for name in FLAGS}
         self.flags |= {n: self.progress.flags.get(n) for n in KEPT if self.flags[n] is None}
-        self.flags["model"] = options.model or _family(model) or "adaptive"
+        self.flags["model"] = options.model or family_of(model) or "boosted"
         self.model = self._learner_class()() if model is None else model
 
+    @functools.cached_property
+    def history(self) -> History:
+        path, max_bytes = self.options.checkpoint, int(self.options.max_journal_mb * 2**20)
+        return History(path, max_bytes, saved_state(path, self._state, self.model.n_rows_learnt()))
+
     @classmethod
-    def load(cls, options: RunOptions) -> Job:
-        if not options.checkpoint.exists():
-            return cls(options)
-        job = cls(options, *read_without_pickle(options.checkpoint))
+    def load(cls, options: Options, saved: tuple[Any, Any] | None) -> Job:
+        """`saved` is the model and the extra of the checkpoint, if that exists."""
+        job = cls(options, *saved or ())
         is_empty = not job.model.n_rows_learnt() and not job._state.get("join/waiting/ids")
         if job._has_run and is_empty and (job._changed_flags() or job._conflict()):
             return job.reset()
@@ -97,10 +108,21 @@ class Job:
         is_kept = isinstance(self.model, kind) and not self.model.n_rows_learnt()
         job = Job(self.options, self.model.clone() if is_kept else kind())
         job._is_new, job.flags = True, self.flags
+        self.close()
         return job
 
     def before_tail(self, undo: bytes) -> Job:
-        return Job(self.options, *checkpoint._unpack(undo, False, self.options.checkpoint))
+        job = Job(self.options, *checkpoint._unpack(undo, False, self.options.checkpoint))
+        if job._state.get("journal/token") == self.history.state.token:
+            job.history = self.history
+            job.history.go_back_to(job._state["journal/position"])
+        else:
+            self.close()
+        return job
+
+    def close(self) -> None:
+        if "history" in vars(self):
+            self.history.journal.close()
 
     def _learner_class(self) -> Any:
         return learner_class(self.flags["model"], self.options.classify)
@@ -132,7 +154,7 @@ class Job:
         path, flags, model = self.options.checkpoint, self.flags, self.model
         if not isinstance(model, self._learner_class()):
             problem = f"{path} holds the model {type(model).__name__}"
-            if flags["model"] != _family(model):
+            if flags["model"] != family_of(model):
                 return f"{problem}; leave out --model or, {NEW_MODEL}"
             remedy = "leave out" if flags["classify"] else "add"
             return f"{problem}; {remedy} --classify or, {NEW_MODEL}"
@@ -160,23 +182,33 @@ class Job:
             raise ValueError("the id, target and task columns must differ")
         self.default_label(is_typed=False)
 
-    def start(self) -> None:
-        """Set up the service."""
+    def saved_settings(self) -> Settings:
+        return Settings(**self._state.get("served/settings", {}))
+
+    def start(self, is_typed: bool, keeps_delay: bool = False) -> None:
+        """Begin to serve. If the input `is_typed`, so is the default label."""
         self.check()
-        options, flags, model = self.options, self.flags, self.model
-        if options.delay is not None:
-            model.delay = options.delay
-        self._is_auto = model.delay == "auto"
-        self.service = Service(
-            model,
-            id_name=flags["id"],
-            interval=options.interval,
-            max_waiting=flags["max_waiting"] or MAX_WAITING,
-            has_default_label=bool(flags["default_label"]),
-            measures_delay=self._is_auto or (options.delay is None and flags["id"] is not None),
+        options, flags, history = self.options, self.flags, self.history
+        before = self.saved_settings()
+        settings = Settings(
+            flags["id"],
+            options.interval,
+            flags["max_waiting"] or MAX_WAITING,
+            self.default_label(is_typed),
+            options.delay,
+            options.delay is None and flags["id"] is not None,
         )
-        self.service.restore(self._state)
+        if keeps_delay and options.delay is None and before.id == settings.id:
+            settings = settings._replace(delay=before.delay, measures_delay=before.measures_delay)
+        self.served = ServedModel(self.model, self._state, settings)
         self._state = {}  # or the waiting rows would be in memory twice
+        if history.state.snapshots and repr(settings) != repr(before):
+            history.entries.append(orjson.dumps({"settings": settings._asdict()}))
+        history.begin(self.served)
+
+    def apply_event(self, event: dict[str, Any]) -> None:
+        self.served.apply_event(event)
+        self.history.entries.append(orjson.dumps(event))
 
     def default_label(self, is_typed: bool) -> Any:
         """As a label in the input would be read."""
@@ -189,15 +221,49 @@ class Job:
         is_json = is_typed and re.fullmatch(r"true|false|-?(0|[1-9]\d{0,17})(\.\d+)?", text)
         return orjson.loads(text) if is_json else tidied(text)
 
-    def packed(self) -> list[bytes]:
-        progress = dataclasses.replace(self.progress, flags=self.flags, is_first_run=self._is_new)
-        extra = self.service.state() | schema.dump(schema.RUN, progress)
-        with auto_delay(self.model) if self._is_auto else contextlib.nullcontext():
-            return checkpoint._pack(self.model, extra, False)
+    def encoded(self, journal: JournalState) -> list[bytes]:
+        flags = self.flags | {"classify": isinstance(self.served.model, base.Classifier)}
+        progress = dataclasses.replace(self.progress, flags=flags, is_first_run=self._is_new)
+        extra = schema.dump(schema.RUN, progress) | schema.dump(schema.JOURNAL, journal)
+        return self.served.encoded(extra)
+
+    def begin_save(self) -> Callable[[], None]:
+        """Copy the state. Return what writes it, while lines are served again."""
+        state = self.history.next_state(self.served.model.n_rows_learnt())
+        pieces = self.encoded(state)
+
+        def write() -> None:
+            self.history.write(state, pieces)
+            self.history.trim(state)
+
+        return write
 
 
-def _family(model: Any) -> str | None:
-    return next((name for name, kinds in MODELS.items() if type(model).__name__ in kinds), None)
+def recover(path: Path) -> tuple[Any, Any] | None:
+    """A checkpoint's model and extra, after the lines that were acknowledged since it was saved."""
+    if not path.exists():
+        return None
+    model, extra = read_without_pickle(path)
+    state = schema.current(extra)
+    history = History(path, 2**62, saved_state(path, state, model.n_rows_learnt()))
+    with contextlib.closing(history.journal):
+        start = history.state.position
+        first = None if history.is_new else next(history.journal.blocks(start), None)
+        if first is None or not first.is_acknowledged:
+            return model, extra
+        served, progress = ServedModel(model, state), Progress([])
+        schema.load(schema.RUN, progress, state)
+        for _, entry in history.replay(served, start, [], only_acknowledged=True):
+            if type(entry) is dict:
+                progress.kinds |= entry.get("kinds", {})
+            else:
+                progress.rows += 1
+        progress.flags["classify"] = isinstance(served.model, base.Classifier)
+        progress.forget_undo()
+        history.state.rows = served.model.n_rows_learnt()
+        extra = schema.dump(schema.RUN, progress) | schema.dump(schema.JOURNAL, history.state)
+        history.write(history.state, served.encoded(extra))
+    return read_without_pickle(path)
 
 
 def read_without_pickle(path: Path) -> tuple[Any, Any]:

@@ -15,6 +15,7 @@ from driftcl.core._text import printable
 from driftcl.serving._delay import known_delay
 from driftcl.serving._job import Job
 from driftcl.serving._scorecard import loss_summary
+from driftcl.serving._status import alarm_text
 
 MAX_OF_A_KIND = 10  # lines about ids, after which they are only counted
 MIN_SECONDS, MIN_ROWS = 1.0, 10_000  # one of which must pass between two status lines
@@ -36,7 +37,7 @@ REMEDIES = {
     "late labels": "use --delay {delay} or auto",
 }
 ABOUT_IDS = {
-    "unknown": "no row with the id {} is waiting, so its label is not learnt",
+    "unknown": "no row with the id {} is waiting, so its label waits for one",
     "repeated": "the id {} has come before, and is learnt only once",
     "expired": "the row with the id {} waited too long, so its label is not learnt; see "
     "--max-waiting",
@@ -47,7 +48,7 @@ ABOUT_IDS = {
 
 
 def say(message: str) -> None:
-    with contextlib.suppress(BrokenPipeError):
+    with contextlib.suppress(OSError):  # a closed pipe
         print(f"driftcl: {printable(message)}", file=sys.stderr, flush=True)
 
 
@@ -66,11 +67,10 @@ class RunLog:
     """Counts what becomes of this run's lines, and reports on a job that has been started."""
 
     def __init__(self, job: Job) -> None:
-        self._job, self._join = job, job.service.join
+        self._job, self._join = job, job.served.join
         self._counts_before = dict(self._join.counts)
         self.statuses: dict[str, int] = collections.defaultdict(int)
         self._n_reported: collections.Counter[str] = collections.Counter()
-        self._rows_learnt = job.model.n_rows_learnt()  # when the alarms were last looked at
         self._status_rows, self._status_time = job.progress.rows, -math.inf
 
     def has_only_bad_rows(self) -> bool:
@@ -100,14 +100,9 @@ class RunLog:
             f"row; if it is a late label, use --id {shown(name)}"
         )
 
-    def alarms(self) -> None:
-        model, before = self._job.model, self._rows_learnt
-        self._rows_learnt = model.n_rows_learnt()
-        # A pipe may bring one row at a time, and listing the alarms for each would be slow.
-        if self._rows_learnt > before + 1 or (self._rows_learnt > before and model.drift_detected):
-            for alarm in model.alarms:
-                if alarm.row > before:
-                    say(f"alarm: {alarm}")
+    def alarms(self, now: float) -> None:
+        for alarm in self._job.served.note_alarms(now):
+            say(f"alarm: {alarm_text(alarm, now)}")
 
     def status(self, is_last: bool = False) -> None:
         """The totals of the checkpoint's whole life."""
@@ -117,7 +112,7 @@ class RunLog:
             return
         self._status_rows, self._status_time = job.progress.rows, now
         parts = [f"{job.progress.rows} rows read", f"{job.model.n_rows_learnt()} learnt"]
-        if score := loss_summary(job.service.scorecard):
+        if score := loss_summary(job.served.scorecard):
             naive = f"naive, by {score['naive_forecast']}: {score['naive']['recent']:.4g}"
             parts.append(f"recent {score['metric']} {score['model']['recent']:.4g} ({naive})")
             if score["coverage"]:

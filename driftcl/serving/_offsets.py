@@ -44,6 +44,7 @@ def _text(raw: Any) -> str:
 class FileOffset:
     """The rows of a file that a checkpoint covers.
 
+    `first` is the checksum of the first record, by which a file is known under any name, or 0.
     In the first `unrepaired_rows`, a torn quote takes the next lines with it.
 
     The details are kept for the latest file only. `undo` is the whole checkpoint as it was before
@@ -54,6 +55,7 @@ class FileOffset:
     path: str = ""
     rows: int = 0
     checksum: int = 0
+    first: int = 0
     unrepaired_rows: int = 0
     tail: Tail | None = None
     undo: bytes | None = None
@@ -74,9 +76,9 @@ class FileOffset:
     def close_tail(self) -> None:
         self.tail, self.undo, self.written = None, None, []
 
-    def skip(self, number: int, is_bad: bool) -> None:
-        if len(self.skipped) < MAX_SKIPPED and (is_bad or self.skipped):
-            self.skipped[number] = is_bad
+    def skip(self, number: int) -> None:
+        if len(self.skipped) < MAX_SKIPPED:
+            self.skipped[number] = True
 
 
 class Resumption(NamedTuple):

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import contextlib
-import copy
+import errno
+import glob
 import io
 import itertools
 import os
@@ -16,17 +17,16 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-import filelock
-
 from driftcl import checkpoint
-from driftcl._native.serving import RecordLoop, RowParser
+from driftcl._native.serving import RecordLoop, RowParser, checksum
 from driftcl.core._identity import folded
 from driftcl.core._notices import DriftclWarning
 from driftcl.serving._columns import ColumnReader
 from driftcl.serving._job import Job
 from driftcl.serving._log import RunLog, say, warning_text, with_flags
 from driftcl.serving._offsets import FileOffset, Record, Resumption, Tail, match_records
-from driftcl.serving._options import RunOptions
+from driftcl.serving._options import Options
+from driftcl.serving._service import JobOwner
 from driftcl.streams._formats import text_records
 from driftcl.streams._frame import no_such_column
 from driftcl.streams._lines import MAX_LINE, InputError, Lines
@@ -61,35 +61,23 @@ class PollingReader(io.RawIOBase):
         return len(data)
 
 
-@contextlib.contextmanager
-def checkpoint_lock(path: Path) -> Iterator[None]:
-    """Be the only writer of a checkpoint. The system frees this lock however the process ends."""
-    if not path.resolve().parent.is_dir():
-        raise ValueError(f"the folder of the checkpoint {path} does not exist")
-    try:
-        held = filelock.FileLock(f"{path.resolve()}.lock").acquire(timeout=0)
-    except filelock.Timeout:
-        raise ValueError(f"another process is already using the checkpoint {path}") from None
-    with held:
-        checkpoint._remove_partial_files(path)
-        yield
-
-
-class Runner:
+class Runner(JobOwner):
     """`offset` is the place in the input. A pipe's is not saved, and counts all rows ever."""
 
     log: RunLog
     loop: RecordLoop
     lines: Lines
 
-    def __init__(self, options: RunOptions, output: Any) -> None:
+    def __init__(self, options: Options, output: Any) -> None:
         self.options, self.reading, self.output = options, options.reading, output
-        self.signal = 0
-        self.job = Job.load(options)
-        self.offset = FileOffset(rows=self.job.progress.rows)
+        super().__init__(options.checkpoint)
+        self.signal, self.offset = 0, FileOffset(rows=self.job.progress.rows)
         self.records: Records | None = None
         self.is_started = self.is_file = False
         self.saved_at = time.monotonic()
+
+    def _open(self, saved: tuple[Any, Any] | None) -> None:
+        self.job = Job.load(self.options, saved)
 
     def stop(self, number: int, _: Any) -> None:
         self.signal = number
@@ -106,6 +94,12 @@ class Runner:
 
     def serve(self, name: str) -> None:
         try:
+            self._serve_until_stopped(name)
+        finally:
+            self._release()
+
+    def _serve_until_stopped(self, name: str) -> None:
+        try:
             with contextlib.nullcontext(sys.stdin) if name == "-" else open(name, "rb") as source:
                 self.is_file = name != "-" and Path(name).is_file()
                 if self.is_file:
@@ -114,8 +108,8 @@ class Runner:
                     self._serve_pipe(source.fileno())
         except StopServing:
             pass
-        except BrokenPipeError:
-            self._close_output()
+        except OSError as error:
+            self._close_output(error)
         except InputError:
             if self.is_started and self.loop.n_unsaved:
                 self._finish()
@@ -131,6 +125,11 @@ class Runner:
         say(f"the checkpoint covers {rows} rows; the next row in is row {rows + 1}")
         rest = self._read(descriptor)
         first = list(itertools.islice(rest, 1))
+        label = self.job.default_label(bool(self.records and self.records.is_typed))
+        if repr(label) != repr(self.job.served.settings.default_label):
+            settings = self.job.served.settings._replace(default_label=label)
+            self.job.apply_event({"settings": settings._asdict()})
+            self._start_loop()
         # It cannot wait for more rows than have come: the producer may be waiting for an answer.
         ahead = itertools.chain(first, self.records.arrived() if self.records else ())
         self._serve_records(itertools.chain(first, rest), {}, ahead)
@@ -139,17 +138,19 @@ class Runner:
         if not self.job.is_retry():
             self.job.check()
         path, rest = str(Path(name).resolve()), self._read(descriptor)
-        offset, resumption = self._find_offset(name, path, rest)
+        first = checksum(next(rest, (0, ""))[1])
+        offset, resumption, rest = self._find_offset(name, path, first, descriptor)
         if resumption and self.job.is_retry():
             say(f"the options have changed, and the checkpoint holds only {name}; starting over")
             self.job, resumption = self.job.reset(), None
         if resumption is None:
-            os.lseek(descriptor, 0, os.SEEK_SET)
-            rest, offset, resumption = self._read(descriptor), FileOffset(), Resumption({}, [])
+            rest, offset, resumption = self._read(descriptor, 0), FileOffset(), Resumption({}, [])
+        place = next((i for i, it in enumerate(self.job.progress.offsets) if it is offset), None)
         written = self._reopen_tail(offset) if resumption.tail else []
-        self.job.progress.offsets.pop(path, None)
-        self.offset = self.job.progress.offsets[path] = offset
-        offset.path = path
+        if place is not None:
+            del self.job.progress.offsets[place : place + 1]
+        self.job.progress.offsets.append(offset)
+        self.offset, offset.path, offset.first = offset, path, first
         self._start()
         self.loop.written = written
         if rows := offset.rows:
@@ -157,12 +158,14 @@ class Runner:
         rest = itertools.chain(resumption.tail, rest)
         self._serve_records(rest, resumption.skipped, self._first_records(name))
 
-    def _first_records(self, name: str) -> Iterator[Record]:
+    def _first_records(self, name: str | Path) -> Iterator[Record]:
         """A second reading of a file. What stops it will be reported when it stops the first."""
         with open(name, "rb") as binary, contextlib.suppress(InputError):
             yield from text_records(Lines(binary, self.reading.encoding), self.reading) or ()
 
-    def _read(self, descriptor: int) -> Iterator[Record]:
+    def _read(self, descriptor: int, start: int | None = None) -> Iterator[Record]:
+        if start is not None:
+            os.lseek(descriptor, start, os.SEEK_SET)
         binary = io.BufferedReader(PollingReader(descriptor, self._pause), 2**16)
         self.lines = Lines(binary, self.reading.encoding)
         self.records = records = text_records(self.lines, self.reading)
@@ -174,23 +177,38 @@ class Runner:
         return iter(records or ())
 
     def _find_offset(
-        self, name: str, path: str, rest: Iterator[Record]
-    ) -> tuple[FileOffset, Resumption | None]:
-        """A file that was read under this name must still match. Else it may be the last, moved."""
-        offsets = self.job.progress.offsets
-        if self.options.from_start or not offsets:
-            return FileOffset(), None
-        offset = copy.deepcopy(offsets.get(path) or next(reversed(offsets.values())))
-        records = itertools.chain(self._unrepaired_records(rest, offset.unrepaired_rows), rest)
-        resumption = match_records(records, offset, self.job.reads_differently())
-        if resumption is None and path in offsets:
+        self, name: str, path: str, first: int, descriptor: int
+    ) -> tuple[FileOffset, Resumption | None, Iterator[Record]]:
+        """A file is known by its content, which must not change under the same name."""
+        offsets = [] if self.options.from_start else self.job.progress.offsets
+        by_name = next((offset for offset in reversed(offsets) if offset.path == path), None)
+        alike = [it for it in offsets if it.first == first or it is by_name or it is offsets[-1]]
+        alike.sort(key=lambda offset: offset.rows)
+        for offset in reversed(alike):
+            rest = self._read(descriptor, 0)
+            records = itertools.chain(self._unrepaired_records(rest, offset.unrepaired_rows), rest)
+            resumption = match_records(records, offset, self.job.reads_differently())
+            # Under another name, one unfinished line is too little to know a file by.
+            if resumption and (offset is by_name or offset.rows > len(resumption.tail)):
+                return offset, resumption, rest
+        if by_name is not None and not self._has_been_rotated(Path(path), by_name):
             raise InputError(
-                f"{name} does not begin with the {offset.rows} rows that the checkpoint has from "
+                f"{name} does not begin with the {by_name.rows} rows that the checkpoint has from "
                 "it; to learn it as new input, use --from-start"
             )
-        tail = resumption.tail if resumption else []
-        is_in_doubt = tail and path not in offsets and offset.rows == len(tail)
-        return offset, None if is_in_doubt else resumption
+        return FileOffset(), None, iter(())
+
+    def _has_been_rotated(self, path: Path, offset: FileOffset) -> bool:
+        """Whether those rows are now in a file such as `name.1`, and this one starts afresh."""
+        if any(
+            checksum(raw) == offset.first
+            for _, raw in itertools.islice(self._first_records(path), 1)
+        ):
+            return False
+        for other in path.parent.glob(f"{glob.escape(path.name)}[.-][0-9]*"):
+            if other.is_file() and match_records(self._first_records(other), offset, False):
+                return True
+        return False
 
     def _unrepaired_records(self, rest: Iterator[Record], n: int) -> Iterator[Record]:
         """The next `n` records, in which a torn quote takes the next lines with it."""
@@ -216,11 +234,16 @@ class Runner:
         return written
 
     def _start(self) -> None:
-        self.job.start()
+        saved = self.job.saved_settings().default_label
+        is_typed = self.records.is_typed if self.records else not isinstance(saved, str)
+        self.job.start(is_typed)
+        if self.options.from_start:
+            self.job.apply_event({"forget_ids": True})
+        self._start_loop()
+
+    def _start_loop(self) -> None:
         self.log, self.is_started = RunLog(self.job), True
         self.loop = RecordLoop(self.job, self.offset, self.log, self.output, self._refuse)
-        if self.options.from_start:
-            self.job.service.join.waiting.set_finished({})
 
     def _serve_records(
         self, rest: Iterator[Record], skipped: dict[int, Record], ahead: Iterator[Record]
@@ -229,9 +252,10 @@ class Runner:
             return
         job, loop, records = self.job, self.loop, self.records
         kinds, id_name = job.progress.kinds, job.flags["id"]
-        columns = ColumnReader(job.model, self.reading, records, kinds, id_name, ahead)
+        columns = ColumnReader(
+            job.model, self.reading, records, kinds, id_name, ahead, job.apply_event
+        )
         loop.open(records, RowParser(columns), MAX_LINE if type(records) is Json else 0)
-        job.service.handler.default_label = job.default_label(records.is_typed)
         if skipped:
             say(f"the options have changed; trying {len(skipped)} skipped rows again")
         for number, (line, raw) in skipped.items():
@@ -251,7 +275,9 @@ class Runner:
         # A JSON object that can be read at all is whole.
         offset, is_whole = self.offset, records.columns is None and len(tail) == 1
         if self.is_file and tail and not is_whole:
-            offset.undo, offset.tail = b"".join(self.job.packed()), Tail.after(offset, tail[0][1])
+            self._end_block()
+            pieces = checkpoint._with_digest(self.job.encoded(self.job.history.state))
+            offset.undo, offset.tail = b"".join(pieces), Tail.after(offset, tail[0][1])
         for record in tail:
             try:
                 answer = self.loop.serve(*record, self.is_file and record is tail[-1])
@@ -272,7 +298,7 @@ class Runner:
             raise (problem if is_strict else UnfinishedLine(problem)) from None
         self.job.progress.bad_rows += 1
         self.log.on_bad_row(problem)
-        self.offset.skip(number, is_bad=True)
+        self.offset.skip(number)
 
     def _pause(self) -> None:
         if self.is_started:
@@ -280,29 +306,38 @@ class Runner:
         if self.signal:
             raise StopServing
         if self.is_started and self.loop.n_unsaved:
-            self.log.alarms()
-            if time.monotonic() - self.saved_at >= self.options.save_seconds:
+            self._end_block()
+            is_due = time.monotonic() - self.saved_at >= self.options.save_seconds
+            if is_due or self.job.history.needs_save():
                 self._save()
+
+    def _end_block(self) -> None:
+        self.log.alarms(now := time.time())
+        self.job.history.end_block(now)
 
     def _save(self, is_last: bool = False) -> None:
         self.loop.flush()  # a checkpoint must not cover a row whose prediction is still unwritten
-        self.log.alarms()
+        self._end_block()
         # Until a row has been of use the options are in doubt, and a retry must find all as it was.
         if not self.log.has_only_bad_rows():
-            checkpoint._write(self.options.checkpoint, self.job.packed())
+            self.job.begin_save()()
         self.loop.n_unsaved, self.saved_at = 0, time.monotonic()
         self.log.status(is_last)
         if self.signal and not is_last:
             raise StopServing
 
-    def _close_output(self) -> None:
+    def _close_output(self, error: OSError) -> None:
+        """If that is what the error is about. Windows says EINVAL for a closed pipe."""
+        is_windows_pipe = sys.platform == "win32" and error.errno == errno.EINVAL
+        if not (isinstance(error, BrokenPipeError) or is_windows_pipe):
+            raise error
         os.dup2(os.open(os.devnull, os.O_WRONLY), self.output.fileno())
 
     def _finish(self) -> None:
         try:
             self.loop.flush()
-        except BrokenPipeError:
-            self._close_output()
+        except OSError as error:
+            self._close_output(error)
         if self.loop.n_unsaved or self.job.has_new_settings():
             self._save(is_last=True)
         for note in self.lines.notes if self.records else ():

@@ -8,6 +8,7 @@ import math
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from river import base
 
 from driftcl import checkpoint
@@ -15,7 +16,9 @@ from driftcl._native.serving import MAX_WAITING_BYTES, Scorecard
 from driftcl.core._state import describe
 from driftcl.core._tasks import SHARED
 from driftcl.serving._delay import known_delay
-from driftcl.serving._job import read_without_pickle
+from driftcl.serving._history import saved_state
+from driftcl.serving._job import Job, read_without_pickle
+from driftcl.serving._rollback import iso_time, reach
 from driftcl.serving._scorecard import loss_history, loss_summary
 from driftcl.state.schema import serving as schema
 
@@ -28,25 +31,46 @@ NOTABLE, LOGISTIC_SPREAD = 0.15, math.pi / math.sqrt(3)
 def checkpoint_status(path: Path) -> dict[str, Any]:
     """It takes no lock, since a checkpoint is replaced whole."""
     model, extra = read_without_pickle(path)
+    state = schema.current(extra)
+    journal = saved_state(path, state, model.n_rows_learnt())
+    has_journal = journal is not None and Path(f"{path.resolve()}.journal").exists()
+    return _status(path, model, state, journal.snapshots if journal and has_journal else [])
+
+
+def live_status(job: Job, snapshots: list[Any]) -> dict[str, Any]:
+    served, waiting = job.served, job.served.join.waiting
+    # As it would be saved, without the work of packing the rows that wait.
+    state = schema.dump(schema.SCORECARD, served.scorecard) | {
+        "run/flags": job.flags,
+        "run/rows": job.progress.rows,
+        "run/bad_rows": job.progress.bad_rows,
+        "served/alarm_times": served.alarm_times,
+        "join/counts": served.join.counts,
+        "join/waiting/ids": waiting.rows,
+        "join/waiting/size": waiting.size,
+        "join/waiting/limit": waiting.limit,
+    }
+    with served.as_saved():
+        found = _status(job.options.checkpoint, served.model, state, snapshots)
+    return as_json(found)
+
+
+def _file(path: Path) -> dict[str, Any]:
     with path.open("rb") as file:
         version = checkpoint._PREFIX.unpack(file.read(checkpoint._PREFIX.size))[1]
     stat = path.stat()
-    return {
-        "file": str(path),
-        "format": version,
-        "bytes": stat.st_size,
-        "saved": datetime.datetime.fromtimestamp(int(stat.st_mtime), datetime.UTC).isoformat(),
-        **_status(model, schema.current(extra), stat.st_size),
-    }
+    saved = datetime.datetime.fromtimestamp(int(stat.st_mtime), datetime.UTC).isoformat()
+    return {"file": str(path), "format": version, "bytes": stat.st_size, "saved": saved}
 
 
-def _status(model: Any, state: dict[str, Any], n_bytes: int) -> dict[str, Any]:
+def _status(path: Path, model: Any, state: dict[str, Any], snapshots: list[Any]) -> dict[str, Any]:
     flags, (target, task) = state.get("run/flags", {}), state.get("run/columns", (None, None))
     schema.load(schema.SCORECARD, scorecard := Scorecard(model), state)
+    file, times = _file(path), state.get("served/alarm_times", {})
     loss, (features, level, label) = loss_summary(scorecard), _effects(model)
     features.sort(key=lambda entry: -entry["importance"])
     tasks, alarms = getattr(model, "tasks", []), getattr(model, "alarms", None)
-    return {
+    return file | {
         "model": type(model).__name__,
         "settings": describe(model)["params"],
         "columns": {
@@ -66,8 +90,9 @@ def _status(model: Any, state: dict[str, Any], n_bytes: int) -> dict[str, Any]:
         "loss": loss and loss | {"history": loss_history(scorecard)},
         "features": features[:MAX_FEATURES],
         "drift": None if level is None else _drift(model, features, level, label, loss),
-        "alarms": None if alarms is None else list(map(_alarm, alarms)),
-        "limits": _limits(model, state, n_bytes),
+        "alarms": None if alarms is None else [_alarm(it, times.get(it.row)) for it in alarms],
+        "rollback": reach(snapshots),
+        "limits": _limits(model, state, file["bytes"]),
     }
 
 
@@ -103,9 +128,13 @@ def _drift(model: Any, features: list[Any], level: float, label: Any, loss: Any)
     return {"threshold": least, "level": level, "features": moved[:MAX_FEATURES], "label": label}
 
 
-def _alarm(alarm: Any) -> dict[str, Any]:
+def _alarm(alarm: Any, time: float | None) -> dict[str, Any]:
     fields = {field.name: getattr(alarm, field.name) for field in dataclasses.fields(alarm)}
-    return fields | {"text": str(alarm)}
+    return fields | {"time": time and iso_time(time), "text": alarm_text(alarm, time)}
+
+
+def alarm_text(alarm: Any, time: float | None) -> str:
+    return str(alarm) if time is None else f"{alarm} That label was learnt at {iso_time(time)}."
 
 
 def _limits(model: Any, state: dict[str, Any], n_bytes: int) -> list[dict[str, Any]]:
@@ -117,3 +146,16 @@ def _limits(model: Any, state: dict[str, Any], n_bytes: int) -> list[dict[str, A
     most = checkpoint._MAX_BYTES // MB
     found.append(("MB of the file", n_bytes / MB, most, "it cannot be saved"))
     return [dict(zip(("name", "used", "limit", "beyond"), row, strict=True)) for row in found]
+
+
+def as_json(value: Any) -> Any:
+    """Ids, labels and names may be of types that JSON lacks. Those become text."""
+    if isinstance(value, np.bool_ | np.number):
+        value = value.item()
+    if isinstance(value, dict):
+        return {str(key): as_json(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return list(map(as_json, value))
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return value if value is None or isinstance(value, str | int | float) else str(value)

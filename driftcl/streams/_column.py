@@ -23,7 +23,8 @@ QUOTED = dict.fromkeys(NUMBERS[1:], "quoted") | {"boolean": "text"}  # the sorts
 DATES = ("date", "date dmy", "date mdy", "date either")
 COMPACT = re.compile(r"(19|20)\d\d(0\d|1[0-2])[0-3]\d[0-2]\d([0-5]\d)?")  # such as 2024013109
 WORDS = ("text", "boolean", "season", *DATES)
-FEW_STRAYS = 0.1  # of a column's dates
+FEW_STRAYS = 0.1  # of a column's dates or numbers
+FEW_CODES = 0.02  # with a leading zero, of its numbers with decimals
 DAY_OR_MONTH = "may have the day or the month first; set --dates dmy or --dates mdy"
 POINT_OR_COMMA = "has a decimal mark that is in doubt; set --decimal . or --decimal ,"
 UNFIT = {
@@ -57,7 +58,7 @@ class Column:
         self.codes = {number(t, ".") or number(t, ",") for t in self._missing} - {None}
 
     def observe(self, line: int, cell: Any) -> str:
-        sort = self._sort_of(cell)
+        sort = self.sort_of(cell)
         self.counts[sort] += 1
         self._first.setdefault(sort, (line, cell))
         if sort not in ("missing", "tags", "other"):
@@ -68,7 +69,7 @@ class Column:
                 self.values[cell] += 1
         return sort
 
-    def _sort_of(self, cell: Any) -> str:
+    def sort_of(self, cell: Any) -> str:
         if isinstance(cell, list | dict | bytes):
             is_text = self.is_declared_category or all(type(tag) is str for tag in cell)
             return "tags" if type(cell) is list and is_text else "other"
@@ -108,6 +109,10 @@ class Column:
         if self.counts["date"]:
             self.counts["date"] += self.counts.pop("season", 0)
         name, words, numbers = shown(self.name), self.count(*WORDS), self.count(*NUMBERS)
+        if self.skips_bad_rows and words + numbers:
+            del self.counts["other"]
+            if self.counts["tags"] <= FEW_STRAYS * numbers:
+                del self.counts["tags"]
         if self.counts["other"] or (is_target and self.counts["tags"]):
             advice = "a target is one value" if is_target else f"use --drop {name}"
             raise self._error(f"is neither a number nor text; {advice}", "other", "tags")
@@ -125,7 +130,9 @@ class Column:
         elif not self.kind and self.counts["boolean"] == words + numbers > 0:
             self.kind = "boolean"
         elif not self.kind:
-            is_text = self.counts["identifier"] or 0 < self.counts["quoted"] == numbers
+            # One 007 makes whole numbers codes, but not prices.
+            has_codes = self.counts["identifier"] > FEW_CODES * self.count(*NUMBERS[3:])
+            is_text = has_codes or 0 < self.counts["quoted"] == numbers
             if is_text and not words and any("." in str(cell) for cell in self.values):
                 is_text = not is_target  # a label with decimals is for regression
                 remedy = f"for numbers, use --numeric {name}"

@@ -18,10 +18,9 @@ from driftcl.core._notices import DriftclWarning
 from driftcl.core._progress import with_progress
 from driftcl.streams._base import TaskRow, TaskStream
 from driftcl.streams._column import MAX_DISTINCT, NO_VALUE
-from driftcl.streams._formats import text_records
-from driftcl.streams._lines import InputError, Lines
+from driftcl.streams._formats import open_records
+from driftcl.streams._lines import InputError
 from driftcl.streams._options import PERIODS, FileOptions
-from driftcl.streams._parquet import Parquet
 from driftcl.streams._table import TableColumns
 
 MAX_NUMBERED_CLASSES = 50
@@ -86,13 +85,7 @@ class FileStream(TaskStream):
         """(line, cells by folded name). A whole pass leaves what it has to say in `_remarks`."""
         path, options, bad_rows = self.path, self.options, 0
         with contextlib.ExitStack() as stack:
-            binary: Any = None if path.is_dir() else stack.enter_context(path.open("rb"))
-            lines = Lines(binary, options.encoding)
-            is_parquet = binary is None or binary.peek(4)[:4] == b"PAR1"
-            records = Parquet(lines, options, path) if is_parquet else text_records(lines, options)
-            if records is None:
-                raise InputError(f"{self.path} is empty")
-            self.records = records
+            records = self.records = open_records(path, options, stack)
             for line, raw in records:
                 try:
                     cells = None if raw is records.totals else records.cells(line, raw)
@@ -102,9 +95,9 @@ class FileStream(TaskStream):
                     cells, bad_rows = None, bad_rows + 1
                 if cells is not None:
                     yield line, self._table.by_key(line, cells)
-        self._remarks = lines.notes
+        self._remarks = records.notes
         if bad_rows:
-            lines.notes.append(
+            records.notes.append(
                 DriftclWarning(f"{bad_rows:,} bad rows are skipped", kind="bad rows")
             )
 

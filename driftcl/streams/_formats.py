@@ -1,14 +1,29 @@
-"""Tell a text's format from its start."""
+"""Tell a file's format from its start."""
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import re
+from pathlib import Path
+from typing import Any
 
 from driftcl.streams._arff import Arff
 from driftcl.streams._lines import MAX_LINE, InputError, Lines
 from driftcl.streams._options import FileOptions
+from driftcl.streams._parquet import Parquet
 from driftcl.streams._records import Delimited, Json, JsonArray, Records
+
+
+def open_records(path: Path, options: FileOptions, stack: contextlib.ExitStack) -> Records:
+    """Of a file, or a folder of Parquet parts. The stack closes it."""
+    binary: Any = None if path.is_dir() else stack.enter_context(path.open("rb"))
+    lines = Lines(binary, options.encoding)
+    is_parquet = binary is None or binary.peek(4)[:4] == b"PAR1"
+    records = Parquet(lines, options, path) if is_parquet else text_records(lines, options)
+    if records is None:
+        raise InputError(f"{path} is empty")
+    return records
 
 
 def text_records(lines: Lines, options: FileOptions) -> Records | None:

@@ -37,6 +37,9 @@ class FileOptions:
     dates: str | None = None
     skip_bad_rows: bool = False
     numeric: Collection[str] = ()
+    features: Collection[
+        str
+    ] = ()  # if given, one of them marks the header, and no target is needed
 
     def __post_init__(self) -> None:
         for name in ("drop", "categorical", "missing", "numeric"):
@@ -60,7 +63,8 @@ class FileOptions:
 
     def check_names(self, columns: list[str]) -> None:
         """Refuse an option that names a column which is not there."""
-        for flag in ("target", "task", "time", "drop", "categorical", "numeric"):
+        flags = ("target", "task", "time", "drop", "categorical", "numeric")
+        for flag in ("task",) if self.features else flags:
             given = getattr(self, flag) or ()
             for name in [given] if isinstance(given, str) else given:
                 if folded(name) not in map(folded, columns):

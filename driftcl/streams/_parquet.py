@@ -32,13 +32,19 @@ class Parquet(Records):
         self._parts = sorted(  # part 2 comes before part 10
             whole.get_fragments(), key=lambda p: re.sub(r"\d+", lambda n: n[0].zfill(20), p.path)
         )
-        self._partitions = _partitions([Path(part.path).relative_to(path) for part in self._parts])
+        # The path itself may be a part, or lie within folders such as `shop=7`.
+        outer = itertools.takewhile(lambda name: "=" in name, path.resolve().parent.parts[::-1])
+        own = Path(*outer, path.resolve().name)
+        paths = [own / Path(part.path).relative_to(path) for part in self._parts]
+        self._partitions = _partitions(paths)
+        self._blank = {name: None for part in self._parts for name in part.physical_schema.names}
         stored = (whole.schema.pandas_metadata or {}).get("columns", [])
         names = [str(column["name"]) for column in stored if column["pandas_type"] == "categorical"]
         self.kinds = dict.fromkeys(map(folded, names), "category")
 
     def _raw(self) -> Iterator[tuple[int, Any]]:
-        return enumerate(itertools.chain(*map(_rows, self._parts, self._partitions)), 1)
+        rows = itertools.chain(*map(_rows, self._parts, self._partitions))
+        return enumerate((self._blank | row for row in rows), 1)
 
 
 def _rows(part: Any, partition: dict[str, Any]) -> Iterator[dict[str, Any]]:
@@ -48,7 +54,7 @@ def _rows(part: Any, partition: dict[str, Any]) -> Iterator[dict[str, Any]]:
     partition = {k: v for k, v in partition.items() if k not in part.physical_schema.names}
     for batch in part.to_batches(batch_size=1024, use_threads=False):
         for row in batch.to_pylist():
-            yield row | partition | {name: dict(row[name] or ()) for name in maps}
+            yield row | partition | {name: {str(k): v for k, v in row[name] or ()} for name in maps}
 
 
 def _partitions(parts: list[Path]) -> list[dict[str, Any]]:
@@ -60,10 +66,9 @@ def _partitions(parts: list[Path]) -> list[dict[str, Any]]:
     for name in {name for values in found for name in values}:
         texts = {values.get(name, NO_PARTITION) for values in found} - {NO_PARTITION}
         are_numbers = all(re.fullmatch(r"-?\d{1,18}", text) for text in texts)
-        read = int if are_numbers and len(set(map(int, texts))) == len(texts) else str
-        read = (
-            str if any(re.fullmatch(r"0\d\d+", text) for text in texts) else read
-        )  # unlike month=01
+        are_codes = any(re.fullmatch(r"0\d\d+", text) for text in texts)  # unlike month=01
+        are_numbers = are_numbers and not are_codes and len(set(map(int, texts))) == len(texts)
+        read = int if are_numbers else str
         for values in found:
             values[name] = read(values[name]) if values.get(name) in texts else None
     return found

@@ -12,6 +12,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+from driftcl.core._batch import no_known_feature
 from driftcl.core._checks import shown
 from driftcl.core._identity import folded
 from driftcl.core._notices import DriftclWarning
@@ -42,7 +43,7 @@ class Records:
     _parse: Callable[..., dict[str, Any]]
 
     def __init__(self, lines: Lines, options: FileOptions) -> None:
-        self._lines, self._options = lines, options
+        self._lines, self._options, self.notes = lines, options, lines.notes
         self._read_head()
         if self.columns is not None:
             options.check_names(self.columns)
@@ -92,20 +93,32 @@ class Records:
 
 class Json(Records):
     def _parse(self, line: int, raw: Any) -> dict[str, Any]:
-        if raw.count("{") + raw.count("[") > MAX_DEPTH and _depth(raw) > MAX_DEPTH:
-            raise InputError(f"the record is nested more than {MAX_DEPTH} deep", line)
-        try:
-            value = _DECODER.decode(raw)
-        except ValueError as error:
-            raise InputError(f"this is not JSON: {str(error).split(': line')[0]}", line) from None
-        if type(value) is not dict:
+        if type(value := parse_json(raw, line)) is not dict:
             raise InputError(f"expected a JSON object, not {shown(value)}", line)
         return value
 
 
+def parse_json(text: str, line: int | None = None) -> Any:
+    if text.count("{") + text.count("[") > MAX_DEPTH and _depth(text) > MAX_DEPTH:
+        raise InputError(f"the JSON is nested more than {MAX_DEPTH} deep", line)
+    try:
+        return _DECODER.decode(text)
+    except ValueError as error:
+        raise InputError(f"this is not JSON: {str(error).split(': line')[0]}", line) from None
+
+
 def _depth(text: str) -> int:
-    marks = re.findall(r'"(?:\\.|[^"\\])*+"?|([][{}])', text)
-    return max(itertools.accumulate((mark in "[{") - (mark in "]}") for mark in marks))
+    """It stops counting past `MAX_DEPTH`."""
+    brackets = re.sub(r'"(?:[^"\\]++|\\.)*+"?|[^][{}"]++', "", text)
+    depths = itertools.accumulate(map({"[": 1, "{": 1, "]": -1, "}": -1}.__getitem__, brackets))
+    return next((depth for depth in depths if depth > MAX_DEPTH), 0)
+
+
+class Objects(Records):
+    """Records that come as dicts."""
+
+    def __init__(self, options: FileOptions) -> None:
+        self._options = options
 
 
 class JsonArray(Json):
@@ -172,7 +185,8 @@ class Delimited(Records):
         return list(map(str.strip, cells)), [] if fault and self.repairs_quotes else more, fault
 
     def _find_header(self, target: str, delimiter: str | None) -> tuple[str, list[str]]:
-        lines, wanted, widest = self._lines, folded(target), (0, 0, [""])
+        lines, widest = self._lines, (0, 0, [""])
+        wanted = set(map(folded, [target, *self._options.features]))
         lone: tuple[str, list[str]] | None = None
         for line in itertools.islice(lines, MAX_TITLE_LINES):
             if hint := re.fullmatch(r'"?sep=(.)"?', line.rstrip("\r\n")):
@@ -181,7 +195,7 @@ class Delimited(Records):
             splits = [(mark, *self._record(line, mark)) for mark in delimiter or ",;\t|"]
             splits.sort(key=lambda split: -sum(map(bool, split[1])))
             names = [name for name in splits[0][1] if name]
-            naming = [split for split in splits if wanted in map(folded, split[1])]
+            naming = [split for split in splits if wanted.intersection(map(folded, split[1]))]
             if lone and len(names) == 1 and not naming:
                 lines.put_back([line])  # a table of one column
                 return lone
@@ -193,6 +207,8 @@ class Delimited(Records):
                     return mark, cells
                 lone = (mark, cells)  # or else a title that happens to be the target's name
             widest = max(widest, (len(names), -lines.number, names))
+        if self._options.features:
+            raise InputError(no_known_feature(widest[2], self._options.features), -widest[1])
         problem = no_such_column(target, widest[2])
         advice = " (if they look wrong, set --delimiter or --encoding)" * (problem[-1] != "?")
         raise InputError(f"--target: {problem}{advice}", -widest[1])

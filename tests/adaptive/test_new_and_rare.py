@@ -256,3 +256,61 @@ def test_trees_see_a_feature_with_a_huge_offset(rng):
     y = 3.0 * (abs(u[:, 0]) < 0.7)
     errors = [(prequential(BoostedRegressor(), as_rows(u + k), y) - y)[2000:] for k in (0, 1e12)]
     assert np.std(errors[1]) < 1.2 * np.std(errors[0])
+
+
+@regressors
+@pytest.mark.parametrize("n_shops", [5, 500])
+def test_a_rare_level_with_an_effect_is_learnt_among_levels_with_none(make, n_shops, rng):
+    model = make()
+    for size in [5000] + [50] * 10:
+        if model.n_rows_learnt():
+            model.learn_one({"shop": "vip"}, 30 + rng.normal())
+        shops = [{"shop": f"s{i}"} for i in rng.integers(n_shops, size=size)]
+        model.learn_many(shops, 10 + rng.normal(size=size))
+    assert model.predict_one({"shop": "vip"}) == pytest.approx(30, abs=4)
+    assert model.predict_one({"shop": "new"}) < 11
+
+
+def test_a_new_level_that_is_always_fraud_is_found(rng):
+    model = AdaptiveClassifier()
+    for size in [5000] + [50] * 20:
+        shops = [{"shop": f"s{i}"} for i in rng.integers(5, size=size)]
+        model.learn_many(shops, rng.random(size) < 0.02)
+        model.learn_one({"shop": "fraud"}, True)
+    assert model.predict_proba_one({"shop": "fraud"})[True] > 0.7
+
+
+@regressors
+def test_a_noisy_task_leaves_small_quiet_ones_pooled(make, rng):
+    X, model = rng.normal(size=(2550, 5)), make()
+    signal, tasks = 50 + X @ [3, -2, 1, 2, -1], np.arange(2000) % 250
+    model.learn_many(X[:2000], signal[:2000] + rng.normal(0, 0.3, 2000), task=tasks)
+    model.learn_many(X[2000:2300], signal[2000:2300] + rng.normal(0, 8, 300), task="noisy")
+    assert np.std(model.predict_many(X[2300:], tasks[:250]) - signal[2300:]) < 0.5
+
+
+@regressors
+def test_the_answer_far_out_of_range_is_continuous_and_its_interval_shows_the_doubt(make, rng):
+    x, model = rng.uniform(0, 10, (1000, 1)), make()
+    model.learn_many(x, 2 * x[:, 0] + rng.normal(0, 0.1, 1000))
+    found = model.predict_many(np.arange(10, 100, 0.1)[:, None])
+    assert np.abs(np.diff(found)).max() < 0.25
+    assert found[[50, -1]] == pytest.approx([30, 20], abs=0.5)
+    assert model.predict_interval_one({0: 100}).upper > 39
+
+
+def test_an_outlier_that_does_not_matter_leaves_a_trend_alone(rng):
+    X, model = np.column_stack([np.arange(1000), rng.normal(size=1000)]), AdaptiveRegressor()
+    model.learn_many(X, X[:, 0] + rng.normal(size=1000))
+    assert model.predict_one({0: 1500, 1: 1000}) == pytest.approx(1500, abs=3)
+
+
+@regressors
+def test_a_row_of_which_nothing_is_known_gets_a_wide_interval(make, rng):
+    X, model = rng.normal(size=(1000, 1)), make()
+    model.learn_many(X, y := 50 + 10 * X[:, 0] + rng.normal(0, 0.1, 1000))
+    with pytest.warns(DriftclWarning, match="no feature is known"):
+        interval = model.predict_interval_one({"misspelt": 1.0})
+    assert np.mean((interval.lower < y) & (y < interval.upper)) > 0.9
+    with pytest.warns(DriftclWarning, match="learnt as new ones"):
+        model.learn_many(pd.DataFrame({"named": X[:, 0]}), y)

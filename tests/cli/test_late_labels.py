@@ -251,7 +251,8 @@ def test_alarms_and_the_running_loss_are_said_once(run):
     lines = [{"x": x, "y": x * (3 if i < 1500 else -3) + rng.normal()} for i, x in enumerate(xs)]
     messages = run(as_json(lines[:2000]))[1] + run(as_json(lines))[1]
     alarms = [line for line in messages.splitlines() if "alarm" in line]
-    assert alarms == [f"driftcl: alarm: {alarm}" for alarm in driftcl.load("model").alarms]
+    said = [line.partition(" That label was learnt at 20")[0] for line in alarms]
+    assert said == [f"driftcl: alarm: {alarm}" for alarm in driftcl.load("model").alarms] != alarms
     assert "the effect of x" in alarms[0]
     assert "3000 rows read, 3000 learnt, recent MAE" in messages
 

@@ -106,7 +106,7 @@ def test_a_model_that_was_saved_in_python_keeps_its_settings(run):
     model = driftcl.load("model")
     assert (model.delay, model.max_rows, model.predict_one({"x": 2})) == (9, 100, 2)
     driftcl.save(driftcl.ProxRegressor(), "model")
-    assert "serves only" in run("x,y\n1,1\n", status=2)[1]
+    assert "only the adaptive and the boosted" in run("x,y\n1,1\n", status=2)[1]
 
 
 def test_a_checkpoint_of_version_0_1_reads_its_columns_as_it_did(run, tmp_path):

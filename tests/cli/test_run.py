@@ -43,6 +43,7 @@ def start(*flags, before="", stderr=subprocess.PIPE):
         "--target=y",
         "--task=t",
         "--checkpoint=model",
+        "--model=adaptive",
         *flags,
     ]
     pipes = dict.fromkeys(["stdin", "stdout"], subprocess.PIPE)
@@ -67,9 +68,35 @@ def test_a_growing_a_moved_a_new_and_a_changed_file(run):
     assert run(lines(ROWS[:70]), "--task", "t")[0][0]["row"] == 51
     assert run(lines(ROWS[:90]), "--task", "t", name="moved")[0][0]["row"] == 71
     assert run(lines(ROWS[90:]), "--task", "t", name="new")[0][0]["row"] == 1
-    assert "--from-start" in run(lines(ROWS[1:]), "--task", "t", status=2)[1]
+    assert "--from-start" in run(lines(ROWS[1:]), "--task", "t", name="moved", status=2)[1]
     assert state(driftcl.load("model")) == expected(ROWS)
     assert len(run(lines(ROWS[1:]), "--task", "t", "--from-start")[0]) == 119
+
+
+@pytest.mark.parametrize("is_tail_first", [False, True])
+def test_each_row_of_a_rotated_file_is_learnt_once(run, tmp_path, is_tail_first):
+    run(lines(ROWS[:50]), "--task=t", name="a.log")
+    (tmp_path / "a.log.1").write_text(lines(ROWS[:70]))
+    parts = [("a.log", ROWS[70:]), ("a.log.1", ROWS[:70])][:: -1 if is_tail_first else 1]
+    for name, rows in parts * 2:
+        run(lines(rows), "--task=t", name=name)
+    rest = ROWS[50:] if is_tail_first else ROWS[70:] + ROWS[50:70]
+    assert state(driftcl.load("model")) == expected(ROWS[:50] + rest)
+
+
+def test_a_new_checkpoint_is_boosted_and_may_have_a_long_name(tmp_path):
+    (tmp_path / "input").write_text(lines(ROWS))
+    assert not main(["run", "--target=y", "--task=t", "--checkpoint", name := "m" * 230, "input"])
+    assert isinstance(driftcl.load(name), driftcl.BoostedRegressor)
+
+
+def test_saving_a_loaded_checkpoint_over_itself_loses_nothing(run, tmp_path):
+    content = "n,x,y\n1,1,\n2,2,\n3,3,\n1,,5\n2,,6\n"
+    run(content, "--id=n")
+    before = checkpoint_status(tmp_path / "model")
+    driftcl.save(driftcl.load("model"), "model")
+    assert checkpoint_status(tmp_path / "model") | {"saved": 0} == before | {"saved": 0}
+    assert "1 rows learnt" in run(content + "3,,7\n", "--id=n")[1]
 
 
 def test_bad_rows_are_named_skipped_and_counted(run):
@@ -128,7 +155,7 @@ def test_a_failed_write_leaves_the_last_checkpoint_whole(run, tmp_path):
     limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000)); "
     with start(before=limit) as process:
         messages = process.communicate(lines(ROWS[50:]), 60)[1]
-    assert (process.returncode, "model: File too large" in messages) == (2, True)
+    assert (process.returncode, "model.journal: the journal cannot" in messages) == (2, True)
     assert state(driftcl.load("model")) == expected(ROWS[:50])
     assert not list(tmp_path.glob(".*.partial"))
 

@@ -32,6 +32,28 @@ def test_a_word_in_the_first_row_is_one_bad_row(run, first):
     assert answers[-1]["prediction"] == pytest.approx(PRICES[-1] / 10, abs=0.1)
 
 
+@pytest.mark.parametrize("stray", [["n/a"], [1, 2]])
+def test_a_list_among_numbers_is_one_bad_row(run, stray):
+    rows = [{"price": price, "y": 1} for price in [*PRICES[:50], stray, *PRICES[:50]]]
+    assert "100 rows learnt, 0 without a target, 1 bad" in run("\n".join(map(json.dumps, rows)))[1]
+    assert driftcl.load("model").feature_type("price") is float
+
+
+def test_one_leading_zero_does_not_make_prices_codes(run):
+    run("\n".join(["price,y", *[f"{i}.5,1" for i in range(100)], "007,1", ""]))
+    assert driftcl.load("model").feature_type("price") is float
+
+
+@pytest.mark.parametrize(
+    ("first", "rest", "kind"),
+    [(["tbd"] * 5, PRICES[:40], float), (["S"], [10, 12, 14, "M", "L"] * 20, str)],
+)
+def test_a_column_that_few_cells_settled_is_reviewed_after_a_restart(run, first, rest, kind):
+    for name, cells in [("first", first), ("rest", rest)]:
+        assert " 0 bad" in run("a,y\n" + "".join(f"{it},1\n" for it in cells), name=name)[1]
+    assert driftcl.load("model").feature_type("a") is kind
+
+
 def test_a_word_among_dates_is_one_bad_row(run):
     assert " 1 bad rows skipped" in run("day,y\ntbd,1\n" + "2024-01-31,2\n" * 20)[1]
     assert driftcl.load("model").feature_type("day") is datetime.datetime
@@ -88,7 +110,8 @@ def test_it_learns_what_from_file_gives(run, case, monkeypatch):
 def test_one_bad_line_of_json_is_one_bad_row(bad, message, tmp_path, capfd):
     good = '{"town": "München", "y": 1}\n'.encode()
     (tmp_path / "input").write_bytes(good + bad + b"\n" + good * 2)
-    assert not main(["run", "--target=y", f"--checkpoint={tmp_path}/m", f"{tmp_path}/input"])
+    files = [f"--checkpoint={tmp_path}/m", f"{tmp_path}/input"]
+    assert not main(["run", "--target=y", "--model=adaptive", *files])
     messages = capfd.readouterr().err
     assert message in messages
     assert "3 rows learnt, 0 without a target, 1 bad rows" in messages

@@ -179,6 +179,43 @@ def test_local_times_and_summer_time_keep_their_clock():
     assert at_eight(rush_hours(offset(1)), offset(2), offset(2)) == pytest.approx(100, abs=5)
 
 
+def hours_of(zone, start="2024-01-01", n=1000):
+    times = pd.date_range(start, periods=n, freq="h", tz=zone)
+    return [{"t": time} for time in times.to_pydatetime()], 100.0 * (times.hour == 8)
+
+
+def test_a_new_tasks_zone_is_local_and_a_late_one_is_in_doubt():
+    model = AdaptiveRegressor()
+    for zone in (NEW_YORK, TOKYO):
+        model.learn_many(*hours_of(zone), task=str(zone))
+    for zone in (NEW_YORK, TOKYO, offset(2)):
+        assert at_eight(model, zone, zone) == pytest.approx(100, abs=5)
+    with pytest.warns(driftcl.DriftclWarning, match="new time zone"):
+        rush_hours(NEW_YORK).learn_many(*hours_of(TOKYO, "2025-01-01", 1))
+
+
+def test_british_winter_time_is_not_taken_for_utc():
+    model, (rows, y) = AdaptiveRegressor(), hours_of("Europe/London", "2024-09-01", 1800)
+    rows = [{"t": datetime.datetime.fromisoformat(x["t"].isoformat())} for x in rows]
+    model.learn_many(rows, y)
+    assert at_eight(model, offset(0), offset(0)) == pytest.approx(100, abs=5)
+
+
+@pytest.mark.parametrize("codes", [("AAA", "Aaa"), ("Mbps", "MBps"), ("AaBb", "AABB")])
+def test_short_codes_stay_apart(codes):
+    model = AdaptiveClassifier()
+    with pytest.warns(driftcl.DriftclWarning, match="differ only in case"):
+        model.learn_many([{}] * 2, codes)
+    assert len(model.classes) == 2
+
+
+def test_a_phrase_with_a_code_in_it_and_a_uuid_ignore_case():
+    model, key = AdaptiveClassifier(), uuid.UUID(int=0x1A2B3C4D5E6F7A8B9C0D1E2F3A4B5C6D)
+    model.learn_many([{}] * 4, ["5th Avenue", "5TH AVENUE", "3BR flat", "3br flat"], task=key)
+    assert model.classes == ["3BR flat", "5th Avenue"]
+    assert model.has_task(str(key).upper())
+
+
 def test_bands_periods_and_maps():
     model, ages = AdaptiveRegressor(), [5, 15] * 30
     frames = [pd.DataFrame({"age": pd.cut(ages, edges)}) for edges in ([0, 10, 20], [0.0, 10, 20])]
@@ -188,7 +225,7 @@ def test_bands_periods_and_maps():
     model.learn_one({"month": pd.Period("2024-03", "M")}, 1.0)
     assert "month.month=Mar" in model.coefficients()
     table = pa.table({"m": pa.array([[("a", 1.5)], None], pa.map_(pa.string(), pa.float64()))})
-    model.learn_many(table, np.ones((2, 1)))
+    (model := AdaptiveRegressor()).learn_many(table, np.ones((2, 1)))
     assert "m.a" in model.coefficients()
 
 

@@ -14,8 +14,10 @@ from driftcl.state.schema import serving as schema
 # Saved files have these, so one can be added but none renamed without a migration.
 KEYS = {
     "run": "rows bad_rows columns flags advised is_first_run kinds",
-    "run/files": "count path rows checksum unrepaired_rows tail undo written skipped",
-    "join": "counts held_labels n_predicted n_to_confirm has_unlabelled_row",
+    "run/files": "count path rows checksum first unrepaired_rows tail undo written skipped",
+    "served": "settings alarm_times n_alarms",
+    "journal": "token position size rows n_snapshots snapshots undone",
+    "join": "counts held_labels early_labels n_predicted n_to_confirm has_unlabelled_row",
     "join/waiting": "limit size ids layouts layout_indices row_numbers packed_sizes packed "
     "forecast_sizes forecasts",
     "join/unlabelled": "row_numbers hashes forecast_sizes forecasts",
@@ -60,7 +62,8 @@ def test_a_key_with_no_delay_to_measure_saves_only_its_latest_order():
     ("key", "value", "problem"),
     [
         ("version", 4, "upgrade driftcl"),
-        ("journal/rows", 1, "unknown key 'journal/rows'"),
+        ("other/rows", 1, "unknown key 'other/rows'"),
+        ("journal/undone", [[1]], "span"),
         ("join/other", 1, "unknown key 'join/other'"),
         ("run/rows", -1, "run/rows"),
         ("run/columns", ["y"], "lacks the target or the task"),

@@ -276,6 +276,16 @@ def test_partitions_keep_their_text(writer, tmp_path):
         keywords["task"]: x for x, _, keywords in from_file(tmp_path, "y", "shop").with_tasks()
     }
     assert found == {"007": {"year": 2023}, "7": {"year": 2024}, "a/b": {"year": 2024}}
+    part = next(tmp_path.glob("shop=007/*/*.parquet"))
+    assert list(from_file(part, "y")) == [({"shop": "007", "year": 2023}, 1.5)]
+
+
+def test_a_column_that_some_parts_lack_is_missing_there(tmp_path):
+    pq.write_table(pa.table({"y": [1.5] * 3}), tmp_path / "1.parquet")
+    counts = pa.array([[(4, 2.0)]], pa.map_(pa.int64(), pa.float64()))
+    pq.write_table(pa.table({"y": [2.5], "z": [1.0], "m": counts}), tmp_path / "2.parquet")
+    first, *_, last = (x for x, _ in from_file(tmp_path, "y"))
+    assert (first["z"], last) == (None, {"z": 1.0, "m.4": 2.0})
 
 
 @pytest.mark.parametrize("kind", [pa.timestamp("us"), pa.date32()])

@@ -7,8 +7,8 @@ cdef const double LOCAL_WINDOW_SHARE = 1.0 / 3.0
 cdef const double MAX_LOCAL_WINDOW = 500.0
 cdef const double LOCAL_TRIAL_ROWS = 64.0  # before which a model that loses must still run
 cdef const long long PAUSED_PERIOD = 8  # after which it learns one row in so many; a power of two
-# It also predicts if the stream's noise variance has grown this much since the task's last row:
-# what far larger tasks have taught the shared weights would swamp this one.
+# It also predicts if the stream's noise variance has grown this much since the task's last row,
+# and past its own error: what far larger tasks have taught the shared weights would swamp this one.
 cdef const double NOISE_GROWTH = 30.0
 # A feature that has hardly moved in a task must not get a huge slope from the noise. So its
 # variance there counts as at least this share of its squared mean, or of the stream's variance.
@@ -69,8 +69,9 @@ cdef class LocalModel:
         return is_active(task) or rows & (PAUSED_PERIOD - 1) == 0 or self._is_swamped(task)
 
     cdef inline bint _is_swamped(self, TaskState task) noexcept nogil:
-        before = (<LocalScores*>task.local_scores.data).stream_noise
-        return 0 < NOISE_GROWTH * before < self.stream_noise
+        cdef LocalScores* scores = <LocalScores*>task.local_scores.data
+        bar = NOISE_GROWTH * max(scores.stream_noise, scores.local_error)
+        return scores.stream_noise > 0 and self.stream_noise > bar
 
     cdef inline void _predict_own(
         self, TaskState task, FeatureVector x, Indices rows, bint delayed, LocalOutput out

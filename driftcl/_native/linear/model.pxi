@@ -45,7 +45,7 @@ cdef class LinearModel(Model):
         self.weight_normalizer = WeightNormalizer()
         self.least_squares = LeastSquares(self.loss, self.preprocessor)
         shared, moments = self.least_squares.weights, self.preprocessor.moments
-        self.rates = LevelRates(self.least_squares.priors, moments)
+        self.rates = LevelRates(self.least_squares, moments)
         self.ensemble = DriftEnsemble(self.loss, shared, moments, params)
         self.anchors = TaskAnchors(shared, moments)
         self.pooling = PartialPooling(self.loss, moments, params)

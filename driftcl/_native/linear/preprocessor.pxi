@@ -7,6 +7,7 @@ cdef const double SUDDEN_GROWTH_SHARE = 0.01
 # A sentinel is at least this share of the mean away from it. A rate that creeps from 4.86 to 4.97
 # is far beyond its narrow range, but is no sentinel.
 cdef const double MIN_SENTINEL_DISTANCE = 0.5
+cdef const double DOUBTFUL_RANGES = 2.0  # past its bound, by when a value is wholly in doubt
 cdef const double GAPS_FOR_FLAG = 4.0  # one long gap would pass off drift as its effect
 cdef const double MIN_FEATURE_ROBUST_WEIGHT = 1e-12  # weights are divided by
 
@@ -101,8 +102,7 @@ cdef class Preprocessor:
             memcpy(x.indices.data, self.dense.data, n * sizeof(Py_ssize_t))
             fill(x.observed.data, 1.0, n)
         fill(x.values.data + 1, 0.0, n - 1)
-        x.size, x.n_dense, x.n_new_levels = n, n, 0
-        x.has_missing = x.has_outlier = False
+        x.size, x.n_dense, x.n_new_levels, x.n_outliers, x.has_missing = n, n, 0, 0, False
 
     cdef inline void _put(self, FeatureVector x, Py_ssize_t feature, double value) noexcept nogil:
         if self.positions.data[feature]:
@@ -124,13 +124,23 @@ cdef class Preprocessor:
             clipped = self.statistics.clipped(feature, value)
             flag = -1 if clipped == value else self.sentinels.flag(feature, value)
             if flag < 0:
-                if clipped != value or self.statistics.of(feature).outliers > 1:
-                    x.has_outlier |= self.statistics.can_doubt(feature, 0.0)
+                self._note_outlier(x, feature, value, clipped)
                 self._put(x, feature, clipped)
                 return
         self._impute(x, own, feature)
         if flag:
             self._put(x, flag, 1.0)
+
+    cdef inline void _note_outlier(
+        self, FeatureVector x, Py_ssize_t feature, double value, double clipped
+    ) noexcept nogil:
+        stats = self.statistics.of(feature)
+        doubt = fabs(value - clipped) / (DOUBTFUL_RANGES * (stats.high - stats.low) + TINY_VALUE)
+        doubt = 1.0 if stats.outliers > 1 else min(doubt, 1.0)
+        if doubt and self.statistics.can_doubt(feature, 0.0):
+            x.outliers.data[x.n_outliers] = feature
+            x.outlier_offsets.data[x.n_outliers] = doubt * (clipped - stats.mean)
+            x.n_outliers += 1
 
     cdef void _impute(self, FeatureVector x, Moments own, Py_ssize_t feature) noexcept nogil:
         position = self.positions.data[feature]

@@ -5,6 +5,7 @@ cdef const double MAX_ASSUMED_DELAY = 4096.0
 # In each row the limit on the assumed delay falls or rises by these factors.
 cdef const double LIMIT_FALL = 0.97
 cdef const double LIMIT_RISE = 1.002
+cdef const double LOCAL_TIME_ROWS = 256.0  # in which each time zone is taken for a local one
 
 
 @cython.final
@@ -63,7 +64,9 @@ cdef class ModelEngine(ModelPredictor):
         cdef ModelWorkspace own = <ModelWorkspace>workspace
         cdef TaskState task = self.linear.tasks.find(task_id)
         if own.row.zones:
-            self.reader.zones.update(own.row.zones, self.linear.clock.rows)
+            is_new = task_id is not None and (task is None or not task.number)
+            is_new = is_new or self.linear.clock.rows < LOCAL_TIME_ROWS
+            self.reader.zones.update(own.row.zones, own.row.times, is_new, self.notices)
         if not self.linear.least_squares.priors.rows:
             self.reader.averages_new_levels = True
         if self._reused:

@@ -72,7 +72,10 @@ cdef class ModelPredictor(Engine):
         if task_id is not SHARED_TASK:
             self._note_prediction(own, task)
             self.ids.columns.read(own.row, task, task_id, own.ids.ids.data)
+        is_unknown = is_unknown and (task is None or not task.number)
         if own.probabilities is not None:
+            if is_unknown and self.high_target - self.low_target < INFINITY:
+                return self._write_base_quantiles(own)
             return self._find_quantiles(own, task, task_id is SHARED_TASK)
         if task_id is SHARED_TASK:
             own.version = -1
@@ -81,7 +84,7 @@ cdef class ModelPredictor(Engine):
             self._predict(own, task)
             self._predict_answer(own, task)
         self._write_scores(own, task_id is SHARED_TASK, len(self.label_names))
-        if is_unknown and (task is None or not task.number):
+        if is_unknown:
             self._write_base_rate(own.scores.data)
         return 0
 
@@ -111,10 +114,19 @@ cdef class ModelPredictor(Engine):
     cdef int _write_base_rate(self, double* scores) except -1:
         cdef DriftEnsemble ensemble = self.linear.ensemble
         if self.labels is None:
-            scores[0] = ensemble.state.levels.data[ensemble.bank.names.index("last 100 targets")]
+            scores[0] = ensemble.state.levels.data[ensemble.bank.names.index(self.params.base_tracker)]
         for c in range(len(self.label_names)):
             counts = self.linear.least_squares.replay.counts
             scores[c] = counts.flat[c] / counts.flat.sum()
+        return 0
+
+    cdef int _write_base_quantiles(self, ModelWorkspace workspace) except -1:
+        """With nothing known of a row, its target may be anywhere that one has been."""
+        cdef double base
+        self._write_base_rate(&base)
+        ends = self.low_target, base, self.high_target
+        for i, probability in enumerate(workspace.probabilities):
+            workspace.scores.data[i] = np.interp(probability, (0.0, 0.5, 1.0), ends)
         return 0
 
     @cython.final
@@ -189,10 +201,17 @@ cdef class ModelPredictor(Engine):
     cdef inline const double* _bounded(
         self, ModelWorkspace workspace, const double* answer
     ) noexcept nogil:
-        """A number far out of range may be in another unit, and must not be extrapolated from."""
-        if self.labels is not None or not workspace.x.has_outlier:
+        """A number far out of range may be in another unit, so its part is held in range."""
+        workspace.excess = 0.0
+        if self.labels is not None or not workspace.x.n_outliers:
             return answer
-        workspace.bounded = clip(answer[0], self.low_target, self.high_target)
+        weights, part = self.linear.least_squares.weights.data, 0.0
+        for i in range(workspace.x.n_outliers):
+            offset = workspace.x.outlier_offsets.data[i]
+            part += fabs(weights[workspace.x.outliers.data[i]] * offset)
+        excess = answer[0] - clip(answer[0], self.low_target, self.high_target)
+        workspace.excess = clip(excess, -part, part)
+        workspace.bounded = answer[0] - workspace.excess
         return &workspace.bounded
 
     @cython.final
@@ -295,7 +314,7 @@ cdef class ModelPredictor(Engine):
     ) except -1:
         self._predict(workspace, task)
         if is_shared:
-            workspace.answer = workspace.latest.answer
+            workspace.answer, workspace.excess = workspace.latest.answer, 0.0
         else:
             self._predict_answer(workspace, task)
         cdef bint has_time = workspace.time == workspace.time and not is_shared
@@ -315,6 +334,9 @@ cdef class ModelPredictor(Engine):
                 predictions,
                 probability,
             )
+            if (probability > 0.5) == (workspace.excess > 0):  # the value may be right after all
+                share = min(fabs(4.0 * probability - 2.0), 1.0)
+                workspace.scores.data[i] += share * workspace.excess
             if 0 <= self.least_target < INFINITY:
                 workspace.scores.data[i] = max(workspace.scores.data[i], 0.0)
         return 0

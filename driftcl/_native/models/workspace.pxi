@@ -18,7 +18,7 @@ cdef class ModelWorkspace(Workspace):
     cdef readonly HorizonOutput horizon
     cdef readonly IdOutput ids
     cdef const double* answer
-    cdef double time, horizon_time, bounded
+    cdef double time, horizon_time, bounded, excess
     cdef HorizonModel _horizon_model
     cdef FeatureVector previous_x
     cdef Indices marks

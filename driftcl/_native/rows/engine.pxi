@@ -220,6 +220,9 @@ cdef class Engine:
         try:
             labels, tasks = _batch.check_examples(batch, y, w, task, self.labels, numbers.array)
             rows = BatchReader(batch, self.reader, workspace.row)
+            if batch.columns and self._knows_none(batch) and self.expects_features():
+                problem = _batch.no_known_feature(batch.columns, self.reader.known_keys())
+                self.notices.add("no known feature", f"{problem}. They are learnt as new ones", "")
             for i in range(rows.size):
                 target, weight = numbers.data[2 * i], numbers.data[2 * i + 1]
                 if weight != 0:
@@ -235,6 +238,30 @@ cdef class Engine:
             return numbers.array[: batch.size, 0]
         finally:
             self.end(workspace, True)
+
+    def check_many(self, batch, y, task):
+        """Raise what `learn_many` would, or with no `y` what predicting would. Nothing changes."""
+        cdef Workspace workspace = self.begin(False)
+        try:
+            if y is None:
+                _batch.check_tasks(batch, task, True)
+            else:
+                _batch.check_examples(batch, y, 1.0, task, self.labels, np.zeros((batch.size, 2)))
+            BatchReader(batch, self.reader, workspace.row)
+        finally:
+            self.end(workspace, False)
+
+    def check_one(self, x, y, task, /):
+        cdef Workspace workspace = self.begin(False)
+        try:
+            if y is None:
+                if task is not None:
+                    check_task(task, True)
+                self.reader.read(x, workspace.row)
+            else:
+                self._learn_one(workspace, x, y, 0.0, task)
+        finally:
+            self.end(workspace, False)
 
     def predict_many(self, batch, task):
         """An array with the scores of each row, and the labels of its columns."""
@@ -256,9 +283,12 @@ cdef class Engine:
         self.score_rows(workspace, rows, tasks, scores)
         return scores.array[: rows.size]
 
+    def _knows_none(self, batch):
+        return self.reader.n_features > 1 and not any(map(self.reader.type_of, batch.names()))
+
     def _check_names(self, batch):
         """Refuse to predict a batch that has features, and none that the model knows."""
-        if self.reader.n_features == 1 or any(map(self.reader.type_of, batch.names())):
+        if not self._knows_none(batch):
             return
         names = list(batch.names())
         if batch.size and names and (batch.columns or self.expects_features()):

@@ -130,8 +130,9 @@ cdef class RawReader(FeatureIndex):
         elif column.type is DATETIME:
             read_calendar_level(column, column.path, MISSING_DATE, None, row)
         else:
-            for member in list(column.members.values())[:MAX_MISSING_LEAVES]:
-                self._read_missing(member, row)
+            # Sorted, since a loaded model may have them in another order.
+            for key in sorted(column.members, key=str)[:MAX_MISSING_LEAVES]:
+                self._read_missing(column.members[key], row)
         return 0
 
     cdef int _read_category(self, RawColumn column, tuple path, value, Row row) except -1:
@@ -237,9 +238,14 @@ cdef bint spells_a_level(RawColumn column, value) except -1:
 cdef object respelt(tuple parent, key, spellings, others, Row row):
     """The known spelling of a key, or else the key. Two keys of one mapping are never one."""
     known = spellings.find(key)
-    if known is key or known in others or (*parent, known) in row._respelt:
+    if known is key:
         return key
-    row._respelt.append((*parent, known))
+    cdef set taken = row._taken_keys.get(parent)
+    if taken is None:
+        taken = row._taken_keys[parent] = set(others)
+    if known in taken:
+        return key
+    taken.add(known)
     return known
 
 

@@ -22,7 +22,7 @@ cdef class Row:
     def __init__(self):
         self.indices, self.values = Indices(16), Table(16)
         self.unknown, self.unindexed, self.categorical, self.times = [], [], NO_PATHS, {}
-        self.zones, self._respelt = {}, []
+        self.zones, self._taken_keys = {}, {}
         # Rows mostly repeat their keys in order, and an identity test beats a look-up.
         self._last_keys, self._last_indices = [], Indices(16)
         self._lookups, self._column_indices = Indices(), Indices()
@@ -91,8 +91,8 @@ cdef class Reader:
         row.size, row._n_items, row.keys, row.has_known_column = 0, n_items, keys, False
         if row.unknown:
             row.unknown = []
-        if row.unindexed or row._respelt:
-            row.unindexed, row._respelt = [], []
+        if row.unindexed or row._taken_keys:
+            row.unindexed, row._taken_keys = [], {}
         if row.times:
             row.times.clear()
             row.zones.clear()

@@ -9,20 +9,22 @@ cdef class FeatureVector:
     for good. Values are clipped and imputed, and stay in the features' own units: statistics shape
     the direction of a step, and never change what an old weight means. `observed` is 0 at a dense
     position that was imputed, and else 1; `has_missing` says whether there is a 0. `new_levels` has
-    one feature of each category whose level was never learnt. It `has_outlier` if a number that
-    is always there was clipped, or passes its range just after others were.
+    one feature of each category whose level was never learnt. `outliers` has the numbers that
+    were clipped, or pass their range just after others did, and `outlier_offsets` how much of each
+    one's distance from its mean is in doubt.
     """
 
     def __init__(self):
         self.indices, self.values, self.observed = Indices(), Table(), Table()
-        self.new_levels = Indices()
+        self.new_levels, self.outliers, self.outlier_offsets = Indices(), Indices(), Table()
         self.values.data[0] = self.observed.data[0] = 1.0
         self.size = self.n_dense = 1
 
     cpdef int reserve(self, Py_ssize_t size) except -1:
         self.values.reserve(size)
         self.indices.reserve(self.values.capacity)
-        self.new_levels.reserve(self.values.capacity)
+        for buffer in (self.new_levels, self.outliers, self.outlier_offsets):
+            (<Buffer>buffer).reserve(self.values.capacity)
         return self.observed.reserve(self.values.capacity)
 
 

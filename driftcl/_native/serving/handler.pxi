@@ -9,18 +9,18 @@ from driftcl.core._identity import Spellings
 cdef tuple OUTPUT_KEYS = ("row", "prediction", "probabilities", "lower", "upper")
 cdef object CLASSIFIER_OPTIONS = OPT_APPEND_NEWLINE | OPT_NON_STR_KEYS
 cdef double LARGEST_TARGET = LARGEST
-DEFAULT_LABEL = object()  # stands for `default_label`, whose type depends on the input's format
 
 
 @cython.final
 cdef class ModelHandler:
     """The handler of a join, for an adaptive or boosted model.
 
-    `answer` is the line of JSON for the latest row, or None.
+    `answer` is the line of JSON for the latest row, or None. If it `is_muted`, it learns nothing.
     """
 
     cdef readonly bytes answer
-    cdef public object default_label
+    cdef public bint is_muted
+    cdef Py_ssize_t _n_waiting
     cdef Scorecard _scorecard
     cdef object _model, _predict, _learn, _id_key, _interval, _spellings
     cdef object _number, _row_id  # of the line in hand
@@ -39,9 +39,19 @@ cdef class ModelHandler:
     cpdef str serve(self, Join join, number, row_id, dict x, y, task):
         """Pass the line of this number to the join, and return its status."""
         self.answer, self._number, self._row_id = None, number, row_id
+        self._n_waiting = len(join.waiting.rows)
+        self.check_label(y)
+        return join.process(row_id, x, y, task)
+
+    cpdef check_label(self, y):
         if self._classifies and y is not None and type(y) is not bool:
             dumps(y)  # a label that cannot be written would spoil every later answer
-        return join.process(row_id, x, y, task)
+
+    def answer_only(self, number, row_id, dict x, task):
+        """Predict a row that will not wait for a label."""
+        self._number, self._row_id = number, row_id
+        self.predict(x, task)
+        return self.answer
 
     def predict(self, dict x, task):
         cdef tuple forecast
@@ -53,9 +63,13 @@ cdef class ModelHandler:
             answer[self._id_key] = Fragment(str(row_id)) if is_long else row_id
         if self._classifies:
             probabilities = self._predict(x, task)
+            forecast = tuple([probabilities[label] for label in self._class_indices])
+            # The rows that wait may all be of a class whose labels take longer.
+            if len(forecast) == 1 and self._n_waiting > self._model.n_rows_learnt():
+                probabilities = {}
             answer["prediction"], answer["probabilities"] = _likeliest(probabilities), probabilities
             self.answer = dumps(answer, str, CLASSIFIER_OPTIONS)
-            return tuple([probabilities[label] for label in self._class_indices])
+            return forecast
         answer["prediction"] = prediction = self._predict(x, task)
         forecast = (prediction, self._scorecard.last_label(task))
         if self._interval is not None:
@@ -66,8 +80,8 @@ cdef class ModelHandler:
         return forecast
 
     def learn(self, dict x, y, task, tuple forecast):
-        if y is DEFAULT_LABEL:
-            y = self.default_label
+        if self.is_muted:
+            return
         if not self._classifies:
             self._learn(x, y, 1.0, task)
             is_plain = type(y) is float and fabs(y) < LARGEST_TARGET

@@ -1,5 +1,6 @@
 cimport cython
 
+import collections
 import numbers
 from zlib import crc32
 
@@ -34,6 +35,8 @@ cdef class Join:
     until its row's wait is over. Clicks would otherwise be learnt long before the rows around them
     that had none.
 
+    A label whose row is unknown is one of the `early_labels`, and waits for it.
+
     A row with no id may be sent again with its label, whose age then counts from the first time.
     The first such age is believed once `n_to_confirm` more labelled rows in a row were resent.
     """
@@ -44,6 +47,7 @@ cdef class Join:
     cdef readonly LabelDetector detector
     cdef readonly dict counts
     cdef public dict held_labels
+    cdef public object early_labels
     cdef public long long n_predicted, n_to_confirm
     cdef public bint has_unlabelled_row
     cdef RowPacker _packer
@@ -54,13 +58,18 @@ cdef class Join:
         self._handler, self._default_label = handler, default_label
         self.estimator, self.detector = JoinDelayEstimator(delay), LabelDetector()
         self._packer, self.held_labels = RowPacker(), {}
+        self.early_labels = collections.OrderedDict()
         self.unlabelled = UnlabelledRows(max_waiting)
 
     def expect(self, dict x):
         """Say what rows look like, before the first has come."""
         self.detector.expect(x)
 
-    cdef bint is_waiting(self, row_id):
+    def check_id(self, row_id):
+        if row_id is not None:
+            _id_text(row_id)
+
+    cpdef bint is_waiting(self, row_id):
         return row_id is not None and _id_text(row_id) in self.waiting.rows
 
     cpdef str process(self, row_id, dict x, y, task):
@@ -86,8 +95,12 @@ cdef class Join:
             return self._count("repeated" if outcome == JOINED else "expired")
         if not self.detector.is_label(x, task, True):
             return self._learn_whole_row(key, x, y, task)
-        if outcome == WHOLE:
+        if outcome == WHOLE or self._has_early_label(key):
             return self._count("repeated")
+        self.early_labels[key] = saveable(y)
+        self.early_labels.move_to_end(key)
+        if len(self.early_labels) > self.waiting.limit:
+            self.early_labels.popitem(last=False)
         self.waiting.finish(key, NO_ROW)
         return self._count("unknown")
 
@@ -119,19 +132,39 @@ cdef class Join:
         forecast = self._handler.predict(x, task)
         self.has_unlabelled_row = True
         packed = self._packer.pack(x, task)
-        if is_waiting or (code is not None and self._is_repeat(code, packed)):
+        if is_waiting or (code is not None and self._is_repeat(key, code, packed)):
             return self._count("repeated")
         self.detector.add_waiting_row(x, task)
         waiting.add(key, (self._packer.layout, packed, self.n_predicted, forecast))
         self.n_predicted += 1
+        if code is not None and self._has_early_label(key):
+            self._join_early_label(key)
+        status = "waiting" if key in waiting.rows else "learnt"
         while waiting.is_overfull():
             self._expire(waiting.oldest())
-        return "waiting"
+        return status
 
-    cdef bint _is_repeat(self, code, bytes packed):
+    cdef bint _has_early_label(self, str key):
+        return key in self.early_labels and self.waiting.finished.get(key) == NO_ROW
+
+    cdef _join_early_label(self, str key):
+        try:
+            self._join_label(key, {}, self.early_labels.pop(key))
+        except ValueError as error:  # no fault of the row, which waits for another label
+            self._refuse_late(str(error))
+        else:
+            self.counts["unknown"] -= 1
+            self.counts["learnt late"] -= self._default_label is None  # it has not waited
+
+    cdef _refuse_late(self, str problem):
+        if self.counts["refused"] < MAX_WARNINGS:
+            warn("refused", problem)
+        self._count("refused")
+
+    cdef bint _is_repeat(self, str key, code, bytes packed):
         """Whether a row has come before. With other values, its id has only been used again."""
-        if code == NO_ROW:  # its label came first, and the default would contradict that
-            return self._default_label is not None
+        if code == NO_ROW:  # if its label came first and is gone, the default may contradict it
+            return self._default_label is not None and key not in self.early_labels
         return code >> 2 == crc32(packed)
 
     cdef str _join_label(self, str key, dict line, y):
@@ -162,9 +195,7 @@ cdef class Join:
         try:
             self._learn_late(row, y)
         except (TypeError, ValueError) as error:  # no fault of the line in hand
-            if self.counts["refused"] < MAX_WARNINGS:
-                warn("refused", f"the row {shown(key)} was not learnt: {error}")
-            self._count("refused")
+            self._refuse_late(f"the row {shown(key)} was not learnt: {error}")
         else:
             self.counts["defaulted"] += not is_held
 

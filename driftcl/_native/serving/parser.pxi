@@ -39,7 +39,7 @@ cdef class RowParser:
         self._previous, self._is_first = [], True
 
     cpdef tuple parse(self, line, raw):
-        """Return (x, y, task)."""
+        """Return (x, y, task). A record that is a dict is changed."""
         cdef ColumnCache cache
         x, self.label, columns = None, None, self._columns
         if self._is_json and type(raw) is str:  # a flat object needs no more from the records
@@ -68,6 +68,19 @@ cdef class RowParser:
             elif x[cache.name] is not None or cache.column.kind == "tags":
                 columns.read_into(x, line, cache)
         return columns.nested(x) if columns.nests else x, y, task
+
+    cdef tuple parse_line(self, line, raw, Join join):
+        try:
+            return self.parse(line, raw)
+        except (TypeError, ValueError):
+            if self.label is None or not join.is_waiting(self.row_id):
+                raise
+            return {}, self.label, None  # a label's other columns are ignored, so cannot spoil it
+
+    def parse_entry(self, line, raw, Join join):
+        """(id, x, y, task)."""
+        parsed = self.parse_line(line, raw, join)
+        return self.row_id, *parsed
 
     cdef bint _read_cached(self, dict x):
         """Change `x` in place, and list the other cells. Return whether no cell is an object."""

@@ -1,10 +1,11 @@
 cimport cython
 
 import datetime
+import select
 from zlib import crc32
 
 # A pipe takes this many bytes whole or not at all, so a crash leaves no half of a line in it.
-cdef Py_ssize_t ATOMIC_WRITE = 4096
+cdef Py_ssize_t ATOMIC_WRITE = getattr(select, "PIPE_BUF", 512)
 cdef frozenset USUAL_STATUSES = frozenset(["learnt", "waiting", "joined", "predicted"])
 
 
@@ -27,12 +28,14 @@ cdef class RecordLoop:
     cdef Join _join
     cdef object _records, _progress, _offset, _log, _statuses, _output, _on_error
     cdef bytearray _buffer
+    cdef list _entries
     cdef Py_ssize_t _max_plain_line
     cdef bint _seeks_id
     cdef dict _unlabelled
 
     def __init__(self, job, offset, log, output, on_error):
-        self._handler, self._join = job.service.handler, job.service.join
+        self._handler, self._join = job.served.handler, job.served.join
+        self._entries = job.history.entries
         self._progress, self._offset, self._on_error = job.progress, offset, on_error
         self._log, self._statuses = log, log.statuses
         self._output, self._buffer, self.written = output, bytearray(), []
@@ -84,24 +87,17 @@ cdef class RecordLoop:
             return None
         parser, handler = self._parser, self._handler
         try:
-            try:
-                x, y, task = parser.parse(line, raw)
-            except (TypeError, ValueError):
-                if parser.label is None or not self._join.is_waiting(parser.row_id):
-                    raise
-                # A label's other columns are ignored, so they cannot spoil it.
-                x, y, task = {}, parser.label, None
+            x, y, task = parser.parse_line(line, raw, self._join)
             status = handler.serve(self._join, number, parser.row_id, x, y, task)
         except (TypeError, ValueError) as error:
             self._on_error(error, number, line, may_be_unfinished)
             return None
+        self._entries.append(encode_entry(parser.row_id, x, y, task))
         self._statuses[status] += 1
         if self._seeks_id:
             self._seek_id(line, status, x)
         if status not in USUAL_STATUSES:
             self._log.on_id(line, status, parser.row_id)
-            if status == "unknown":
-                self._offset.skip(number, is_bad=False)
         return handler.answer
 
     cdef _seek_id(self, line, str status, dict x):

@@ -5,6 +5,7 @@ Each section, such as `join/`, is loaded on its own, and a checkpoint may lack a
 
 from __future__ import annotations
 
+import collections
 import contextlib
 import itertools
 from collections.abc import Iterable, Iterator
@@ -176,6 +177,7 @@ JOIN = Group(
         Value("counts", Access(lambda old: old.counts, lambda new, v: new.counts.update(v)), dict),
         Check(lambda join: _are(join.counts.values(), int), "a count is no whole number"),
         Value("held_labels", kind=dict),
+        _converted("early_labels", dict, dict, collections.OrderedDict),
         Count("n_predicted"),
         Count("n_to_confirm"),
         Flag("has_unlabelled_row"),
@@ -207,6 +209,7 @@ _FILE: list[Entry] = [
     Value("path", kind=str),
     Count("rows"),
     Count("checksum"),
+    Count("first"),
     Count("unrepaired_rows"),
     Value("tail", "tail_values", list | None),
     Value("undo", kind=bytes | None),
@@ -232,12 +235,42 @@ RUN = Group(
         _converted("advised", list, sorted, set),
         Flag("is_first_run"),
         Value("kinds", kind=dict),
-        Check(lambda progress: {*map(len, progress.kinds.values())} <= {2}, "a kind is cut short"),
+        Check(
+            lambda progress: {*map(len, progress.kinds.values())} <= {2, 4}, "a kind is cut short"
+        ),
         Each("files", "saved_offsets", lambda progress: progress.new_offset(), _FILE),
+    ],
+)
+
+# For a `ServedModel`.
+SERVED = Group(
+    "served",
+    "",
+    [
+        Value("settings", "saved_settings", dict),
+        Value("alarm_times", kind=dict),
+        Check(lambda served: _are(served.alarm_times.values(), float), "an alarm has no time"),
+        Count("n_alarms"),
+    ],
+)
+
+# For a `JournalState`.
+JOURNAL = Group(
+    "journal",
+    "",
+    [
+        Value("token", kind=str),
+        *map(Count, ["position", "size", "rows", "n_snapshots"]),
+        Value("snapshots", "saved_snapshots", list),
+        Value("undone", kind=list),
+        Check(
+            lambda state: all(_are(span, int) and len(span) == 2 for span in state.undone),
+            "a span that is undone lacks an end",
+        ),
     ],
 )
 
 # For one key of a `KeyedLearner`.
 KEYED = Group("keyed", "", [Value("latest_order")])
 
-_SECTIONS = [section.key for section in (JOIN, SCORECARD, RUN, KEYED)]
+_SECTIONS = [section.key for section in (JOIN, SCORECARD, SERVED, JOURNAL, RUN, KEYED)]
