@@ -18,6 +18,7 @@ nav:
       - Pipelines and evaluation: evaluation.md
       - Intervals and alarms: uncertainty.md
       - Production: production.md
+      - Serving and rollback: serving.md
   - Reference:
       - Benchmarks: benchmarks.md
       - The papers, reproduced: reproductions.md

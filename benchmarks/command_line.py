@@ -75,7 +75,7 @@ def python(*arguments: object) -> str:
 def run_arguments(path: Path, *flags: str) -> list[str]:
     path.with_suffix(".driftcl").unlink(missing_ok=True)
     checkpoint = f"--checkpoint={path.with_suffix('.driftcl')}"
-    return ["-m", "driftcl", "run", "--target=y", checkpoint, *flags]
+    return ["-m", "driftcl", "run", "--target=y", "--model=adaptive", checkpoint, *flags]
 
 
 def serve(path: Path, *flags: str) -> None:

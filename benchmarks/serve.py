@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import json
+import logging
 import signal
 import subprocess
 import sys
@@ -49,11 +50,11 @@ print(f"serving on :{listener.getsockname()[1]}", file=sys.stderr, flush=True)
 config = uvicorn.Config(Starlette(routes=routes), log_config=None, access_log=False)
 uvicorn.Server(config).run([listener])
 """
-# Its arguments are the file of rows, the rows in a request, and whether labels follow.
+# Its arguments: the file of rows, the rows in a request, whether labels follow, and the client.
 SCRIPT = """
-local rows, targets, n, turn, size, learns = {}, {}, 0, 0
+local rows, targets, n, turn, size, learns, client = {}, {}, 0, 0
 function init(args)
-  size, learns = tonumber(args[2]), args[3] == "True"
+  size, learns, client = tonumber(args[2]), args[3] == "True", args[4]
   for line in io.lines(args[1]) do
     targets[#targets + 1], rows[#rows + 1] = line:match("(%S+) {(.*)")
   end
@@ -61,13 +62,14 @@ end
 function request()
   turn = turn + 1
   if learns and turn % 2 == 0 and n > 100 then
-    local label = string.format('{"id":%d,"y":%s}', n - 100, targets[(n - 100) % #rows + 1])
+    local y = targets[(n - 100) % #rows + 1]
+    local label = string.format('{"id":"%s-%d","y":%s}', client, n - 100, y)
     return wrk.format("POST", "/learn", nil, label)
   end
   local parts = {}
   for i = 1, size do
     n = n + 1
-    parts[i] = string.format('{"id":%d,%s', n, rows[n % #rows + 1])
+    parts[i] = string.format('{"id":"%s-%d",%s', client, n, rows[n % #rows + 1])
   end
   local body = size == 1 and parts[1] or "[" .. table.concat(parts, ",") .. "]"
   return wrk.format("POST", "/predict", nil, body)
@@ -91,27 +93,32 @@ def server(*arguments: str) -> Iterator[str]:
 
 
 def load(url: str, folder: Path, seconds: int, size: int, learns: bool) -> tuple[float, float]:
-    """Rows and labels a second, and the 99th percentile of all requests in milliseconds."""
-    command = ["wrk", "-t1", f"-c{CONNECTIONS}", f"-d{seconds}s", f"-s{folder}/script.lua", url]
-    command += ["--", f"{folder}/rows", str(size), str(learns)]
-    output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    rate, latency, n_failed = map(float, output.splitlines()[-1].split())
-    if n_failed:
-        raise RuntimeError(output)
-    return rate * size, latency
+    """Rows and labels a second, and the 99th percentile of /predict in milliseconds."""
+    clients, rate = [], 0.0
+    for sends_labels in (learns, False):
+        command = ["wrk", "-t1", f"-c{CONNECTIONS // 2}", f"-d{seconds}s", f"-s{folder}/lua", url]
+        command += ["--", f"{folder}/rows", str(size), str(sends_labels), str(len(clients))]
+        clients.append(subprocess.Popen(command, stdout=subprocess.PIPE, text=True))
+    for client in clients:
+        output = client.communicate()[0]
+        requests, latency, n_failed = map(float, output.splitlines()[-1].split())
+        if n_failed:
+            raise RuntimeError(output)
+        rate += requests * size
+    return rate, latency
 
 
 def main(folder: Path, quick: bool) -> None:
     stream = streams.RelatedRegressionTasks(10, 300 if quick else 3000, 10)
     rows = [({f"x{j}": round(v, 6) for j, v in x.items()}, y) for x, y in stream]
     (folder / "rows").write_text("".join(f"{y} {json.dumps(x)}\n" for x, y in rows))
-    (folder / "script.lua").write_text(SCRIPT)
+    (folder / "lua").write_text(SCRIPT)
     cases = {"predict": (1, False), f"predict {BATCH} at a time": (BATCH, False)}
     cases["predict, learn and save"] = (1, True)
     cells = []
     for number, (name, case) in enumerate(cases.items()):
         with Service(path := folder / f"{number}.driftcl", target="y", id="id") as service:
-            service.learn([x | {"y": y} for x, y in rows])
+            service.learn([x | {"id": -i, "y": y} for i, (x, y) in enumerate(rows)])
         command = ["-m", "driftcl", "serve", f"--checkpoint={path}", "--port=0"]
         with server(*command, *["--save-seconds=5"] * case[1]) as url:
             rate, latency = load(url, folder, 1 if quick else 20, *case)
@@ -126,6 +133,7 @@ def main(folder: Path, quick: bool) -> None:
 
 
 if __name__ == "__main__":
+    logging.disable()  # the alarms
     is_quick = common.parser(__doc__).parse_args().quick
     with tempfile.TemporaryDirectory() as scratch:
         main(Path(scratch), is_quick)

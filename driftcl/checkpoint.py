@@ -13,7 +13,7 @@ import time
 import uuid
 import weakref
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from driftcl.core._learner import Learner
 from driftcl.core._state import FORMAT
@@ -31,6 +31,12 @@ _EXTRAS: weakref.WeakKeyDictionary[Any, dict[Path, Any]] = weakref.WeakKeyDictio
 
 class CheckpointError(ValueError):
     """A file is not a whole checkpoint that this version can read, or a model cannot be saved."""
+
+
+class _Snapshot(NamedTuple):
+    """A learner as it was, to be packed in its place."""
+
+    content: dict[str, Any]
 
 
 def save(
@@ -96,13 +102,9 @@ def load(
 
 def _pack(model: Any, extra: Any, allow_pickle: bool, max_bytes: int = _MAX_BYTES) -> list[bytes]:
     """The pieces of a checkpoint. `extra` is plain data that is saved along with the model."""
-    return _with_digest(_encode(model, extra, allow_pickle, max_bytes))
-
-
-def _encode(model: Any, extra: Any, allow_pickle: bool, max_bytes: int = _MAX_BYTES) -> list[bytes]:
     from driftcl.state._codec import Encoder  # late, so that `import driftcl` is quick
 
-    if not hasattr(model, "learn_one"):
+    if not (hasattr(model, "learn_one") or type(model) is _Snapshot):
         raise TypeError(f"expected a model to save, not {type(model).__name__}")
     encoder = Encoder(allow_pickle)
     try:
@@ -113,10 +115,6 @@ def _encode(model: Any, extra: Any, allow_pickle: bool, max_bytes: int = _MAX_BY
     pieces = [_PREFIX.pack(_MAGIC, FORMAT, len(header), encoder.size), header, *encoder.blocks]
     if (size := sum(map(len, pieces)) + _DIGEST_SIZE) > max_bytes:
         raise CheckpointError(f"the model takes {size:,} bytes, more than max_bytes={max_bytes:,}")
-    return pieces
-
-
-def _with_digest(pieces: list[bytes]) -> list[bytes]:
     digest = hashlib.sha256()
     for piece in pieces:
         digest.update(piece)
@@ -124,6 +122,8 @@ def _with_digest(pieces: list[bytes]) -> list[bytes]:
 
 
 def _encode_model(encoder: Any, model: Any) -> Any:
+    if type(model) is _Snapshot:
+        return {"learner": encoder.encode(model.content)}
     if type(model).__module__ == "driftcl.forecaster":  # by name, since it is slow to import
         return {"forecaster": encoder.encode(model._snapshot())}
     return encoder.encode(model)

@@ -43,7 +43,7 @@ def test_an_example_runs(script, capsys):
 
 
 @pytest.mark.parametrize(
-    "part", ["", ".evaluation", ".keyed", ".memory", ".plot", ".replay", ".streams"]
+    "part", ["", ".evaluation", ".keyed", ".memory", ".plot", ".replay", ".serving", ".streams"]
 )
 def test_the_reference_lists_every_public_name(part):
     module, reference = (

@@ -5,7 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from river import base, linear_model, preprocessing
+from river import base, compose, linear_model, preprocessing
 
 import driftcl
 from driftcl import checkpoint
@@ -245,3 +245,20 @@ def test_orders_that_cannot_be_compared_are_named():
     for state, rows in [(None, [first, second]), (learner.advance(None, [first])[0], [second])]:
         with pytest.raises(TypeError, match="the values of 't' cannot be put in order"):
             learner.advance(state, rows)
+
+
+@pytest.mark.parametrize("is_nested", [False, True])
+def test_a_pipeline_gives_intervals(is_nested):
+    def pipeline():
+        inner = preprocessing.StandardScaler() | driftcl.AdaptiveRegressor(delay=0)
+        return compose.Pipeline(compose.Discard("x1"), inner) if is_nested else inner
+
+    rows = [{"t": t, **x, "y": y} for t, (x, y, _) in enumerate(WHOLE)]
+    learner = KeyedLearner(pipeline(), "t", "y", ["x0", "x1"], interval=0.9, allow_pickle=True)
+    state, _ = learner.advance(None, rows[:60])
+    *_, last = learner.advance(state, rows[60:])[1]
+    model = pipeline()
+    for x, y, _ in WHOLE[:-1]:
+        model.learn_one(x, y)
+    assert last.value == pytest.approx(model.predict_one(WHOLE[-1][0]))
+    assert last.interval.lower < last.value < last.interval.upper

@@ -56,6 +56,19 @@ def test_late_labels_are_joined_across_a_restart_with_boosted_intervals(spark, t
     assert labels == {("joined", None, None)}
 
 
+def test_a_key_that_has_had_no_row_for_long_starts_afresh(spark, tmp_path):
+    def first_prediction(t, shop):
+        arguments = COLUMNS | {"model": driftcl.AdaptiveRegressor(), "expire_after": 0.001}
+        schema = "shop string, t long, y double"
+        (row,) = spark_queries.stream(spark, tmp_path, [(shop, t, 5.0)], schema, **arguments)
+        return row.prediction
+
+    spark.conf.set(setting := "spark.sql.streaming.noDataMicroBatches.enabled", "false")
+    found = [first_prediction(*row) for row in enumerate("ppqp")]
+    spark.conf.unset(setting)
+    assert found == [0, 5, 0, 0]
+
+
 def test_a_query_of_the_first_release_restarts(spark, tmp_path):
     fixture = Path(__file__).parent / "fixtures/format-1/spark-query.zip"
     shutil.unpack_archive(fixture, tmp_path / "state")

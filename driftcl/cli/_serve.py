@@ -9,6 +9,7 @@ import logging
 import os
 import signal
 import socket
+import sys
 import warnings
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,7 @@ examples:
   curl -d '{"flight": 7, "carrier": "UA", "time": "2024-01-31T09:00"}' localhost:8000/predict
   curl -d '{"flight": 7, "late": true}' localhost:8000/learn"""
 DRAIN_SECONDS = 10
+SWITCH_SECONDS = 0.0005  # for which the thread that saves or syncs waits for the GIL at each step
 PASSED_ON = "interval delay max_waiting default_label save_rows save_seconds max_journal_mb"
 
 
@@ -90,6 +92,7 @@ def serve(options: argparse.Namespace) -> None:
         host = f"[{options.host}]" if ":" in options.host else options.host
         say(f"serving {options.checkpoint} on http://{host}:{listener.getsockname()[1]}")
         gc.freeze()  # or each full collection would walk all the libraries
+        sys.setswitchinterval(SWITCH_SECONDS)
         server.run([listener])
 
 

@@ -16,7 +16,7 @@ from driftcl.core._batch import _STORED_INDEX
 from driftcl.core._checks import shown
 from driftcl.core._identity import folded, tidied
 from driftcl.core._notices import warn
-from driftcl.streams._column import NO_VALUE, NUMBERS, WORDS, Column
+from driftcl.streams._column import MAX_DISTINCT, NO_VALUE, NUMBERS, WORDS, Column
 from driftcl.streams._frame import no_such_column
 from driftcl.streams._lines import InputError
 from driftcl.streams._options import FileOptions
@@ -28,7 +28,7 @@ ROLE_FLAGS, FEATURE = ("--target", "--task", "--id"), -1
 MAX_CACHED_TEXTS = 50_000  # in all columns
 MAX_CACHED_LENGTH = 100
 ID_LIKE = 200  # texts of a column, of which none has come twice
-# So many cells settle the columns, or more while the order of day and month is in doubt.
+# At most so many cells settle the columns, or more if the order of day and month is in doubt.
 SCANNED_CELLS = 200_000
 # A category that few cells have settled becomes a number if, among its first, those clearly lead.
 FEW_CELLS, FIRST_CELLS, NUMBERS_LEAD = 8, 64, 6
@@ -71,14 +71,22 @@ class ColumnReader:
 
     def _scan(self, ahead: Iterable[tuple[int, Any]]) -> None:
         table, n_cells = self._table, 0
-        for line, raw in ahead:
+        decided: set[str] = set()
+        for number, (line, raw) in enumerate(ahead, 1):
             with contextlib.suppress(InputError):
                 for key, cell in table.by_key(line, self.records.cells(line, raw)).items():
                     n_cells += 1
+                    if key in decided:
+                        continue
                     if self._role_of.get(key) == 0:
                         self.target.observe(line, cell)
                     elif key not in self._role_of:
                         table.observe(line, key, cell, self.records)
+            if number % MAX_DISTINCT == 0:
+                columns = table.features | {folded(self.target.name): self.target}
+                decided = {k for k, it in columns.items() if it.is_decided(self.records.is_typed)}
+                if len(decided) == len(columns):
+                    break
             if n_cells > SCANNED_CELLS:
                 n_cells = 0
                 if not any(map(Column.has_dates_in_doubt, table.features.values())):

@@ -9,12 +9,14 @@ import time
 import uuid
 import warnings
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import orjson
 
 from driftcl import checkpoint
+from driftcl._native.serving import encode_entries
 from driftcl.serving._journal import BLOCKS_AT_A_TIME, OWNER_ONLY, Block, Journal
 from driftcl.serving._served import ServedModel
 from driftcl.state.schema import serving as schema
@@ -22,6 +24,14 @@ from driftcl.state.schema import serving as schema
 N_SNAPSHOTS = 4
 BLOCK_OVERHEAD = 40  # bytes
 MAX_UNWRITTEN = 2**20  # bytes
+
+
+class Entries(NamedTuple):
+    """So many entries as JSON, with the key of their request."""
+
+    length: int
+    text: bytes
+    key: str | None = None
 
 
 class Snapshot(NamedTuple):
@@ -89,17 +99,19 @@ class History:
         self.journal = Journal(Path(f"{path.resolve()}.journal"))
         self.is_new = state is None or not self.journal.follows(state.token, state.position)
         self.state = JournalState() if state is None or self.is_new else state
-        self.entries: list[bytes] = []
+        self.entries: list[Any] = []
         self._unwritten: list[Block] = []
         self._written_size, self._written = self.state.size, self.state.position
         self._first: tuple[Snapshot, list[bytes]] | None = None
-        self._is_open = False
+        self._is_open, self._writer = False, ThreadPoolExecutor(1, "driftcl journal")
+        self._flushed: list[Block] = []
+        self._writing: Future[None] | None = None
 
     def begin(self, served: ServedModel) -> None:
         """Take the first snapshot, if there is none."""
         if not self.state.snapshots:
             self.state.rows = served.model.n_rows_learnt()
-            self._first = self.state.add_snapshot(), served.encoded({})
+            self._first = self.state.add_snapshot(), served.copied({})()
 
     def _open(self) -> None:
         if self.is_new:
@@ -108,9 +120,9 @@ class History:
             self.journal.drop_from(self._written)
         self._is_open, self.is_new = True, False
 
-    def _block(self, entries: list[bytes], now: float, is_acked: bool, key: str | None) -> Block:
-        text = b"[%b]" % b",".join(entries)
-        block = Block(self.state.position, len(entries), now, is_acked, key, text)
+    def _block(self, entries: Entries, now: float, is_acknowledged: bool) -> Block:
+        length, text, key = entries
+        block = Block(self.state.position, length, now, is_acknowledged, key, text)
         self.state.position += block.length
         self.state.size += len(block.entries) + BLOCK_OVERHEAD
         return block
@@ -118,26 +130,47 @@ class History:
     def end_block(self, now: float) -> None:
         """Give the `entries` their time. They are written once there are many."""
         if self.entries:
-            self._unwritten.append(self._block(self.entries, now, False, None))
+            entries = Entries(len(self.entries), encode_entries(self.entries))
+            self._unwritten.append(self._block(entries, now, False))
             self.entries.clear()
         if self.state.size > self._written_size + MAX_UNWRITTEN:
-            self._flush()
+            self._start_flush()
 
-    def _flush(self) -> None:
+    def _start_flush(self) -> None:
+        """On another thread, since it would slow `driftcl run` by a fifth."""
+        self._wait()
         if not self._is_open:
             self._open()
-        while self._unwritten:
-            self.journal.append(self._unwritten[:BLOCKS_AT_A_TIME])
-            del self._unwritten[:BLOCKS_AT_A_TIME]
+        self._flushed, self._unwritten = self._flushed + self._unwritten, []
+        self._writing = self._writer.submit(self._append_flushed)
         self._written_size, self._written = self.state.size, self.state.position
 
-    def acknowledge(self, requests: list[tuple[list[bytes], str | None]], now: float) -> None:
+    def _append_flushed(self) -> None:
+        """What cannot be written stays, for the next flush."""
+        while self._flushed:
+            self.journal.append(self._flushed[:BLOCKS_AT_A_TIME])
+            del self._flushed[:BLOCKS_AT_A_TIME]
+
+    def _wait(self) -> None:
+        writing, self._writing = self._writing, None
+        if writing:
+            writing.result()
+
+    def _flush(self) -> None:
+        if self._unwritten or self._flushed or not self._is_open:
+            self._start_flush()
+        self._wait()
+
+    def close(self) -> None:
+        self._writer.shutdown()
+        self.journal.close()
+
+    def acknowledge(self, requests: list[Entries], now: float) -> None:
         """Write the entries of up to `BLOCKS_AT_A_TIME` requests, with their keys: all or none."""
-        if self._unwritten or not self._is_open:
-            self._flush()
+        self._flush()
         before = self.state.position, self.state.size
         try:
-            self.journal.append([self._block(entries, now, True, key) for entries, key in requests])
+            self.journal.append([self._block(entries, now, True) for entries in requests])
         except BaseException:
             self.state.position, self.state.size = before
             raise
@@ -170,10 +203,9 @@ class History:
 
     def write(self, state: JournalState, pieces: list[bytes]) -> None:
         """Save a checkpoint that holds `state`. Lines may be served meanwhile."""
-        pieces = checkpoint._with_digest(pieces)
         self.journal.sync()
         if self._first is not None:
-            self._write_snapshot(self._first[0], checkpoint._with_digest(self._first[1]))
+            self._write_snapshot(*self._first)
             self._first = None
         if state.n_snapshots > self.state.n_snapshots:
             self._write_snapshot(state.snapshots[-1], pieces)

@@ -24,6 +24,7 @@ except ImportError as error:
         "driftcl serve needs a web server: install driftcl's 'serve' extra"
     ) from error
 
+from driftcl._native.serving import parse_flat
 from driftcl.core._checks import shown
 from driftcl.serving import _openapi
 from driftcl.serving._guard import Guard
@@ -48,9 +49,9 @@ class Application:
         self._next_sync: asyncio.Task[None] | None = None
         self._syncing = asyncio.Lock()
         spec = _openapi.document(service.job.flags, has_token)
+        self._posts = {"/predict": self._predict, "/learn": self._learn}
         routes = [
-            Route("/predict", self._predict, methods=["POST"]),
-            Route("/learn", self._learn, methods=["POST"]),
+            *(Route(path, post, methods=["POST"]) for path, post in self._posts.items()),
             Route("/status", lambda _: _json(service.status())),
             Route("/metrics", lambda _: Response(self._metrics.text(), media_type="text/plain")),
             Route("/healthz", self._health),
@@ -67,9 +68,15 @@ class Application:
             headers = {"WWW-Authenticate": "Bearer"} if refusal[0] == 401 else None
             await self._error(*refusal, headers)(scope, receive, send)
             return
-        await self._app(scope, receive, send)
-        if path in self._metrics.latency:
-            self._metrics.latency[path].observe(time.perf_counter() - start)
+        if path not in self._posts or scope["method"] != "POST":
+            await self._app(scope, receive, send)
+            return
+        try:  # Starlette's router would take a fifth of the time
+            response = await self._posts[path](HttpRequest(scope, receive))
+        except HTTPException as error:
+            response = self._error(error.status_code, error.detail)
+        await response(scope, receive, send)
+        self._metrics.latency[path].observe(time.perf_counter() - start)
 
     def _error(self, status: int, message: str, headers: Any = None) -> Response:
         self._metrics.refused.labels(status).inc()
@@ -157,9 +164,9 @@ async def _rows(http: HttpRequest) -> tuple[list[Any], bool]:
         async for chunk in http.stream():
             body += chunk
             _check_length(len(body))
-        value = parse_json(text := body.decode("utf-8-sig"))
-        if "\\u" in text:  # half of a surrogate pair could never be written back
-            json.dumps(value, ensure_ascii=False).encode()
+        if (value := parse_flat(text := body.decode().removeprefix("\ufeff"))) is None:
+            # Half of a surrogate pair could never be written back.
+            json.dumps(value := parse_json(text), ensure_ascii=False).encode()
     except (ValueError, ClientDisconnect) as error:
         raise HTTPException(400, f"the body cannot be read: {error}") from None
     if type(value) is list and len(value) > MAX_ROWS:

@@ -122,7 +122,7 @@ class Job:
 
     def close(self) -> None:
         if "history" in vars(self):
-            self.history.journal.close()
+            self.history.close()
 
     def _learner_class(self) -> Any:
         return learner_class(self.flags["model"], self.options.classify)
@@ -203,12 +203,12 @@ class Job:
         self.served = ServedModel(self.model, self._state, settings)
         self._state = {}  # or the waiting rows would be in memory twice
         if history.state.snapshots and repr(settings) != repr(before):
-            history.entries.append(orjson.dumps({"settings": settings._asdict()}))
+            history.entries.append({"settings": settings._asdict()})
         history.begin(self.served)
 
     def apply_event(self, event: dict[str, Any]) -> None:
         self.served.apply_event(event)
-        self.history.entries.append(orjson.dumps(event))
+        self.history.entries.append(event)
 
     def default_label(self, is_typed: bool) -> Any:
         """As a label in the input would be read."""
@@ -221,19 +221,19 @@ class Job:
         is_json = is_typed and re.fullmatch(r"true|false|-?(0|[1-9]\d{0,17})(\.\d+)?", text)
         return orjson.loads(text) if is_json else tidied(text)
 
-    def encoded(self, journal: JournalState) -> list[bytes]:
+    def copied(self, journal: JournalState) -> Callable[[], list[bytes]]:
         flags = self.flags | {"classify": isinstance(self.served.model, base.Classifier)}
         progress = dataclasses.replace(self.progress, flags=flags, is_first_run=self._is_new)
         extra = schema.dump(schema.RUN, progress) | schema.dump(schema.JOURNAL, journal)
-        return self.served.encoded(extra)
+        return self.served.copied(extra)
 
     def begin_save(self) -> Callable[[], None]:
         """Copy the state. Return what writes it, while lines are served again."""
         state = self.history.next_state(self.served.model.n_rows_learnt())
-        pieces = self.encoded(state)
+        pack = self.copied(state)
 
         def write() -> None:
-            self.history.write(state, pieces)
+            self.history.write(state, pack())
             self.history.trim(state)
 
         return write
@@ -246,7 +246,7 @@ def recover(path: Path) -> tuple[Any, Any] | None:
     model, extra = read_without_pickle(path)
     state = schema.current(extra)
     history = History(path, 2**62, saved_state(path, state, model.n_rows_learnt()))
-    with contextlib.closing(history.journal):
+    with contextlib.closing(history):
         start = history.state.position
         first = None if history.is_new else next(history.journal.blocks(start), None)
         if first is None or not first.is_acknowledged:
@@ -262,7 +262,7 @@ def recover(path: Path) -> tuple[Any, Any] | None:
         progress.forget_undo()
         history.state.rows = served.model.n_rows_learnt()
         extra = schema.dump(schema.RUN, progress) | schema.dump(schema.JOURNAL, history.state)
-        history.write(history.state, served.encoded(extra))
+        history.write(history.state, served.copied(extra)())
     return read_without_pickle(path)
 
 

@@ -74,9 +74,9 @@ class RequestReader:
 
     def _read_row(self, row: Any, learns: bool) -> Line:
         served = self._served
-        cells = {
-            name if type(name) is str else str(name): cell for name, cell in as_dict(row).items()
-        }
+        cells = dict(row) if type(row) is dict else as_dict(row)
+        if set(map(type, cells)) != {str}:
+            cells = {str(name): cell for name, cell in cells.items()}
         if not learns:
             cells.pop(self._options.target, None)
         try:

@@ -17,7 +17,6 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from driftcl import checkpoint
 from driftcl._native.serving import RecordLoop, RowParser, checksum
 from driftcl.core._identity import folded
 from driftcl.core._notices import DriftclWarning
@@ -276,7 +275,7 @@ class Runner(JobOwner):
         offset, is_whole = self.offset, records.columns is None and len(tail) == 1
         if self.is_file and tail and not is_whole:
             self._end_block()
-            pieces = checkpoint._with_digest(self.job.encoded(self.job.history.state))
+            pieces = self.job.copied(self.job.history.state)()
             offset.undo, offset.tail = b"".join(pieces), Tail.after(offset, tail[0][1])
         for record in tail:
             try:

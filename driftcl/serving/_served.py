@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import datetime
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -71,22 +72,22 @@ class ServedModel:
 
     def state(self) -> State:
         """What is saved beside the model."""
-        parts = [
-            (schema.JOIN, self.join),
-            (schema.SCORECARD, self.scorecard),
-            (schema.SERVED, self),
-        ]
-        return {key: value for part in parts for key, value in schema.dump(*part).items()}
+        return schema.dump(schema.JOIN, self.join) | self._scores()
+
+    def _scores(self) -> State:
+        return schema.dump(schema.SCORECARD, self.scorecard) | schema.dump(schema.SERVED, self)
 
     def as_saved(self) -> contextlib.AbstractContextManager[None]:
         """Within this, the model has the `delay` that it is saved with."""
         is_told = self._is_auto and self.model.delay != "auto"
         return auto_delay(self.model) if is_told else contextlib.nullcontext()
 
-    def encoded(self, extra: State) -> list[bytes]:
-        """A checkpoint's pieces, but for its digest."""
+    def copied(self, extra: State) -> Callable[[], list[bytes]]:
+        """Copy the state, and return what makes a checkpoint of it while lines are served."""
         with self.as_saved():
-            return checkpoint._encode(self.model, self.state() | extra, False)
+            model = checkpoint._Snapshot(self.model._snapshot())
+        join, extra = schema.copy_join(self.join), self._scores() | extra
+        return lambda: checkpoint._pack(model, join() | extra, False)
 
     def apply_event(self, event: dict[str, Any]) -> None:
         match event:

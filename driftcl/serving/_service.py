@@ -10,7 +10,7 @@ import logging
 import os
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -19,10 +19,10 @@ import orjson
 from river import base
 
 from driftcl import checkpoint as checkpoints
-from driftcl._native.serving import encode_entry
+from driftcl._native.serving import encode_entries
 from driftcl.core._checks import check_count, shown
 from driftcl.serving import _rollback
-from driftcl.serving._history import N_SNAPSHOTS
+from driftcl.serving._history import N_SNAPSHOTS, Entries
 from driftcl.serving._job import NEW_MODEL, Job, recover
 from driftcl.serving._journal import OWNER_ONLY
 from driftcl.serving._options import MAX_JOURNAL_MB, SAVE_ROWS, SAVE_SECONDS, Options, family_of
@@ -230,19 +230,19 @@ class Service(JobOwner):
         with self._serving:
             self._check_open()
             results: list[Any] = []
-            accepted: dict[int, tuple[list[bytes], str | None]] = {}
+            accepted: dict[int, Entries] = {}
             for request in requests:
                 try:
-                    if self._is_repeat(request, [key for _, key in accepted.values()]):
+                    if self._is_repeat(request, accepted.values()):
                         results.append(["repeated"] * len(request.rows))
                         continue
                     lines = self._read(request)
-                    entries = [encode_entry(*line) for line in lines]
+                    entries = Entries(len(lines), encode_entries(lines), request.key)
                 except (TypeError, ValueError, OSError) as error:
                     results.append(error)
                     continue
-                if entries:
-                    accepted[len(results)] = entries, request.key
+                if lines:
+                    accepted[len(results)] = entries
                 results.append(lines)
             try:
                 if accepted:
@@ -253,9 +253,10 @@ class Service(JobOwner):
                 results[i] = self._apply(requests[i], results[i], now)
             return results
 
-    def _is_repeat(self, request: Request, keys: list[str | None]) -> bool:
-        key = request.key
-        return key is not None and (key in keys or self.job.history.journal.has_request(key))
+    def _is_repeat(self, request: Request, accepted: Iterable[Entries]) -> bool:
+        if (key := request.key) is None:
+            return False
+        return any(it.key == key for it in accepted) or self.job.history.journal.has_request(key)
 
     def _read(self, request: Request) -> list[Line]:
         if request.learns and self._is_first_class(request.rows):
@@ -282,7 +283,7 @@ class Service(JobOwner):
         return str(y) in ("True", "False") or (isinstance(y, str) and is_word(y))
 
     def _do(self, event: dict[str, Any]) -> None:
-        self.job.history.acknowledge([([orjson.dumps(event)], None)], time.time())
+        self.job.history.acknowledge([Entries(1, encode_entries([event]))], time.time())
         self.job.served.apply_event(event)
 
     def _apply(self, request: Request, lines: list[Line], now: float) -> Any:
@@ -342,7 +343,7 @@ class Service(JobOwner):
             self._check_open()
             job, history = self.job, self.job.history
             state = history.next_state(job.served.model.n_rows_learnt())
-            before, pieces = job.served, checkpoints._with_digest(job.encoded(history.state))
+            before, pieces = job.served, job.copied(history.state)()
             span = _rollback.find_span(history, since, until)
             served, state.snapshots = _rollback.without_span(history, span)
             n_undone = state.rows - served.model.n_rows_learnt()
@@ -356,7 +357,7 @@ class Service(JobOwner):
             job.progress.forget_undo()
             try:
                 job.served = served
-                history.write(state, job.encoded(state))
+                history.write(state, job.copied(state)())
             except BaseException:
                 job.served = before
                 raise

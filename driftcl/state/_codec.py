@@ -13,12 +13,14 @@ import zoneinfo
 from typing import Any
 
 import numpy as np
+import orjson
 
 from driftcl.core._checks import check_count, is_pandas, shown
 from driftcl.core._learner import Learner
 from driftcl.core._state import restore
 
 PLAIN_KINDS = "biufUSmM"  # NumPy's kinds that hold no Python objects
+MANY_STRINGS = 1000  # are written in one call, since a service waits meanwhile
 
 
 class Encoder:
@@ -36,6 +38,9 @@ class Encoder:
         if kind is float:
             return value if math.isfinite(value) else {"float": str(value)}
         if kind is list:
+            if len(value) >= MANY_STRINGS and set(map(type, value)) == {str}:
+                with contextlib.suppress(orjson.JSONEncodeError):  # half of a surrogate pair
+                    return {"strings": self._block(orjson.dumps(value))}
             return [self.encode(item) for item in value]
         if kind is tuple:
             return {"tuple": self.encode(list(value))}
@@ -121,6 +126,8 @@ class Decoder:
                 return importlib.import_module("pandas").Period(ordinal=content[0], freq=content[1])
             case "interval":
                 return importlib.import_module("pandas").Interval(*self.decode(content))
+            case "strings":
+                return list(map(str.__str__, orjson.loads(self._block(*content))))
             case "bytes":
                 return bytes(self._block(*content))
             case "pickle" if self.allow_pickle:

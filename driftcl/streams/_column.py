@@ -94,6 +94,12 @@ class Column:
     def has_values(self) -> bool:
         return self.counts.total() > self.count(*NO_VALUE)
 
+    def is_decided(self, is_typed: bool) -> bool:
+        """Whether more cells would hardly change its kind. Whole numbers may yet prove codes."""
+        is_plain = is_typed or self.counts["."] or self.counts[","] or self.counts["text"]
+        is_many = self.counts.total() - self.count(*NO_VALUE) >= MAX_DISTINCT
+        return bool(is_plain) and is_many and not self.has_dates_in_doubt()
+
     def has_dates_in_doubt(self) -> bool:
         return bool(self.counts["date either"]) and not (self.order or self.count(*DATES[1:3]))
 

@@ -154,7 +154,7 @@ def test_a_model_that_has_learnt_elsewhere_starts_a_new_journal():
 
 def test_forced_labels_raise_an_alarm_that_says_where_to_roll_back_to(rng):
     X = rng.normal(size=(5500, 3))
-    y = X @ [2, -1, 1] - 1 > rng.logistic(size=5500)
+    y = rng.logistic(size=5500) < X @ [2, -1, 1] - 1
     y[4000:4500] = True
     rows = [dict(zip("abc", x, strict=True)) for x in X.tolist()]
 

@@ -66,7 +66,8 @@ cdef class LevelRates:
             direction.leverage = max(dot(steps, x.values.data, x.size), 1.0)
 
     cdef inline bint _is_outlying(self, Py_ssize_t feature, double standard_error) noexcept:
-        level, count = <LevelRate*>self.table.data + feature, self._fit._statistics.of(feature).count
+        level = <LevelRate*>self.table.data + feature
+        count = self._fit._statistics.of(feature).count
         if count > NEW_LEVEL_ROWS:
             return False
         level.total += clip(standard_error, -MAX_STANDARD_ERROR, MAX_STANDARD_ERROR)

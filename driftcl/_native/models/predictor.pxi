@@ -114,7 +114,8 @@ cdef class ModelPredictor(Engine):
     cdef int _write_base_rate(self, double* scores) except -1:
         cdef DriftEnsemble ensemble = self.linear.ensemble
         if self.labels is None:
-            scores[0] = ensemble.state.levels.data[ensemble.bank.names.index(self.params.base_tracker)]
+            tracker = ensemble.bank.names.index(self.params.base_tracker)
+            scores[0] = ensemble.state.levels.data[tracker]
         for c in range(len(self.label_names)):
             counts = self.linear.least_squares.replay.counts
             scores[c] = counts.flat[c] / counts.flat.sum()

@@ -1,4 +1,4 @@
-# An entry of the journal is JSON: [id, x, y, task, the names of x's times]. If JSON would change a
+# An entry of the journal is JSON: [id, x, y, task, names of x's times…]. If JSON would change a
 # value, it is instead a string, with the checkpoint's own code of those four in Base64.
 
 import base64
@@ -8,23 +8,37 @@ from orjson import JSONEncodeError, dumps
 
 from driftcl.state._row_values import decode_values, encode_values
 
+cdef type datetime_type = datetime.datetime
 
-cpdef bytes encode_entry(row_id, dict x, y, task):
-    cdef list times = [], others = [row_id, y, task]
-    for name, value in x.items():
-        if type(value) is float:
-            if not isfinite(<double>value):
-                others.append(value)
-        elif type(value) is datetime.datetime and _has_plain_zone(value.tzinfo):
-            times.append(name)
-        elif type(value) is not str:
-            others.append(value)
-    if _is_json(others, 0):
-        try:
-            return dumps((row_id, x, y, task, times))
-        except JSONEncodeError:
-            pass
-    return b'"' + base64.b64encode(encode_values([row_id, x, y, task])) + b'"'
+
+def encode_entries(list entries):
+    """A JSON array of lines, each (id, x, y, task), and of events, each a dict."""
+    try:
+        return dumps([entry if type(entry) is dict else _as_json(entry) for entry in entries])
+    except JSONEncodeError:  # a long integer, a key that is no string, a lone surrogate
+        return dumps([entry if type(entry) is dict else _as_text(entry) for entry in entries])
+
+
+cdef _as_json(tuple line):
+    cdef tuple times = ()
+    for name, value in (<dict?>line[1]).items():
+        if type(value) is datetime_type and _has_plain_zone(value.tzinfo):
+            times += (name,)
+        elif not _is_json_value(value):
+            return _as_text(line)
+    if not (_is_json_value(line[0]) and _is_json_value(line[2]) and _is_json_value(line[3])):
+        return _as_text(line)
+    return line + times if times else line
+
+
+cdef inline bint _is_json_value(value):
+    if type(value) is float:
+        return isfinite(<double>value)
+    return value is None or type(value) is str or _is_json([value], 0)
+
+
+cdef str _as_text(tuple line):
+    return base64.b64encode(encode_values(list(line))).decode()
 
 
 cdef inline bint _has_plain_zone(zone):
@@ -36,7 +50,7 @@ def decode_entry(entry):
     """(id, x, y, task), from an entry that has been parsed."""
     if type(entry) is str:
         return tuple(decode_values(base64.b64decode(entry)))
-    row_id, x, y, task, times = entry
+    row_id, x, y, task, *times = entry
     for name in times:
         x[name] = datetime.datetime.fromisoformat(x[name])
     return row_id, x, y, task

@@ -18,6 +18,7 @@ cdef enum:
 
 
 @cython.final
+@cython.no_gc  # so that the collector does not walk the rows that wait
 cdef class RowLayout:
     """The names of a row's features, which the rows that have them all share.
 

@@ -41,13 +41,9 @@ cdef class RowParser:
     cpdef tuple parse(self, line, raw):
         """Return (x, y, task). A record that is a dict is changed."""
         cdef ColumnCache cache
-        x, self.label, columns = None, None, self._columns
-        if self._is_json and type(raw) is str:  # a flat object needs no more from the records
-            try:
-                x = loads(raw)
-            except JSONDecodeError:
-                pass
-        if type(x) is not dict or not (_is_flat(raw, len(x)) and self._read_cached(x)):
+        self.label, columns = None, self._columns
+        x = parse_flat(raw) if self._is_json and type(raw) is str else None
+        if type(x) is not dict or not self._read_cached(x):
             x = self._records.cells(line, raw)
             self._read_cached(x)
         y, task, row_id = self._pop(x, 0), self._pop(x, 1), self._pop(x, 2)
@@ -138,10 +134,23 @@ cdef bint _is_decimal(str text):
     return n_digits > 0 and position < 30
 
 
-cdef bint _is_flat(str text, Py_ssize_t n_keys):
-    """Whether orjson has read this line as `Json` would: it hides a repeated key, and rounds."""
+cpdef parse_flat(str text):
+    """A flat object or a list of those, as `parse_json` reads it but sooner. Else None."""
+    try:
+        value = loads(text)
+    except JSONDecodeError:
+        return None
+    if type(value) is dict:
+        return value if _is_flat(text, len(<dict>value), 1) else None
+    if type(value) is not list or set(map(type, value)) != {dict}:
+        return None
+    return value if _is_flat(text, sum(map(len, value)), len(value)) else None
+
+
+cdef bint _is_flat(str text, Py_ssize_t n_keys, Py_ssize_t n_objects):
+    """Whether orjson has read the text rightly: it hides a repeated key, and rounds."""
     cdef Py_UCS4 character, last = " "
-    cdef Py_ssize_t n_digits = 0, n_brackets = 0
+    cdef Py_ssize_t n_digits = 0, n_brackets = 1 - n_objects
     for character in text:
         if "0" <= character <= "9":
             n_digits += 1

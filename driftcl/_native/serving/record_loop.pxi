@@ -92,7 +92,7 @@ cdef class RecordLoop:
         except (TypeError, ValueError) as error:
             self._on_error(error, number, line, may_be_unfinished)
             return None
-        self._entries.append(encode_entry(parser.row_id, x, y, task))
+        self._entries.append((parser.row_id, x, y, task))
         self._statuses[status] += 1
         if self._seeks_id:
             self._seek_id(line, status, x)

@@ -2,6 +2,8 @@ cimport cython
 
 import collections
 
+import numpy as np
+
 MAX_WAITING_BYTES = 2**30
 cdef Py_ssize_t MIN_FINISHED_IDS = 1000
 
@@ -52,3 +54,27 @@ cdef class WaitingRows:
 cdef long long _row_size(tuple row):
     layout, packed, _, forecast = row
     return len((<RowLayout?>layout).code) + len(packed) + 32 * len(forecast)  # 32 for a float
+
+
+def row_columns(list rows):
+    """The layouts' codes, the bytes, the forecasts, and four arrays of integers.
+
+    Those are each row's layout, its size, its number and its forecast's size.
+    """
+    cdef dict indices = {}
+    cdef list parts = [], forecasts = []
+    cdef tuple row
+    cdef Py_ssize_t i, index = 0, n = len(rows)
+    cdef bytearray integers = bytearray(4 * n * sizeof(long long))
+    cdef long long* cells = <long long*><char*>integers
+    layout = None
+    for i, row in enumerate(rows):
+        if row[0] is not layout:
+            layout = row[0]
+            index = indices.setdefault((<RowLayout?>layout).code, len(indices))
+        cells[i], cells[n + i], cells[2 * n + i] = index, len(row[1]), row[2]
+        cells[3 * n + i] = len(row[3])
+        parts.append(row[1])
+        forecasts.extend(row[3])
+    columns = np.frombuffer(integers, np.int64).reshape(4, n)
+    return list(indices), b"".join(parts), np.fromiter(forecasts, np.float64), columns

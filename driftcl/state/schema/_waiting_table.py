@@ -3,30 +3,26 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterable
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from driftcl._native.serving import RowLayout, WaitingRows
+from driftcl._native.serving import RowLayout, UnlabelledRows, WaitingRows, row_columns
 
 
 class WaitingTable:
-    """The waiting rows as columns. `restore` adds loaded ones to the waiting rows."""
+    """A quick copy of the waiting rows, to be put `in_columns`. `restore` adds loaded ones."""
 
     def __init__(self, waiting: WaitingRows) -> None:
         self._waiting, self.limit, self.size = waiting, waiting.limit, waiting.size
-        rows: Any = list(waiting.rows.values())
-        layouts, packed, numbers, forecasts = ([row[i] for row in rows] for i in range(4))
-        indices: dict[bytes, int] = {}
-        self.layout_indices = _integers(indices.setdefault(x.code, len(indices)) for x in layouts)
-        self.ids, self.layouts = list(waiting.rows), list(indices)
-        self.row_numbers = _integers(numbers)
-        self.packed, self.packed_sizes = b"".join(packed), _integers(map(len, packed))
-        self.forecasts = np.fromiter(itertools.chain.from_iterable(forecasts), np.float64)
-        self.forecast_sizes = _integers(map(len, forecasts))
-        self.finished_ids = list(waiting.finished)
-        self.finished_codes = _integers(waiting.finished.values())
+        self.ids, self._rows = _keys_and_values(waiting.rows)
+        self.finished_ids, self._codes = _keys_and_values(waiting.finished)
+
+    def in_columns(self) -> Self:
+        self.layouts, self.packed, self.forecasts, integers = row_columns(self._rows)
+        self.layout_indices, self.packed_sizes, self.row_numbers, self.forecast_sizes = integers
+        self.finished_codes = np.fromiter(self._codes, np.int64)
+        return self
 
     def restore(self) -> None:
         """The limit stays as it has been set now."""
@@ -41,5 +37,28 @@ class WaitingTable:
         self._waiting.set_finished(dict(zip(self.finished_ids, codes, strict=True)))
 
 
-def _integers(values: Iterable[int]) -> Any:
-    return np.fromiter(values, np.int64)
+class UnlabelledTable:
+    """The same for the rows that have no id."""
+
+    def __init__(self, unlabelled: UnlabelledRows) -> None:
+        self._unlabelled = unlabelled
+        self._numbers, self._rows = _keys_and_values(unlabelled.rows)
+
+    def in_columns(self) -> Self:
+        self.row_numbers = np.fromiter(self._numbers, np.int64)
+        self.hashes = np.fromiter((code for code, _ in self._rows), np.int64)
+        forecasts = [forecast for _, forecast in self._rows]
+        self.forecast_sizes = np.fromiter(map(len, forecasts), np.int64)
+        self.forecasts = np.fromiter(itertools.chain.from_iterable(forecasts), np.float64)
+        return self
+
+    def restore(self) -> None:
+        forecasts = iter(self.forecasts.tolist())
+        columns = np.array([self.row_numbers, self.hashes, self.forecast_sizes]).tolist()
+        for number, code, size in zip(*columns, strict=True):
+            self._unlabelled.add(number, code, tuple(itertools.islice(forecasts, size)))
+
+
+def _keys_and_values(rows: dict[Any, Any]) -> tuple[list[Any], list[Any]]:
+    """An `OrderedDict` that is never reordered is far quicker to read as a dict."""
+    return list(dict.keys(rows)), list(dict.values(rows))

@@ -170,14 +170,17 @@ WINDOW_FOREST: list[Entry] = [
 def _entries(table: str) -> Access:
     """The cells of a table of `StoredFeatures` that are in use, one row after another."""
 
+    def rows(forest: Any) -> Any:
+        return getattr(forest.features, table).array[: forest.store.size]
+
     def in_use(forest: Any) -> Any:
         sizes = forest.features.sizes.array[: forest.store.size]
-        return np.nonzero(np.arange(forest.features.values.width) < sizes)
+        return np.arange(forest.features.values.width) < sizes
 
     def put(forest: Any, cells: Any) -> None:
-        getattr(forest.features, table).array[in_use(forest)] = cells
+        rows(forest)[in_use(forest)] = cells
 
-    return Access(lambda forest: getattr(forest.features, table).array[in_use(forest)], put)
+    return Access(lambda forest: rows(forest)[in_use(forest)], put)
 
 
 def _n_tails(tails: Any) -> int:

@@ -7,8 +7,8 @@ from __future__ import annotations
 
 import collections
 import contextlib
-import itertools
-from collections.abc import Iterable, Iterator
+import copy
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -32,14 +32,18 @@ from driftcl.state._fields import (
     Value,
 )
 from driftcl.state.migrations.serving import migrate
-from driftcl.state.schema._waiting_table import WaitingTable
+from driftcl.state.schema._waiting_table import UnlabelledTable, WaitingTable
 
 VERSION = 3
 
 
 def dump(section: Group, owner: Any) -> State:
     """An `extra` that holds one section. Several are merged with `|`."""
-    return {"version": VERSION} | _fields.dump([section], owner)
+    state = _fields.dump([section], owner)
+    return {"version": VERSION} | {
+        key: copy.copy(value) if type(value) in (list, dict) else value
+        for key, value in state.items()
+    }
 
 
 def current(extra: Any) -> State:
@@ -124,24 +128,6 @@ _WAITING: list[Entry] = [
 ]
 
 
-class _UnlabelledTable:
-    """`UnlabelledRows` as columns. `restore` adds loaded ones to those rows."""
-
-    def __init__(self, unlabelled: Any) -> None:
-        self._unlabelled, rows = unlabelled, unlabelled.rows.values()
-        self.row_numbers = np.fromiter(unlabelled.rows, np.int64)
-        self.hashes = np.fromiter((code for code, _ in rows), np.int64)
-        forecasts = [forecast for _, forecast in rows]
-        self.forecast_sizes = np.fromiter(map(len, forecasts), np.int64)
-        self.forecasts = np.fromiter(itertools.chain.from_iterable(forecasts), np.float64)
-
-    def restore(self) -> None:
-        forecasts = iter(self.forecasts.tolist())
-        columns = np.array([self.row_numbers, self.hashes, self.forecast_sizes]).tolist()
-        for number, code, size in zip(*columns, strict=True):
-            self._unlabelled.add(number, code, tuple(itertools.islice(forecasts, size)))
-
-
 _UNLABELLED: list[Entry] = [
     Length("row_numbers", "rows", lambda table: len(table.row_numbers)),
     Array("row_numbers", ("rows",), dtype=np.int64, least=0),
@@ -169,25 +155,38 @@ _LABEL_DETECTOR: list[Entry] = [
     Value("latest_columns", kind=list),
 ]
 
+_JOIN_COUNTS: list[Entry] = [
+    Value("counts", Access(lambda old: old.counts, lambda new, v: new.counts.update(v)), dict),
+    Check(lambda join: _are(join.counts.values(), int), "a count is no whole number"),
+    Value("held_labels", kind=dict),
+    _converted("early_labels", dict, dict, collections.OrderedDict),
+    Count("n_predicted"),
+    Count("n_to_confirm"),
+    Flag("has_unlabelled_row"),
+    Group("label_detector", "detector", _LABEL_DETECTOR),
+    Group("delay", "estimator", _DELAY),
+    Rebuild(lambda join: join.announce_delay()),
+]
+
+
+def _tables(join: Any) -> tuple[WaitingTable, UnlabelledTable]:
+    return WaitingTable(join.waiting), UnlabelledTable(join.unlabelled)
+
+
+_JOIN_TABLES: list[Entry] = [
+    Group("", lambda tables: tables[0].in_columns(), _WAITING),
+    Group("unlabelled", lambda tables: tables[1].in_columns(), _UNLABELLED),
+]
+
 # For a `Join`.
-JOIN = Group(
-    "join",
-    "",
-    [
-        Value("counts", Access(lambda old: old.counts, lambda new, v: new.counts.update(v)), dict),
-        Check(lambda join: _are(join.counts.values(), int), "a count is no whole number"),
-        Value("held_labels", kind=dict),
-        _converted("early_labels", dict, dict, collections.OrderedDict),
-        Count("n_predicted"),
-        Count("n_to_confirm"),
-        Flag("has_unlabelled_row"),
-        Group("", lambda join: WaitingTable(join.waiting), _WAITING),
-        Group("unlabelled", lambda join: _UnlabelledTable(join.unlabelled), _UNLABELLED),
-        Group("label_detector", "detector", _LABEL_DETECTOR),
-        Group("delay", "estimator", _DELAY),
-        Rebuild(lambda join: join.announce_delay()),
-    ],
-)
+JOIN = Group("join", "", [Group("", _tables, _JOIN_TABLES), *_JOIN_COUNTS])
+
+
+def copy_join(join: Any) -> Callable[[], State]:
+    """Copy it quickly, and return what does the rest of `dump`."""
+    counts, tables = dump(Group("join", "", _JOIN_COUNTS), join), _tables(join)
+    return lambda: counts | dump(Group("join", "", _JOIN_TABLES), tables)
+
 
 # For a `Scorecard`.
 SCORECARD = Group(
