@@ -44,7 +44,7 @@ def __getattr__(name: str) -> Any:
     """The rest of `__all__` loads on first use, since it imports much of River and SciPy."""
     if name == "Forecaster":
         return importlib.import_module(f"{__name__}.forecaster").Forecaster
-    if name not in __all__:
+    if name not in (*__all__, "sklearn"):
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return importlib.import_module(f"{__name__}.{name}")
 

@@ -14,9 +14,10 @@ from typing import Any
 
 import numpy as np
 
+from driftcl.boosted._tables import value_text
 from driftcl.core._batch import Batch, as_list
 from driftcl.core._checks import is_missing, shown
-from driftcl.core._protocol import last_step
+from driftcl.core._protocol import last_step, transformed
 from driftcl.core._tasks import SHARED
 from driftcl.core._text import printable
 from driftcl.evaluation import Report
@@ -31,6 +32,7 @@ __all__ = [
     "coefficients",
     "curve",
     "effect",
+    "explanation",
     "forecast",
     "forgetting",
     "generalization",
@@ -41,7 +43,7 @@ __all__ = [
 _Reports = Report | Mapping[str, Report]
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#555555")
-_MOST_BOUNDARIES, _MOST_PANELS = 60, 12
+_MOST_BOUNDARIES, _MOST_PANELS, _MOST_REASONS = 60, 12, 10
 # For an effect: the rows that are averaged over, and the numbers or levels that are tried.
 _MOST_ROWS, _MOST_NUMBERS, _MOST_LEVELS = 200, 40, 24
 _NEEDS_MATRIX = "this needs a report made with matrix=True, on tasks that do not interleave"
@@ -202,6 +204,37 @@ def effect(
         ax.xaxis.set_ticks(range(len(tried)), list(map(_plain, tried)), rotation=90)
         for line in [*ax.lines[-len(series) :], *ax.get_legend().get_lines()]:
             line.set(marker="o", linestyle="none")
+    return ax
+
+
+def explanation(model: Any, x: Any, task: Hashable = None, ax: Any = None, label: Any = None) -> Any:
+    """How a boosted learner comes to its answer for one row: from the baseline, the largest first.
+
+    With two classes the scale is the log-odds of `label`, by default the second.
+    """
+    learner, row = last_step(model), transformed(model, x)
+    if not hasattr(learner, "explain_one"):
+        raise TypeError(f"this needs a boosted learner, not {type(learner).__name__}")
+    found = learner.explain_one(row, task, *[label] * (label is not None))
+    named = {f"{n} = {value_text(row, n)}".removesuffix(" = "): v for n, v in found.features.items()}
+    parts = [item for item in (named | found._context_parts()).items() if item[1]]
+    parts.sort(key=lambda item: -abs(item[1]))
+    if rest := parts[_MOST_REASONS:]:
+        parts[_MOST_REASONS:] = [(f"{len(rest)} more", sum(part for _, part in rest))]
+    steps = np.array([part for _, part in parts])
+    scale = "log-odds" if len(getattr(learner, "classes", ())) <= 2 else "score"
+    unit = "Prediction" if found.label is None else f"The {scale} of {_plain(found.label)}"
+    ax = _axes(ax, f"From the baseline of {_rounded(found.baseline)} to {_rounded(found.total)}", unit, "")
+    colours = [_COLOURS[int(step < 0)] for step in steps]
+    starts = found.baseline + steps.cumsum() - steps
+    bars = ax.barh(range(len(steps)), steps, left=starts, color=colours)
+    ax.bar_label(bars, [_rounded(step, "+") for step in steps], padding=3, fontsize=9)
+    ax.set_yticks(range(len(steps)), [_plain(name) for name, _ in parts])
+    for value, style in [(found.baseline, ":"), (found.total, "-")]:
+        ax.axvline(value, color="0.5", linewidth=0.8, linestyle=style, zorder=0)
+    ax.use_sticky_edges = False
+    ax.margins(x=0.15)
+    ax.invert_yaxis()
     return ax
 
 
@@ -375,6 +408,10 @@ def _axes(ax: Any, title: str, across: str, up: str) -> Any:
     ax.set(xlabel=across, ylabel=up)
     ax.spines[["top", "right"]].set_visible(False)
     return ax
+
+
+def _rounded(value: float, sign: str = "") -> str:
+    return format(value, f"{sign},.0f" if 100 <= abs(value) < 1e12 else f"{sign}.3g")
 
 
 def _plain(name: Any) -> str:

@@ -14,7 +14,7 @@ LAYERS = [
     {"boosted"},
     {"forecaster", "checkpoint"},
     {"streams", "evaluation"},
-    {"serving", "diagnose", "plot", "keyed", "spark", "__init__"},
+    {"serving", "diagnose", "plot", "keyed", "spark", "sklearn", "__init__"},
     {"cli", "__main__"},
 ]
 

@@ -211,6 +211,7 @@ cdef class Engine:
     cdef readonly ReadWriteLock lock
     cdef readonly Reader reader
     cdef readonly object labels, notices
+    cdef public object roles
     cdef readonly bint predicts_in_parallel
     cdef dict label_index
     cdef list label_names, _label_order, _warnings, _workspaces

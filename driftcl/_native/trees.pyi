@@ -29,6 +29,11 @@ class RowStore:
 class ReservoirForest:
     store: RowStore
 
+class TreeShapley:
+    mean: float
+    def __init__(self, trees: list[Tree], players: Any, n_players: int, factors: Any) -> None: ...
+    def values(self, row: TreeRow) -> npt.NDArray[Any]: ...
+
 def attribute(
     trees: list[Tree], rows: list[TreeRow], n_columns: int, n_outputs: int
 ) -> npt.NDArray[Any]: ...

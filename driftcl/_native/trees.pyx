@@ -16,6 +16,7 @@ from driftcl.inputs._warm_up import WARM_UP_ROWS
 include "trees/tree.pxi"
 include "trees/ensemble.pxi"
 include "trees/attribution.pxi"
+include "trees/shapley.pxi"
 
 # Growing one tree from stored rows
 include "trees/binning.pxi"

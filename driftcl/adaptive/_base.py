@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Hashable
-from typing import TYPE_CHECKING, Any, Literal
+from collections.abc import Hashable, Sequence
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -16,10 +16,12 @@ from driftcl.core._batch import Batch
 from driftcl.core._checks import check_count, check_probability, shown
 from driftcl.core._durations import DURATIONS
 from driftcl.core._html import html_table
-from driftcl.core._labels import Labels
+from driftcl.core._labels import BinaryLabels, Labels
 from driftcl.core._learner import Classifier, Learner, Limit, Regressor, Row
 from driftcl.core._notices import Notices, warn
+from driftcl.core._tasks import check_task
 from driftcl.inputs._features import FeatureKind, describe, in_use
+from driftcl.inputs._roles import ColumnRoles, check_column, check_columns, check_monotone
 from driftcl.monitor import Alarm
 from driftcl.state.schema.model import MODEL
 
@@ -31,6 +33,22 @@ HELD_AT_ZERO = "\nNo target has been negative, so the prediction is held at 0"
 MIN_SORTED_ROWS = 100
 
 Delay = int | Literal["auto"]
+Names = Sequence[Hashable]
+
+
+class Columns(NamedTuple):
+    """The arguments that name keys of a row."""
+
+    time: Hashable
+    task: Hashable
+    offset: Hashable
+    categorical: Names
+    text: Names
+
+
+def _plain(names: Any) -> Any:
+    """As it was given, if that can be saved."""
+    return names if type(names) in (tuple, list, str, int) else check_columns("it", names)
 
 
 def check_delay(delay: Any) -> float | str:
@@ -44,12 +62,6 @@ def check_delay(delay: Any) -> float | str:
         kind = ValueError if isinstance(delay, str) else TypeError
         raise kind(f"delay must be a whole number of rows or 'auto', not {shown(delay)}{advice}")
     return float(check_count("delay", delay, 0, 10**15))
-
-
-def check_column(name: str, key: Any) -> Hashable:
-    if not (key is None or isinstance(key, str | int)) or isinstance(key, bool):
-        raise TypeError(f"{name} must be the name of a column, not {shown(key)}")
-    return key
 
 
 def _is_sorted(targets: Any) -> bool:
@@ -73,23 +85,44 @@ class ModelLearner(Learner):
 
     def _set_up(
         self,
-        labels: Labels | None,
+        max_classes: int | None,
         delay: Delay,
-        time_column: Hashable,
+        columns: Columns,
         max_features: int,
         max_tasks: int,
         max_dense: int,
         max_concepts: int,
         trees: Any = None,
+        monotone: Any = None,
     ) -> None:
         self.max_features = check_count("max_features", max_features)
         self.max_tasks = check_count("max_tasks", max_tasks)
         self.max_dense = check_count("max_dense", max_dense, 0, 4096)
         self.max_concepts = check_count("max_concepts", max_concepts, 1, 256)
-        self.time_column = check_column("time_column", time_column)
-        params = ModelParams(self.max_tasks, self.max_dense, self.max_concepts, trees, time_column)
+        self.time_column, self.task_column, self.offset_column = columns[:3]
+        self.categorical, self.text = map(_plain, columns[3:])
+        signs = check_monotone(monotone)
+        roles = ColumnRoles(*columns[1:], signs, max_classes is not None)
+        if roles.role_of(check_column("time_column", columns.time)) not in (None, "monotone"):
+            raise ValueError(f"the time_column {shown(columns.time)} can have no other role")
+        labels = None if max_classes is None else Labels(max_classes)
+        if labels and (signs or columns.offset is not None):
+            labels = BinaryLabels("monotone and offset_column are for two classes")
+        limits = self.max_tasks, self.max_dense, self.max_concepts
+        params = ModelParams(*limits, trees, columns.time, columns.offset, signs)
         self._start(ModelEngine(RawReader(self.max_features, Notices()), labels, params))
-        self.delay = delay
+        self._engine.roles, self.delay = roles or None, delay
+
+    def _get_params(self) -> dict[str, Any]:
+        """River cannot clone a model that has an empty tuple among these."""
+        params = super()._get_params()
+        return params | {name: [] for name in ("categorical", "text") if params.get(name) == ()}
+
+    def _split(self, x: Row, task: Hashable) -> tuple[Row, Hashable]:
+        """A row as the engine's `inspect` takes it, and its task."""
+        x, task = self._engine.roles.read(x, task) if self._engine.roles else (x, task)
+        check_task(task, learning=False)
+        return x, task
 
     @property
     def _mutable_attributes(self) -> set[str]:
@@ -167,7 +200,7 @@ class ModelLearner(Learner):
         """For `driftcl run`, when a column that began with a word turns out to hold numbers."""
         with self._lock:
             reader = self._engine.reader
-            if reader.type_of(name) is str and reader.n_features <= reader.max_features:
+            if reader.type_of(name) in (str, None) and reader.n_features <= reader.max_features:
                 reader.add(FeatureKind.NUMBER, (name,), None)
                 self._engine.resize()
 
@@ -255,7 +288,7 @@ class ModelRegressor(ModelLearner, Regressor):
 class ModelClassifier(ModelLearner, Classifier):
     @property
     def _multiclass(self) -> bool:
-        return True
+        return not isinstance(self._engine.labels, BinaryLabels)
 
     def _learn_batch(self, batch: Batch, y: Any, w: Any, task: Any, report: Any) -> None:
         was_new = not self.classes
@@ -270,14 +303,18 @@ class ModelClassifier(ModelLearner, Classifier):
             )
 
     def _output_factors(self, label: Any) -> Any:
-        index, label = self._engine.labels.index, self._engine.labels.spellings.find(label)
-        if label is None and len(index) > 2:
-            raise ValueError(f"name a class with label=: one of {shown(list(index))}")
+        names, label = self._engine.labels.names, self._engine.labels.spellings.find(label)
+        if label is None and len(names) > 2:
+            raise ValueError(f"name a class with label=: one of {shown(self.classes)}")
         if label is None:
-            label = True if True in index else max(index, key=str, default=None)
-        elif label not in index:
+            label = self._second_class()
+        elif label not in names:
             raise KeyError(f"the label {shown(label)} has not been learnt")
         # The scores sum to zero, and class 0 has no output of its own.
-        scores = np.eye(max(len(index), 2))[:, 1:]
+        scores = np.eye(max(len(names), 2))[:, 1:]
         scores[0] = -1.0
-        return scores[index.get(label, 0)] * (2.0 if len(index) <= 2 else 1.0)
+        return scores[names.index(label) if names else 0] * (2.0 if len(names) <= 2 else 1.0)
+
+    def _second_class(self) -> Any:
+        """Of two, the one whose log-odds are shown."""
+        return self.classes[-1] if self.classes else None

@@ -12,14 +12,15 @@ import numpy as np
 from driftcl._native.models import LeastSquares
 from driftcl.adaptive._base import (
     HELD_AT_ZERO,
+    Columns,
     Delay,
     ModelClassifier,
     ModelLearner,
     ModelRegressor,
+    Names,
 )
 from driftcl.adaptive._weights import id_effects, terms, weights
 from driftcl.core._checks import check_count, shown
-from driftcl.core._labels import Labels
 from driftcl.core._learner import Row
 from driftcl.core._tasks import SHARED, check_task
 from driftcl.core._text import explanation
@@ -85,7 +86,7 @@ class AdaptiveLearner(ModelLearner):
     def _contributions(self, x: Row, task: Hashable, label: Any = None) -> dict[Hashable, float]:
         """By column, what its values add to the answer for an average row. The largest is first."""
         with self._lock:
-            engine = self._engine
+            engine, (x, task) = self._engine, self._split(x, task)
             parts: dict[Hashable, float] = collections.defaultdict(float)
             offsets = -engine.linear.preprocessor.statistics.means_and_variances()[0]
             for index, value in terms(engine.inspect(x, task)).items():
@@ -97,6 +98,7 @@ class AdaptiveLearner(ModelLearner):
 
     def _explain(self, x: Row, task: Hashable, label: Any = None) -> str:
         with self._lock:
+            x, task = self._split(x, task)
             names = {0: "Intercept", **display_names(self._engine.reader)}
             shared, own = self._weights(SHARED, label), self._weights(task, label)
             engine, workspace = self._engine, self._engine.inspect(x, task)
@@ -105,7 +107,8 @@ class AdaptiveLearner(ModelLearner):
             rest = (final - engine.raw_prediction(workspace, task) - sum(ids.values())) @ factors
         rows = [(names[i], value, shared[i], own[i]) for i, value in values.items()]
         rows += [(f"This {name}", 1.0, 0.0, effect @ factors) for name, effect in ids.items()]
-        return explanation([*rows, ("History of labels", 1.0, 0.0, rest)] if rest else rows)
+        name = "History of labels" if self.offset_column is None else "Offset and history"
+        return explanation([*rows, (name, 1.0, 0.0, rest)] if rest else rows)
 
 
 def _mean_square(fit: LeastSquares, dense_weights: Any) -> float:
@@ -135,6 +138,15 @@ class AdaptiveRegressor(AdaptiveLearner, ModelRegressor):
     time_column
         The key of the date or number that says when a row happens. By default it is the first date
         that is seen to move forward.
+    task_column
+        The key of the row's task, in place of `task=`, which wins if it is given. It is no feature.
+    offset_column
+        The key of another model's prediction, or of its probability of the second class. Answers
+        start from it, and move away as far as that has proved better.
+    categorical
+        The keys of numbers that are codes, such as a postcode.
+    text
+        The keys of strings that are to be read as words.
     max_features
         Past this many features and category levels, the rarest make room, with one warning.
     max_tasks
@@ -175,13 +187,18 @@ class AdaptiveRegressor(AdaptiveLearner, ModelRegressor):
         self,
         *,
         time_column: Hashable = None,
+        task_column: Hashable = None,
+        offset_column: Hashable = None,
+        categorical: Names = (),
+        text: Names = (),
         max_features: int = 2**18,
         max_tasks: int = 10_000,
         max_dense: int = 256,
         max_concepts: int = 8,
         delay: Delay = "auto",
     ) -> None:
-        self._set_up(None, delay, time_column, max_features, max_tasks, max_dense, max_concepts)
+        columns = Columns(time_column, task_column, offset_column, categorical, text)
+        self._set_up(None, delay, columns, max_features, max_tasks, max_dense, max_concepts)
 
     def coefficients(self, task: Hashable = None) -> dict[Hashable, float]:
         """The weights that `predict_one(x, task)` uses, in the features' own units.
@@ -203,6 +220,7 @@ class AdaptiveRegressor(AdaptiveLearner, ModelRegressor):
         """A table of what each feature adds to the prediction, with the value that was used."""
         with self._lock:
             table, engine = self._explain(x, task), self._engine
+            x, task = self._split(x, task)
             is_negative = engine.final_prediction(engine.inspect(x, task), task)[0] < 0
             return table + HELD_AT_ZERO if is_negative and engine.has_floor() else table
 
@@ -217,7 +235,9 @@ class AdaptiveClassifier(AdaptiveLearner, ModelClassifier):
     ----------
     max_classes
         A row that would bring one class more than this is refused.
-    time_column, max_features, max_tasks, max_dense, max_concepts, delay
+    time_column, task_column, offset_column, categorical, text, delay
+        As for `AdaptiveRegressor`. With an offset there are two classes.
+    max_features, max_tasks, max_dense, max_concepts
         As for `AdaptiveRegressor`.
 
     Examples
@@ -240,6 +260,10 @@ class AdaptiveClassifier(AdaptiveLearner, ModelClassifier):
         self,
         *,
         time_column: Hashable = None,
+        task_column: Hashable = None,
+        offset_column: Hashable = None,
+        categorical: Names = (),
+        text: Names = (),
         max_features: int = 2**18,
         max_tasks: int = 10_000,
         max_dense: int = 256,
@@ -248,15 +272,9 @@ class AdaptiveClassifier(AdaptiveLearner, ModelClassifier):
         delay: Delay = "auto",
     ) -> None:
         self.max_classes = check_count("max_classes", max_classes, least=2)
-        self._set_up(
-            Labels(self.max_classes),
-            delay,
-            time_column,
-            max_features,
-            max_tasks,
-            max_dense,
-            max_concepts,
-        )
+        columns = Columns(time_column, task_column, offset_column, categorical, text)
+        limits = max_features, max_tasks, max_dense, max_concepts
+        self._set_up(self.max_classes, delay, columns, *limits)
 
     def coefficients(self, task: Hashable = None, label: Any = None) -> dict[Hashable, float]:
         """The weights that `predict_proba_one(x, task)` uses, in the features' own units."""

@@ -79,6 +79,8 @@ class ModelParams:
     max_concepts: int = 8
     trees: Any = None
     time_column: Hashable = None
+    offset_column: Hashable = None
+    monotone: dict[Hashable, int] | None = None
     stream_trackers: dict[str, Tracker] = dataclasses.field(default_factory=STREAM_TRACKERS.copy)
     base_tracker: str = "last 100 targets"  # it answers for a row of which nothing is known
     single_trackers: tuple[str, ...] = SINGLE_TRACKERS

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from typing import Any, cast
 
 import numpy as np
@@ -10,21 +10,24 @@ import numpy as np
 from driftcl._native.models import BoostedModel
 from driftcl.adaptive._base import (
     HELD_AT_ZERO,
+    Columns,
     Delay,
     ModelClassifier,
     ModelLearner,
     ModelRegressor,
+    Names,
 )
 from driftcl.adaptive._effects import Effects
-from driftcl.boosted._explanations import Explanation, explain
+from driftcl.boosted._explanations import Explainer, Explanation
+from driftcl.boosted._tables import contribution_frame, debug_table
 from driftcl.boosted._importances import importances
 from driftcl.boosted._params import TreeParams
+from driftcl.core._batch import Batch, as_list
 from driftcl.core._checks import check_count, check_seed, shown
-from driftcl.core._labels import Labels
 from driftcl.core._learner import Limit, Row
-from driftcl.core._tasks import check_task
-from driftcl.core._text import text_table
 from driftcl.state.schema.boosted import BOOSTED_MODEL
+
+FINAL_TREES = 192  # regrown after a whole table, since most were grown on a part of it
 
 
 class BoostedLearner(ModelLearner):
@@ -36,6 +39,11 @@ class BoostedLearner(ModelLearner):
         self.max_rows = check_count("max_rows", max_rows, 64, 2**20)
         self.max_columns = check_count("max_columns", max_columns, 1, 4096)
         return TreeParams(seed, self.max_rows, self.max_columns)
+
+    def _fit(self, X: Any, y: Any, w: Any) -> None:
+        super()._fit(X, y, w)
+        with self._lock:
+            self._engine.regrow(FINAL_TREES)
 
     def limits(self) -> list[Limit]:
         """How near the model is to each of the limits on its memory."""
@@ -61,30 +69,31 @@ class BoostedLearner(ModelLearner):
             return importances(self._engine, factors)
 
     def _explain(self, x: Row, task: Hashable, label: Any = None) -> Explanation:
-        check_task(task, learning=False)
         with self._lock:
-            return explain(self._engine, x, task, self._output_factors(label))
+            return self._explain_each([x], [task], label)[0]
 
+    def _explain_each(self, rows: Any, tasks: Any, label: Any) -> list[Explanation]:
+        explainers, found = {}, []
+        for x, task in zip(rows, tasks, strict=True):
+            own = self._explained_class(x, task, label)
+            if own not in explainers:
+                explainers[own] = Explainer(self._engine, self._output_factors(own), own)
+            found.append(explainers[own].explain(*self._split(x, task)))
+        return found
 
-def _table(x: Row, explanation: Explanation) -> str:
-    rows: list[tuple[Hashable, str, float]] = [("Baseline", "", explanation.baseline)]
-    rows += [(name, _value(x, name), part) for name, part in explanation.features.items()]
-    if explanation.context:
-        rows.append(("Task and latest labels", "", explanation.context))
-    rows.append(("Total", "", explanation.total))
-    cells = [(name, value, f"{part + 0.0:.6g}") for name, value, part in rows]
-    return text_table(["Name", "Value", "Contribution"], cells)
+    def _explained_class(self, x: Row, task: Hashable, label: Any) -> Any:
+        return None
 
-
-def _value(x: Any, name: Any) -> str:
-    """A feature's value as it was given. The name of a nested one is its path, with dots."""
-    if name not in x and isinstance(name, str):
-        for key, inner in x.items():
-            if hasattr(inner, "items") and name.startswith(f"{key}."):
-                return _value(inner, name.removeprefix(f"{key}."))
-    value = x.get(name, "")
-    text = f"{value:.6g}" if isinstance(value, float) else str(value)
-    return text if len(text) <= 32 else f"{text[:31]}…"
+    def _explain_many(self, X: Any, task: Any, label: Any = None) -> Any:
+        batch = Batch(X)
+        batch.keep_exact()
+        each = batch.each_or_one("task", task)
+        tasks = [task] * batch.size if each is None else as_list(each)
+        with self._lock:
+            self._engine._check_names(batch)
+            found = self._explain_each(map(batch.row_with_levels, range(batch.size)), tasks, label)
+            shows_label = label is None and len(getattr(self, "classes", ())) > 2
+        return contribution_frame(found, batch, shows_label)
 
 
 class BoostedRegressor(BoostedLearner, ModelRegressor):
@@ -105,6 +114,12 @@ class BoostedRegressor(BoostedLearner, ModelRegressor):
     time_column
         The key of the date or number that says when a row happens. By default it is the first date
         that is seen to move forward.
+    task_column, offset_column, categorical, text
+        The keys of the row's task, of another model's prediction to start from, of numbers that are
+        codes, and of strings to be read as words. See `AdaptiveRegressor`.
+    monotone
+        For example `{"price": -1, "stock": 1}`: with all else equal, no prediction or quantile
+        rises with the price, or falls with the stock. Predicting takes 10 to 150 times as long.
     max_rows
         The rows that are kept as a sample of the whole stream. Twice as many forecasts are kept,
         and of a long stream six times as many answers.
@@ -136,6 +151,11 @@ class BoostedRegressor(BoostedLearner, ModelRegressor):
         seed: int | None = 0,
         *,
         time_column: Hashable = None,
+        task_column: Hashable = None,
+        offset_column: Hashable = None,
+        categorical: Names = (),
+        text: Names = (),
+        monotone: Mapping[Hashable, int] | None = None,
         max_rows: int = 16_384,
         max_columns: int = 256,
         max_features: int = 2**18,
@@ -144,19 +164,28 @@ class BoostedRegressor(BoostedLearner, ModelRegressor):
         max_concepts: int = 8,
     ) -> None:
         trees = self._tree_params(seed, max_rows, max_columns)
-        self._set_up(
-            None, delay, time_column, max_features, max_tasks, max_dense, max_concepts, trees
-        )
+        columns = Columns(time_column, task_column, offset_column, categorical, text)
+        limits = max_features, max_tasks, max_dense, max_concepts
+        self._set_up(None, delay, columns, *limits, trees, monotone)
+        self.monotone = monotone if isinstance(monotone, dict | None) else dict(monotone)
 
     def explain_one(self, x: Row, task: Hashable = None) -> Explanation:
-        """What each feature adds to `predict_one(x, task)`."""
+        """What each feature adds to `predict_one(x, task)`, as Shapley values."""
         return self._explain(x, task)
+
+    def explain_many(self, X: Any, task: Any = None) -> Any:
+        """A frame of contributions, whose rows add up to the predictions before any floor at zero.
+
+        Its columns are the features, and `(baseline)`, `(task)`, `(history)` and `(recent drift)`.
+        It is of the same kind as `X` if that is a frame, and else it needs pandas.
+        """
+        return self._explain_many(X, task)
 
     def debug_one(self, x: Row, task: Hashable = None) -> str:
         """`explain_one` as a table."""
         with self._lock:
             explanation = self._explain(x, task)
-            table = _table(x, explanation)
+            table = debug_table(x, explanation)
             if self._engine.has_floor() and explanation.total < 0:
                 table += HELD_AT_ZERO
             return table
@@ -179,7 +208,11 @@ class BoostedClassifier(BoostedLearner, ModelClassifier):
     ----------
     max_classes
         A row that would bring one class more than this is refused.
-    delay, seed, time_column, max_features, max_tasks, max_dense, max_concepts
+    delay, seed, time_column, task_column, categorical, text
+        As for `BoostedRegressor`.
+    offset_column, monotone
+        The same, for the probability of the second class. With either, there are two classes.
+    max_features, max_tasks, max_dense, max_concepts
         As for `BoostedRegressor`.
     max_rows, max_columns
         As for `BoostedRegressor`. Past 32 classes, fewer rows are kept: half for up to 64 classes,
@@ -206,6 +239,11 @@ class BoostedClassifier(BoostedLearner, ModelClassifier):
         seed: int | None = 0,
         *,
         time_column: Hashable = None,
+        task_column: Hashable = None,
+        offset_column: Hashable = None,
+        categorical: Names = (),
+        text: Names = (),
+        monotone: Mapping[Hashable, int] | None = None,
         max_rows: int = 16_384,
         max_columns: int = 256,
         max_features: int = 2**18,
@@ -216,27 +254,31 @@ class BoostedClassifier(BoostedLearner, ModelClassifier):
     ) -> None:
         self.max_classes = check_count("max_classes", max_classes, least=2)
         trees = self._tree_params(seed, max_rows, max_columns)
-        self._set_up(
-            Labels(self.max_classes),
-            delay,
-            time_column,
-            max_features,
-            max_tasks,
-            max_dense,
-            max_concepts,
-            trees,
-        )
+        columns = Columns(time_column, task_column, offset_column, categorical, text)
+        limits = max_features, max_tasks, max_dense, max_concepts
+        self._set_up(self.max_classes, delay, columns, *limits, trees, monotone)
+        self.monotone = monotone if isinstance(monotone, dict | None) else dict(monotone)
 
     def explain_one(self, x: Row, task: Hashable = None, label: Any = None) -> Explanation:
-        """What each feature adds to a label's score: by default, the likeliest's."""
-        with self._lock:
-            return self._explain(x, task, self.predict_one(x, task) if label is None else label)
+        """What each feature adds to a label's score, as Shapley values.
+
+        The default label is `classes[1]` if there are two, and else the likeliest.
+        """
+        return self._explain(x, task, label)
+
+    def explain_many(self, X: Any, task: Any = None, label: Any = None) -> Any:
+        """As for `BoostedRegressor`. If each row has its own label, that is in `(label)`."""
+        return self._explain_many(X, task, label)
+
+    def _explained_class(self, x: Row, task: Hashable, label: Any) -> Any:
+        if label is not None:
+            return self._engine.labels.spellings.find(label)
+        return self._second_class() if len(self.classes) <= 2 else self.predict_one(x, task)
 
     def debug_one(self, x: Row, task: Hashable = None, label: Any = None) -> str:
         """`explain_one` as a table."""
-        with self._lock:
-            label = self.predict_one(x, task) if label is None else label
-            return f"Label: {shown(label)}\n{_table(x, self._explain(x, task, label))}"
+        explanation = self._explain(x, task, label)
+        return f"Label: {shown(explanation.label)}\n{debug_table(x, explanation)}"
 
     def importances(self, label: Any = None) -> dict[Hashable, float]:
         """How much each feature moves the shared answer, the most first.

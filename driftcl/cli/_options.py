@@ -24,11 +24,16 @@ def add_service_options(parser: Any, is_target_required: bool) -> None:
     for flag, kind, default, metavar, text in [
         ("--save-rows", int, SAVE_ROWS, "N", "save every N rows"),
         ("--save-seconds", float, SAVE_SECONDS, "S", "and every S seconds"),
-        ("--max-journal-mb", float, MAX_JOURNAL_MB, "MB", "the rows that are kept for a rollback"),
     ]:
         add(
             flag, type=kind, default=default, metavar=metavar, help=f"{text} (default: {default:g})"
         )
+    add(
+        "--max-journal-mb",
+        type=float,
+        metavar="MB",
+        help=f"the rows kept for a rollback; it is remembered (default: {MAX_JOURNAL_MB:g})",
+    )
     _add_late_label_options(parser)
 
 

@@ -48,6 +48,10 @@ def predict(options: argparse.Namespace) -> None:
     for path in (options.checkpoint, options.input):
         if output and output.exists() and output.samefile(path):
             raise ValueError(f"--output would overwrite {path}")
+    if options.input.exists() and not (options.input.is_file() or options.input.is_dir()):
+        raise ValueError(f"{options.input} is not a regular file, and it has to be read twice")
+    if output and output.suffix.lower() in (".parquet", ".xlsx", ".gz") and not options.format:
+        raise ValueError(f"--output can be CSV or JSON Lines, and not {output.suffix}")
     is_csv = (
         options.format == "csv" if options.format else output and output.suffix.lower() == ".csv"
     )

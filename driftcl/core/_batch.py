@@ -11,9 +11,10 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from driftcl.core._checks import LARGEST, as_target, as_weight, shown
+from driftcl.core._checks import LARGEST, as_target, as_weight, is_missing, shown
 from driftcl.core._labels import Labels
 from driftcl.core._tasks import check_task
+from driftcl.inputs._levels import Level, level_of
 
 # What pandas calls an unnamed index when it hands a frame to Arrow or Parquet.
 _STORED_INDEX = re.compile(r"__index_level_\d+__")
@@ -21,7 +22,7 @@ MAX_LISTED = 12
 
 
 class Batch:
-    """Rows, held as a matrix (`numbers`), as a frame's columns (`cells`), or as mappings.
+    """Rows, held as a matrix (`numbers`), as a frame's columns (`cells`), or as `rows`.
 
     A column of `cells` is an array of floats, or else a list.
 
@@ -33,17 +34,17 @@ class Batch:
         self.numbers: Any = None
         self.cells: list[Any] | None = None
         self.categories: frozenset[tuple[Any, ...]] = frozenset()
-        self._rows: Sequence[Any] = ()
+        self.rows: Sequence[Any] = ()
         self._frame: Any = None
         if isinstance(X, np.ndarray):
             self._read_array(_unmasked(X))
         elif (sparse := sys.modules.get("scipy.sparse")) and sparse.issparse(X):
             self._read_sparse(sparse.csr_array(X, copy=True))
         elif isinstance(X, list) and all(isinstance(row, Mapping) for row in X):
-            self._rows = X
+            self.rows = X
         else:
             self._read_frame(X)
-        held = self._rows if self.cells is None else self.cells[0]
+        held = self.rows if self.cells is None else self.cells[0]
         self.size = len(held if self.numbers is None else self.numbers)
 
     def _read_array(self, X: Any) -> None:
@@ -53,12 +54,12 @@ class Batch:
         if X.dtype.kind in "biuf":
             self._keep_numbers(X)
         else:
-            self._rows = [dict(enumerate(row)) for row in _cells(X)]
+            self.rows = [dict(enumerate(row)) for row in _cells(X)]
 
     def _read_sparse(self, X: Any) -> None:
         X.sum_duplicates()
         names, values = X.indices.tolist(), X.data.tolist()
-        self._rows = [
+        self.rows = [
             dict(zip(names[start:end], values[start:end], strict=True))
             for start, end in zip(X.indptr[:-1], X.indptr[1:], strict=True)
         ]
@@ -73,7 +74,7 @@ class Batch:
             ) from None
         self.columns = [name for name in frame.columns if not _STORED_INDEX.fullmatch(str(name))]
         if not self.columns:
-            self._rows = [{}] * len(frame)
+            self.rows = [{}] * len(frame)
         elif (numbers := self._frame_as_numbers()) is not None:
             self._keep_numbers(numbers)
         else:
@@ -112,11 +113,30 @@ class Batch:
             self.numbers = None
             self._read_columns()
 
+    def pop(self, name: Any) -> list[Any]:
+        """Take a column out."""
+        self.keep_exact()
+        if self.cells is None:
+            by_name = ([row[it] for row in self.rows] for it in self.columns)
+            self.cells = list(by_name if self.numbers is None else self.numbers.T.tolist())
+            self.numbers, self.rows = None, ()
+        place = self.columns.index(name)
+        del self.columns[place]
+        cells = as_list(self.cells.pop(place))
+        if not self.cells:
+            self.cells, self.rows = None, [{}] * self.size
+        return cells
+
+    def append(self, name: Any, cells: list[Any]) -> None:
+        """Put one back after `pop`."""
+        self.columns, self.cells = [*self.columns, name], [*(self.cells or ()), cells]
+        self.categories = frozenset(path for path in self.categories if path[0] != name)
+
     def _keep_numbers(self, X: Any) -> None:
         if X.size and not _has_huge_values(X):
             self.numbers = X
         else:  # the row reader names or bounds such values
-            self._rows = [dict(zip(self.columns, row, strict=True)) for row in X.tolist()]
+            self.rows = [dict(zip(self.columns, row, strict=True)) for row in X.tolist()]
 
     def block(self, start: int, size: int) -> Any:
         """Some rows of `numbers` as kernels read them. Converting all at once would be slower."""
@@ -124,7 +144,7 @@ class Batch:
 
     def names(self) -> Iterator[Any]:
         """The keys of its rows, perhaps many times each."""
-        return iter(self.columns) if self.columns else itertools.chain.from_iterable(self._rows)
+        return iter(self.columns) if self.columns else itertools.chain.from_iterable(self.rows)
 
     def row(self, index: int) -> Any:
         if self.cells is not None:
@@ -132,8 +152,16 @@ class Batch:
                 name: cells[index] for name, cells in zip(self.columns, self.cells, strict=True)
             }
         if self.numbers is None:
-            return self._rows[index]
+            return self.rows[index]
         return dict(zip(self.columns, self.numbers[index].tolist(), strict=True))
+
+    def row_with_levels(self, index: int) -> Any:
+        """As `row`, for a reader that is not told the `categories`."""
+        row = self.row(index)
+        for name, *rest in self.categories:
+            if not (rest or is_missing(row[name])):
+                row[name] = Level(level_of(name, row[name]))
+        return row
 
     def column(self, name: str, values: Any) -> Any:
         """Return `values` as a list or a flat array, with one entry for each row."""
@@ -194,7 +222,7 @@ def check_examples(
     if labels is None:
         numbers[:, 0] = _checked_numbers(ys, as_target, -LARGEST)
     else:
-        _check_each(ys := as_list(ys), labels.check, {})
+        check_each(ys := as_list(ys), labels.check, {})
     weights = batch.each_or_one("w", w)
     numbers[:, 1] = as_weight(w) if weights is None else _checked_numbers(weights, as_weight, 0.0)
     return [] if labels is None else ys, check_tasks(batch, task, learning=True)
@@ -209,7 +237,7 @@ def check_tasks(batch: Batch, task: Any, learning: bool) -> list[Any]:
     tasks = as_list(each)
     is_plain = isinstance(each, np.ndarray) and each.dtype.kind in "iuU"
     if not (is_plain or set(map(type, tasks)) <= {int, str}):
-        _check_each(tasks, check_task, learning)
+        check_each(tasks, check_task, learning)
     return tasks
 
 
@@ -217,7 +245,7 @@ def in_row(row: int, error: Exception) -> Exception:
     return type(error)(f"row {row} of the batch: {error}")
 
 
-def _check_each(values: list[Any], check: Callable[..., Any], *arguments: Any) -> list[Any]:
+def check_each(values: list[Any], check: Callable[..., Any], *arguments: Any) -> list[Any]:
     results: list[Any] = []
     try:
         for value in values:
@@ -232,7 +260,7 @@ def _checked_numbers(values: Any, read: Callable[[Any], float], least: float) ->
         numbers = values.astype(np.float64)
         if ((numbers >= least) & (numbers <= LARGEST)).all():
             return numbers
-    return _check_each(as_list(values), read)
+    return check_each(as_list(values), read)
 
 
 def no_known_feature(names: Iterable[Any], known: Iterable[Any]) -> str:

@@ -66,15 +66,16 @@ class Labels:
 class BinaryLabels(Labels):
     """Two labels. `True` or 1 is the positive one; of any other pair, the second to arrive."""
 
-    def __init__(self) -> None:
+    def __init__(self, remedy: str = "wrap it in river.multiclass.OneVsRestClassifier") -> None:
         super().__init__(limit=2)
+        self._remedy = remedy
         self.names += [False, True]
         self.order += [0, 1]
 
     def _refusal(self, label: Any, known: list[Any]) -> str:
         return (
             f"this classifier is binary and has the labels {shown(known)}, so it cannot learn "
-            f"{shown(label)}; wrap it in river.multiclass.OneVsRestClassifier"
+            f"{shown(label)}; {self._remedy}"
         )
 
     def _new_output(self, label: Any) -> int:

@@ -85,6 +85,10 @@ class Learner(Part):
     def _learn_batch(self, batch: Batch, y: Any, w: Any, task: Any, report: Any) -> Any:
         return self._engine.learn_many(batch, y, w, task, report)
 
+    def _fit(self, X: Any, y: Any, w: Any) -> None:
+        """Learn a whole table, whose rows have been put in order."""
+        self._engine.learn_many(Batch(X), y, w, None)
+
     def n_rows_learnt(self) -> int:
         """The number of rows learnt so far. Those of weight zero do not count."""
         with self._lock:

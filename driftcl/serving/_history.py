@@ -18,7 +18,7 @@ import orjson
 from driftcl import checkpoint
 from driftcl._native.serving import encode_entries
 from driftcl.serving._journal import BLOCKS_AT_A_TIME, OWNER_ONLY, Block, Journal
-from driftcl.serving._served import ServedModel
+from driftcl.serving._served import ServedModel, Span
 from driftcl.state.schema import serving as schema
 
 N_SNAPSHOTS = 4
@@ -52,7 +52,7 @@ class JournalState:
     """It is saved in the checkpoint, so replacing that one file is all that a rollback changes.
 
     The `token` is also in the journal. `position` and `size` count its entries and bytes ever, and
-    `rows` are those learnt. `undone` has [start, stop] for each span that is rolled back.
+    `rows` are those learnt. `undone` has the spans that have been rolled back.
     """
 
     token: str = dataclasses.field(default_factory=lambda: uuid.uuid4().hex)
@@ -61,7 +61,7 @@ class JournalState:
     rows: int = 0
     n_snapshots: int = 0
     snapshots: list[Snapshot] = dataclasses.field(default_factory=list)
-    undone: list[list[int]] = dataclasses.field(default_factory=list)
+    undone: list[Span] = dataclasses.field(default_factory=list)
 
     @property
     def saved_snapshots(self) -> list[list[Any]]:
@@ -70,6 +70,14 @@ class JournalState:
     @saved_snapshots.setter
     def saved_snapshots(self, saved: list[list[Any]]) -> None:
         self.snapshots = [Snapshot._make([*map(int, it[:4]), float(it[4])]) for it in saved]
+
+    @property
+    def saved_undone(self) -> list[list[int]]:
+        return [list(span) for span in self.undone if span.stop > self.snapshots[0].position]
+
+    @saved_undone.setter
+    def saved_undone(self, saved: list[list[int]]) -> None:
+        self.undone = [Span(int(start), int(stop), bool(flag)) for start, stop, flag in saved]
 
     def add_snapshot(self) -> Snapshot:
         self.n_snapshots += 1
@@ -231,17 +239,21 @@ class History:
         self,
         served: ServedModel,
         start: int,
-        undone: list[list[int]],
+        undone: list[Span],
         only_acknowledged: bool = False,
     ) -> Iterator[tuple[int, Any]]:
         """Serve the entries from a position on, and yield each with the position after it."""
+        ahead = sorted(undone, reverse=True)
         with warnings.catch_warnings(action="ignore"):  # they were given the first time
             for block in self.journal.blocks(start):
                 is_covered = block.position < self.state.position
                 if not (block.is_acknowledged if only_acknowledged else is_covered):
                     return
                 for position, entry in enumerate(orjson.loads(block.entries), block.position):
-                    served.replay(entry, any(first <= position < stop for first, stop in undone))
+                    while ahead and ahead[-1].stop <= position:
+                        ahead.pop()
+                    is_undone = ahead and ahead[-1].start <= position
+                    served.replay(entry, ahead[-1] if is_undone else None)
                     yield position + 1, entry
                 served.note_alarms(block.time)
                 if only_acknowledged:

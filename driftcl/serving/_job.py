@@ -18,15 +18,15 @@ from driftcl.core._checks import shown
 from driftcl.core._identity import folded, tidied
 from driftcl.serving._history import History, JournalState, saved_state
 from driftcl.serving._offsets import FileOffset
-from driftcl.serving._options import MAX_WAITING, Options, family_of, learner_class
+from driftcl.serving._options import MAX_JOURNAL_MB, MAX_WAITING, Options, family_of, learner_class
 from driftcl.serving._served import ServedModel, Settings
 from driftcl.state.schema import serving as schema
 from driftcl.streams._cells import number
 from driftcl.streams._options import READING, reading_options
 
 MAX_FILES = 1000
-# Waiting rows depend on these, so they stay as they were unless they are given again.
-KEPT = ("id", "max_waiting", "default_label")
+# What is kept depends on these, so they stay as they were unless they are given again.
+KEPT = ("id", "max_waiting", "default_label", "max_journal_mb")
 FLAGS = ("target", "task", "classify", "model", *KEPT, *READING)
 NEW_MODEL = "for a new model, give another --checkpoint"
 
@@ -90,14 +90,16 @@ class Job:
 
     @functools.cached_property
     def history(self) -> History:
-        path, max_bytes = self.options.checkpoint, int(self.options.max_journal_mb * 2**20)
+        path = self.options.checkpoint
+        max_bytes = int((self.flags["max_journal_mb"] or MAX_JOURNAL_MB) * 2**20)
         return History(path, max_bytes, saved_state(path, self._state, self.model.n_rows_learnt()))
 
     @classmethod
     def load(cls, options: Options, saved: tuple[Any, Any] | None) -> Job:
         """`saved` is the model and the extra of the checkpoint, if that exists."""
         job = cls(options, *saved or ())
-        is_empty = not job.model.n_rows_learnt() and not job._state.get("join/waiting/ids")
+        waits = job._state.get("join/waiting/ids") or job._state.get("join/early_labels")
+        is_empty = not (job.model.n_rows_learnt() or waits)
         if job._has_run and is_empty and (job._changed_flags() or job._conflict()):
             return job.reset()
         return job
@@ -128,7 +130,8 @@ class Job:
         return learner_class(self.flags["model"], self.options.classify)
 
     def _changed_flags(self) -> set[str]:
-        return {name for name, value in self.progress.flags.items() if self.flags[name] != value}
+        before = self.progress.flags and {"max_journal_mb": None} | self.progress.flags
+        return {name for name, value in before.items() if self.flags[name] != value}
 
     def has_new_settings(self) -> bool:
         """Whether there is something to save, even if no row has come."""
@@ -141,9 +144,7 @@ class Job:
     def is_retry(self) -> bool:
         """Whether one run has made all this from one file, and its advice is now followed."""
         # While nothing has been learnt, a new way of reading needs no advice behind it.
-        free = (
-            set() if self.model.n_rows_learnt() else set(FLAGS) - {"max_waiting", "default_label"}
-        )
+        free = set() if self.model.n_rows_learnt() else set(FLAGS) - set(KEPT[1:])
         changed = self._changed_flags() & (self.progress.advised | free)
         return bool(changed and self.progress.offsets and self.progress.is_first_run)
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import errno
+import logging
 import os
 import sqlite3
 import threading
@@ -13,6 +14,7 @@ from typing import Any, NamedTuple
 
 from driftcl import checkpoint
 
+LOGGER = logging.getLogger("driftcl.serving")
 OWNER_ONLY = 0o600
 BLOCKS_AT_A_TIME = 256  # to read or delete, so that neither takes much memory or holds up a writer
 
@@ -93,6 +95,11 @@ class Journal:
         return bool(known) and known[0][0] <= position <= max(end, known[0][0])
 
     def restart(self, token: str) -> None:
+        """Lines that were acknowledged may be nowhere else, so they are set aside."""
+        if self._run("SELECT 1 FROM blocks WHERE is_acknowledged LIMIT 1"):
+            self.close()
+            old = self.path.replace(f"{self.path}.old")
+            LOGGER.warning("the journal is not this checkpoint's, and is set aside as %s", old)
         self._run("DELETE FROM checkpoint")
         self._run("DELETE FROM blocks")
         self._run("INSERT INTO checkpoint VALUES (?, 0)", [token])
@@ -116,6 +123,11 @@ class Journal:
         while blocks := [Block(*row) for row in self._run(query, [position])]:
             yield from blocks
             position = blocks[-1].position + 1
+
+    def block_of(self, position: int) -> int:
+        """Where the block that holds this position starts."""
+        query = "SELECT coalesce(max(position), 0) FROM blocks WHERE position <= ?"
+        return self._run(query, [position])[0][0]
 
     def has_request(self, key: str) -> bool:
         return bool(self._run("SELECT 1 FROM blocks WHERE request_key = ? LIMIT 1", [key]))

@@ -44,14 +44,15 @@ class Options:
     default_label: str | None = None
     save_rows: int = SAVE_ROWS
     save_seconds: float = SAVE_SECONDS
-    max_journal_mb: float = MAX_JOURNAL_MB
+    max_journal_mb: float | None = None
     strict: bool = False
     from_start: bool = False
 
     def __post_init__(self) -> None:
         check_count("--save-rows", self.save_rows)
         check_positive("--save-seconds", self.save_seconds)
-        check_positive("--max-journal-mb", self.max_journal_mb)
+        if self.max_journal_mb is not None:
+            check_positive("--max-journal-mb", self.max_journal_mb)
         if self.model is not None:
             check_choice("--model", self.model, tuple(MODELS))
         if self.delay not in (None, "auto"):

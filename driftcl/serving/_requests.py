@@ -6,11 +6,12 @@ import copy
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
 import orjson
 
 from driftcl._native.serving import RowParser
 from driftcl.core._batch import in_row
-from driftcl.core._checks import as_dict, shown
+from driftcl.core._checks import as_dict, is_missing, shown
 from driftcl.serving._columns import ColumnReader
 from driftcl.serving._served import ServedModel
 from driftcl.streams._options import FileOptions
@@ -18,6 +19,7 @@ from driftcl.streams._records import Objects
 
 Line = tuple[Any, dict[str, Any], Any, Any]  # the id, the features, the target and the task
 MAX_KEY_LENGTH = 256
+JSON_TYPES = frozenset([float, int, bool, str, list, dict, type(None)])
 
 
 class Request(NamedTuple):
@@ -27,6 +29,19 @@ class Request(NamedTuple):
     learns: bool
     key: str | None = None
     explain: int = 0
+
+
+class BecameNumber(Exception):
+    """A column has, so the request must be read again."""
+
+
+def _interrupt(event: dict[str, Any]) -> None:
+    raise BecameNumber(event["number"])
+
+
+def _plain(cell: Any) -> Any:
+    is_numpy = isinstance(cell, np.number | np.bool_ | np.str_) and cell.dtype.kind != "m"
+    return cell.item() if is_numpy else None if is_missing(cell) else cell
 
 
 class RequestReader:
@@ -46,7 +61,7 @@ class RequestReader:
     def _start(self) -> None:
         served, records = self._served, Objects(self._options)
         self._columns = ColumnReader(
-            served.model, self._options, records, self.kinds, served.settings.id, (), self._on_event
+            served.model, self._options, records, self.kinds, served.settings.id, (), _interrupt
         )
         self._parser = RowParser(self._columns)
 
@@ -58,6 +73,13 @@ class RequestReader:
         except (TypeError, ValueError):
             self.take_back()
             raise
+        except BecameNumber as event:
+            self.take_back()
+            name = event.args[0]
+            self._on_event({"number": name, "kinds": (kinds := {name: ["number", None]})})
+            self._kept_kinds |= kinds
+            self.take_back()
+            return self.read(request)
 
     def _read(self, request: Request) -> list[Line]:
         lines: list[Line] = []
@@ -77,6 +99,8 @@ class RequestReader:
         cells = dict(row) if type(row) is dict else as_dict(row)
         if set(map(type, cells)) != {str}:
             cells = {str(name): cell for name, cell in cells.items()}
+        if not JSON_TYPES.issuperset(map(type, cells.values())):
+            cells = {name: _plain(cell) for name, cell in cells.items()}
         if not learns:
             cells.pop(self._options.target, None)
         try:

@@ -8,10 +8,13 @@ import datetime
 import numbers
 from typing import Any
 
+import orjson
+
 from driftcl import checkpoint
+from driftcl._native.serving import decode_entry
 from driftcl.core._checks import check_count, shown
 from driftcl.serving._history import History, Snapshot
-from driftcl.serving._served import ServedModel
+from driftcl.serving._served import ServedModel, Span
 from driftcl.state.schema import serving as schema
 
 Bound = int | str | datetime.date
@@ -28,14 +31,13 @@ def reach(snapshots: list[Snapshot]) -> dict[str, Any] | None:
     )
 
 
-def find_span(history: History, since: Bound, until: Bound | None) -> list[int]:
-    """[start, stop], as positions in the journal."""
+def find_span(history: History, since: Bound, until: Bound | None) -> Span:
     first, last = _read("since", since), None if until is None else _read("until", until)
     state, oldest = history.state, history.state.snapshots[0]
     if last is not None and type(first) is type(last) and last < first:
         raise ValueError(f"until, {until}, is before since, {since}")
     # A model that had learnt nothing has no labels before its journal.
-    if first <= oldest.rows if type(first) is int else (first < oldest.time and oldest.rows):
+    if first <= oldest.rows if type(first) is int else (first < oldest.time - 1e-3 and oldest.rows):
         raise ValueError(
             f"{since} is too old to undo: the journal goes back to label {oldest.rows + 1:,}, "
             f"at {iso_time(oldest.time)}"
@@ -52,14 +54,33 @@ def find_span(history: History, since: Bound, until: Bound | None) -> list[int]:
         stop = history.journal.first_after(last, ">")
     elif last is not None and last < state.rows:
         stop = _after_label(history, max(last, oldest.rows + 1))
-    return [state.position if end is None else end for end in (start, stop)]
+    start, stop = (state.position if end is None else end for end in (start, stop))
+    return Span(start, stop, type(first) is not int)
 
 
-def without_span(history: History, span: list[int]) -> tuple[ServedModel, list[Snapshot]]:
+def with_repeats(history: History, span: Span) -> list[Span]:
+    """Add later copies of its labels. They were ignored, and would now be learnt in their place."""
+    spans, undone = [span], {}
+    for block in history.journal.blocks(history.journal.block_of(span.start)):
+        for position, entry in enumerate(orjson.loads(block.entries), block.position):
+            if type(entry) is dict or position < span.start:
+                continue
+            row_id, _, y, _ = decode_entry(entry)
+            if row_id is None or y is None:
+                continue
+            if position < span.stop:
+                undone[str(row_id)] = y
+            elif undone.get(str(row_id)) == y:
+                spans.append(Span(position, position + 1, span.by_arrival))
+    return spans
+
+
+def without_spans(history: History, spans: list[Span]) -> tuple[ServedModel, list[Snapshot]]:
     """Also return the snapshots that still hold."""
-    kept = [snapshot for snapshot in history.state.snapshots if snapshot.position <= span[0]]
+    kept = [snapshot for snapshot in history.state.snapshots if snapshot.position <= spans[0].start]
     served = _open(history, kept[-1])
-    collections.deque(history.replay(served, kept[-1].position, [*history.state.undone, span]), 0)
+    undone = [*history.state.undone, *spans]
+    collections.deque(history.replay(served, kept[-1].position, undone), 0)
     return served, kept
 
 

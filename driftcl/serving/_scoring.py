@@ -67,6 +67,8 @@ class FileScorer:
         return itertools.chain(list(itertools.islice(found, 1)), found)
 
     def _check_columns(self, names: list[str]) -> None:
+        if not names:
+            raise InputError("the file has no rows")
         self._reading.check_names(names)
         given = {folded(name) for name in names}
         given |= {re.split(r"[.=]", name)[0] for name in given}

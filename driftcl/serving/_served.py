@@ -14,6 +14,7 @@ from driftcl._native.serving import Join, ModelHandler, Scorecard, decode_entry
 from driftcl.serving._delay import auto_delay, known_delay
 from driftcl.serving._options import MAX_WAITING, family_of, learner_class
 from driftcl.state.schema import serving as schema
+from driftcl.streams._cells import number
 
 State = dict[str, Any]
 
@@ -27,6 +28,14 @@ class Settings(NamedTuple):
     default_label: Any = None
     delay: int | str | None = None
     measures_delay: bool = False  # even if the model's is a number
+
+
+class Span(NamedTuple):
+    """Positions in the journal. `by_arrival`, labels that came then are undone, learnt or not."""
+
+    start: int
+    stop: int
+    by_arrival: bool
 
 
 class ServedModel:
@@ -93,32 +102,37 @@ class ServedModel:
         match event:
             case {"number": name}:
                 self.model._read_as_number(name)
+                self.join.convert(name, lambda text: number(text, "."))
             case {"forget_ids": True}:
                 self.join.waiting.set_finished({})
             case {"settings": settings}:
                 state = self.state()
                 self.model.delay = "auto" if self._is_auto else self.model.delay
                 self._start(self.model, state, Settings(**settings))
-            case {"classify": True}:
-                self._become_classifier()
+            case {"classify": classifies}:
+                self._change_kind(classifies)
 
-    def _become_classifier(self) -> None:
-        """In place of an untrained regressor, whose forecasts cannot be scored."""
+    def _change_kind(self, classifies: bool) -> None:
+        """Replace an untrained model, whose forecasts the other kind cannot score."""
         state = self.state()
         for rows in ("join/waiting", "join/unlabelled"):
             state[f"{rows}/forecast_sizes"][:], state[f"{rows}/forecasts"] = 0, np.zeros(0)
-        model = learner_class(str(family_of(self.model)), True)(**self.model._get_params())
-        self._start(model, state, self.settings._replace(interval=None))
+        params = self.model._get_params()
+        params.pop("max_classes", None)
+        model = learner_class(str(family_of(self.model)), classifies)(**params)
+        self._start(model, state, self.settings)
 
-    def replay(self, entry: Any, is_undone: bool) -> None:
-        """Do again what an entry did, or if it `is_undone` what it would have without its label."""
+    def replay(self, entry: Any, undone: Span | None) -> None:
+        """Do again what an entry did, or if it is `undone` what it would have without its label."""
         if type(entry) is dict:
             return self.apply_event(entry)
         row_id, x, y, task = decode_entry(entry)
         # With a default label, rows are learnt as they expire, whether a label has come or not.
-        if is_undone and y is not None and self.settings.default_label is None:
+        if undone and y is not None and (undone.by_arrival or self.settings.default_label is None):
             return None
-        self.handler.is_muted = is_undone
+        if undone:
+            self.join.drop_early_label(row_id)
+        self.handler.is_muted = undone is not None
         with contextlib.suppress(TypeError, ValueError):  # as it was refused the first time
             self.handler.serve(self.join, 0, row_id, x, y, task)
         self.handler.is_muted = False

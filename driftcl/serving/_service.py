@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import copy
 import dataclasses
+import itertools
 import json
 import logging
 import os
@@ -25,7 +26,7 @@ from driftcl.serving import _rollback
 from driftcl.serving._history import N_SNAPSHOTS, Entries
 from driftcl.serving._job import NEW_MODEL, Job, recover
 from driftcl.serving._journal import OWNER_ONLY
-from driftcl.serving._options import MAX_JOURNAL_MB, SAVE_ROWS, SAVE_SECONDS, Options, family_of
+from driftcl.serving._options import SAVE_ROWS, SAVE_SECONDS, Options, family_of
 from driftcl.serving._requests import Line, Request, RequestReader, with_reasons
 from driftcl.serving._status import alarm_text, live_status
 from driftcl.state.schema import serving as schema
@@ -96,7 +97,7 @@ class Service(JobOwner):
     save_rows, save_seconds
         The checkpoint is saved in the background after so many rows or seconds.
     max_journal_mb
-        About the most that the journal takes. It sets how far back `rollback` can go.
+        About the most that the journal takes, by default 256. It sets how far back `rollback` can go.
     **reading
         `drop`, `categorical`, `numeric`, `missing`, `decimal` and `dates`, as for
         `streams.from_file`.
@@ -131,7 +132,7 @@ class Service(JobOwner):
         default_label: Any = None,
         save_rows: int = SAVE_ROWS,
         save_seconds: float = SAVE_SECONDS,
-        max_journal_mb: float = MAX_JOURNAL_MB,
+        max_journal_mb: float | None = None,
         **reading: Any,
     ) -> None:
         if unknown := set(reading) - set(READING):
@@ -259,10 +260,14 @@ class Service(JobOwner):
         return any(it.key == key for it in accepted) or self.job.history.journal.has_request(key)
 
     def _read(self, request: Request) -> list[Line]:
-        if request.learns and self._is_first_class(request.rows):
-            self._do({"classify": True})
-            self._new_reader()
-        lines = self._reader.read(request)
+        if is_first_class := request.learns and self._is_first_class(request.rows):
+            self._classify_from_now(True)
+        try:
+            lines = self._reader.read(request)
+        except (TypeError, ValueError):
+            if is_first_class:
+                self._classify_from_now(False)
+            raise
         if kinds := self._reader.new_kinds():
             try:
                 self._do({"kinds": kinds})
@@ -272,12 +277,16 @@ class Service(JobOwner):
             self._reader.keep()
         return lines
 
+    def _classify_from_now(self, classifies: bool) -> None:
+        self._do({"classify": classifies})
+        self._new_reader()
+
     def _is_first_class(self, rows: list[Any]) -> bool:
         """Whether these labels show that an untrained default model should be a classifier."""
         model = self.job.served.model
         if self._classify is not None or family_of(self._first_model) or not rows:
             return False
-        if model.n_rows_learnt() or isinstance(model, base.Classifier):
+        if model.n_rows_learnt() or self.job.options.interval or isinstance(model, base.Classifier):
             return False
         y = rows[0].get(self.job.options.reading.target) if isinstance(rows[0], Mapping) else None
         return str(y) in ("True", "False") or (isinstance(y, str) and is_word(y))
@@ -296,7 +305,7 @@ class Service(JobOwner):
                 status = served.handler.serve(served.join, progress.rows, *line)
                 answer = served.handler.answer
                 if answer is None and not request.learns:
-                    raise ValueError(f"the id {shown(line[0])} has come before, with other columns")
+                    answer = served.handler.answer_only(progress.rows, line[0], line[1], line[3])
                 if answer and request.explain:
                     answer = with_reasons(answer, served.model, line, request.explain)
             except (TypeError, ValueError) as error:
@@ -344,15 +353,17 @@ class Service(JobOwner):
             job, history = self.job, self.job.history
             state = history.next_state(job.served.model.n_rows_learnt())
             before, pieces = job.served, job.copied(history.state)()
-            span = _rollback.find_span(history, since, until)
-            served, state.snapshots = _rollback.without_span(history, span)
+            spans = _rollback.with_repeats(history, _rollback.find_span(history, since, until))
+            served, state.snapshots = _rollback.without_spans(history, spans)
             n_undone = state.rows - served.model.n_rows_learnt()
-            if span[0] >= span[1] or not n_undone:
+            n_undone += len(before.join.held_labels) - len(served.join.held_labels)
+            if spans[0].start >= spans[0].stop or not n_undone:
                 raise ValueError("no label was learnt in that span, so there is nothing to undo")
-            state.undone, state.rows = [*state.undone, span], served.model.n_rows_learnt()
+            state.undone, state.rows = [*state.undone, *spans], served.model.n_rows_learnt()
             state.add_snapshot()
             del state.snapshots[1 : 1 - N_SNAPSHOTS]
-            replaced = Path(f"{history.path.resolve()}.replaced-{len(state.undone)}")
+            names = (Path(f"{history.path.resolve()}.replaced-{n}") for n in itertools.count(1))
+            replaced = next(name for name in names if not name.exists())
             checkpoints._write(replaced, pieces, OWNER_ONLY)
             job.progress.forget_undo()
             try:

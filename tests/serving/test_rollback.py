@@ -60,6 +60,36 @@ def test_corrected_labels_can_be_sent():
         assert service.learn([{"n": 19, "y": 0}, {"n": 20, "y": 0}]) == ["repeated", "joined"]
 
 
+def test_labels_that_were_sent_again_or_came_early_are_undone_too():
+    pairs = list(flights(60))
+    rows, labels = map(list, zip(*pairs, strict=True))
+    with Service("m", target="y", id="n") as service:
+        send(service, rows[:40] + labels[:50] + labels[30:40] + rows[40:] + labels[50:])
+        assert service.rollback(31, 50)["undone"] == 20
+        assert service.status()["rows_waiting"] == 20
+        assert service.learn([labels[35], labels[45]]) == ["joined"] * 2
+        assert service.rollback(1, 1)["rows_learnt"] == 41
+
+
+def test_a_span_of_time_drops_clicks_that_are_still_held():
+    with Service("m", target="y", id="n", default_label=False, max_waiting=100) as service:
+        service.predict([{"n": i, "a": i % 3} for i in range(300)])
+        time.sleep(0.01)
+        start = datetime.datetime.now()
+        service.learn([{"n": i, "y": True} for i in range(210, 300)])
+        assert service.rollback(start)["undone"] == 90
+        service.predict([{"n": i, "a": i % 3} for i in range(300, 400)])
+        assert service.status()["classes"] == [False]
+
+
+def test_the_journals_size_is_remembered_and_its_first_time_can_be_undone():
+    (model := driftcl.AdaptiveRegressor()).learn_one({"a": 1.0}, 1.0)
+    served("m", messages(20), model=model, max_journal_mb=1000)
+    with Service("m") as service:
+        assert service.job.history.max_bytes == 1000 * 2**20
+        assert service.rollback(service.status()["rollback"]["time"])["rows_learnt"] == 1
+
+
 def test_times_bound_a_span():
     lines, moments = messages(60), []
     with Service("m", target="y", id="n") as service:
@@ -143,13 +173,15 @@ def test_a_rollback_that_fails_changes_nothing(n_writes, monkeypatch):
     assert saved("m") == served("other", without(lines, (50, 53)))
 
 
-def test_a_model_that_has_learnt_elsewhere_starts_a_new_journal():
+def test_a_model_that_has_learnt_elsewhere_starts_a_new_journal(tmp_path, caplog):
     served("m", messages(30))
     (model := driftcl.load("m")).learn_one({"a": 1.0}, 2.0)
     driftcl.save(model, "m")
     with Service("m") as service:
         assert service.status()["rollback"]["since"] == 25
         assert service.learn({"n": 29, "y": 1}) == "joined"
+    assert "set aside" in caplog.text
+    assert b'"carrier"' in (tmp_path / "m.journal.old").read_bytes()
 
 
 def test_forced_labels_raise_an_alarm_that_says_where_to_roll_back_to(rng):

@@ -8,6 +8,7 @@ import shutil
 import stat
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import driftcl
@@ -159,6 +160,37 @@ def test_a_bad_row_is_named_and_its_call_changes_nothing(bad, problem):
                     service.learn([{"n": 99, "a": 1, "other": "text", "y": 2}, bad])
             send(service, [*lines[50:], {"n": 99, "a": 1, "other": 5, "y": 2}])
     assert saved("m") == saved("clean")
+
+
+@pytest.mark.parametrize("size", [1, 100])
+@pytest.mark.parametrize("first", [{"n": -1, "a": "tbd"}, {"n": -1, "a": "tbd", "y": 1}], ids=str)
+def test_a_first_word_does_not_make_numbers_a_category(first, size):
+    with new() as service:
+        send(service, [first])
+        for start in range(0, 100, size):
+            service.predict([{"n": i, "a": i / 10} for i in range(start, start + size)])
+        assert set(service.learn([{"n": i, "y": i / 5} for i in range(100)])) == {"joined"}
+        Service(as_after_a_crash("m", "copy")).close()
+    assert saved("copy") == saved("m")
+    assert driftcl.load("m").predict_one({"a": 4.05}, driftcl.SHARED) == pytest.approx(8.1, abs=0.3)
+
+
+def test_a_refused_first_label_decides_nothing_and_an_early_one_outlives_new_settings():
+    with new() as service:
+        with pytest.raises(ValueError, match="row 1"):
+            service.learn([{"n": 1, "a": 1, "y": "oops"}, {"n": 2}])
+        assert service.learn({"n": 3, "y": 1.5}) == "unknown"
+    with Service("m", max_waiting=500) as service:
+        service.predict({"n": 3, "a": 1})
+        assert service.predict({"n": 3})["prediction"] == 1.5
+
+
+def test_numpy_and_pandas_values_are_plain_ones():
+    with new(classify=True) as service:
+        assert service.predict([{"n": np.int64(1), "a": pd.NA}])[0]["n"] == 1
+        assert service.learn({"n": 1, "y": np.int64(7)}) == "joined"
+        with pytest.raises(ValueError, match="'y' is missing"):
+            service.learn({"n": 2, "y": pd.NA})
 
 
 def test_a_full_disk_is_an_error_and_loses_nothing():

@@ -63,7 +63,7 @@ def test_a_key_with_no_delay_to_measure_saves_only_its_latest_order():
     [
         ("version", 4, "upgrade driftcl"),
         ("other/rows", 1, "unknown key 'other/rows'"),
-        ("journal/undone", [[1]], "span"),
+        ("journal/undone", [[1]], "journal/undone"),
         ("join/other", 1, "unknown key 'join/other'"),
         ("run/rows", -1, "run/rows"),
         ("run/columns", ["y"], "lacks the target or the task"),

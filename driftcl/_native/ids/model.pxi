@@ -252,6 +252,10 @@ cdef class IdModel:
                 found[feature] = weight * out.scratch.flat[:n]
         return found
 
+    def forest_weight_in(self, IdOutput out):
+        weight = out.gate * out.share * out.trust * self.stacker.weights.data[<int>BY_LONG_FOREST]
+        return 0.0 if self.forest is None else weight
+
     def steps_in(self, IdOutput out):
         """How far such a row's answer has moved to the shared one, the linear one, and zero."""
         weights, share = self.stacker.weights.data, out.gate * out.share * out.trust

@@ -24,6 +24,8 @@ cdef class ModelEngine(ModelPredictor):
         self.least_target, self.low_target, self.high_target = INFINITY, INFINITY, -INFINITY
         self._y, self.times = WeightedTarget(), TimeReader(reader, params.time_column)
         self.delay_limit, self._reused = MAX_ASSUMED_DELAY, reader.reused
+        if params.monotone:
+            self.monotone = MonotoneFilter(params.monotone, reader)
         self.reset()
         self.set_delay(0)
 
@@ -34,6 +36,9 @@ cdef class ModelEngine(ModelPredictor):
             self.model = BoostedModel(self.linear, self.reader, self.params)
         self.monitor, self.horizon = ModelMonitor(self.linear, self.reader), None
         self.ids = IdModel(self.model, self.linear, self.reader, self.params)
+        if self.params.offset_column is not None:
+            name = self.params.offset_column
+            self.offset_blend = OffsetBlend(self.linear.loss, self.reader, self.labels, name)
         self.floor = None if self.labels is None else ProbabilityFloor()
         self.resize()
 
@@ -50,6 +55,11 @@ cdef class ModelEngine(ModelPredictor):
         cdef HorizonModel horizon = self.model.new_horizon_model(self.params)
         horizon.forecaster.seasons.has_dates = self.times.has_dates()
         return horizon
+
+    def regrow(self, Py_ssize_t n_trees):
+        """Of a boosted model's reservoir forest, with no new row."""
+        self._version += 1
+        (<BoostedModel?>self.model).reservoir.regrow(n_trees)
 
     def set_delay(self, delay):
         if self.is_auto and delay == "auto":
@@ -86,6 +96,8 @@ cdef class ModelEngine(ModelPredictor):
             self._learn(own, target, weight, task_id, task)
         else:
             self._warm_up(own, target, weight, task_id)
+        if self.monotone is not None:
+            self.monotone.update(<BoostedModel>self.model)
         if self._may_warn and self.delay_estimator.is_steady and self.delay_estimator.delay >= 1:
             # Not through `notices.add`, which would make the saved state depend on predictions.
             self.notices.waiting.append(late_labels_warning(round(self.delay_estimator.delay)))
@@ -171,6 +183,10 @@ cdef class ModelEngine(ModelPredictor):
         self.model.update(x, task, latest, issued, y)
         if y.is_repeat:
             return 0
+        if not isnan(workspace.offset):
+            workspace.answer = self.offset_blend.update(
+                workspace.offset, workspace.answer, issued.shared, linear.clock, y, workspace.blend
+            )
         self._score_label(workspace, task, issued)
         if has_time:
             self._learn_horizon(workspace, task, issued)

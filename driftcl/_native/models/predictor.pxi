@@ -6,8 +6,9 @@ cdef class ModelPredictor(Engine):
     """The half of `ModelEngine` that predicts. It writes only to workspaces and the estimator.
 
     A row passes through the `model`, which is `linear` or a boosted model that holds it. Once a row
-    has had a time, the `horizon` model follows that. Then come the `ids`, and for classes the
-    `floor`.
+    has had a time, the `horizon` model follows that. Then come the `ids`, and then the
+    `offset_blend` or, for classes, the `floor`. With `monotone` constraints, an answer is put
+    together from several such passes.
 
     The first rows are kept in `first_rows`, which is None once the model is warm. `delay` is a
     number of rows, unless it `is_auto`. At a delay of zero the estimator only serves to warn, once,
@@ -21,6 +22,8 @@ cdef class ModelPredictor(Engine):
     cdef public HorizonModel horizon
     cdef readonly IdModel ids
     cdef readonly ProbabilityFloor floor
+    cdef readonly OffsetBlend offset_blend
+    cdef readonly MonotoneFilter monotone
     cdef readonly Monitor monitor
     cdef readonly TimeReader times
     cdef readonly DelayEstimator delay_estimator
@@ -33,7 +36,10 @@ cdef class ModelPredictor(Engine):
     cdef long long _version
 
     cpdef Workspace new_workspace(self):
-        return ModelWorkspace()
+        cdef ModelWorkspace workspace = ModelWorkspace()
+        if self.offset_blend is not None:
+            workspace.blend = Combination(1, self.offset_blend.present)
+        return workspace
 
     cpdef double delay(self) noexcept:
         if not self.is_auto:
@@ -68,14 +74,37 @@ cdef class ModelPredictor(Engine):
         cdef TaskState task = self.linear.tasks.find(task_id)
         cdef bint is_unknown = own.row.size == 0 and self._impute_all(own.row)
         own.time = self.times.read(own.row)
-        self._transform(own, task)
         if task_id is not SHARED_TASK:
             self._note_prediction(own, task)
-            self.ids.columns.read(own.row, task, task_id, own.ids.ids.data)
-        is_unknown = is_unknown and (task is None or not task.number)
-        if own.probabilities is not None:
-            if is_unknown and self.high_target - self.low_target < INFINITY:
+        if is_unknown and (task is None or not task.number):
+            if own.probabilities is None:
+                return self._write_base_rate(own.scores.data)
+            if self.high_target - self.low_target < INFINITY:
                 return self._write_base_quantiles(own)
+        if self.monotone is not None and len(self.label_names) != 1:
+            return self._score_monotone(own, task, task_id)
+        return self._score_row(own, task, task_id)
+
+    cdef int _score_monotone(self, ModelWorkspace workspace, TaskState task, task_id) except -1:
+        cdef RowScore function = RowScore(self, workspace, task, task_id)
+        found = []
+        for function.output in range(len(workspace.probabilities or [0])):
+            found.append(self.monotone.apply(function, self.linear.preprocessor.statistics))
+        scores = workspace.scores.data
+        if self.labels is not None:
+            scores[self._label_order[1]] = 1.0 / (1.0 + bounded_exp(-found[0]))
+            scores[self._label_order[0]] = 1.0 / (1.0 + bounded_exp(found[0]))
+            return 0
+        for i, score in enumerate(found):
+            scores[i] = max(score, 0.0) if self._has_floor() and self.offset_blend is None else score
+        return 0
+
+    @cython.final
+    cdef inline int _score_row(self, ModelWorkspace own, TaskState task, task_id) except -1:
+        self._transform(own, task)
+        if task_id is not SHARED_TASK:
+            self.ids.columns.read(own.row, task, task_id, own.ids.ids.data)
+        if own.probabilities is not None:
             return self._find_quantiles(own, task, task_id is SHARED_TASK)
         if task_id is SHARED_TASK:
             own.version = -1
@@ -84,8 +113,6 @@ cdef class ModelPredictor(Engine):
             self._predict(own, task)
             self._predict_answer(own, task)
         self._write_scores(own, task_id is SHARED_TASK, len(self.label_names))
-        if is_unknown:
-            self._write_base_rate(own.scores.data)
         return 0
 
     cpdef bint expects_features(self) except -1:
@@ -134,6 +161,8 @@ cdef class ModelPredictor(Engine):
     cdef inline int _transform(self, ModelWorkspace workspace, TaskState task) except -1:
         """Make the workspace's row its vector."""
         workspace.fit(self.model, self.linear, self.horizon, self.ids, workspace.row.size)
+        if self.offset_blend is not None:
+            workspace.offset = self.offset_blend.read(workspace.row)
         workspace.x, workspace.previous_x = workspace.previous_x, workspace.x
         self._transform_values(
             workspace,
@@ -196,7 +225,16 @@ cdef class ModelPredictor(Engine):
         answer = self.ids.predict(
             time, elapsed, task, workspace.latest, workspace.answer, workspace.ids
         )
-        workspace.answer = self._bounded(workspace, answer)
+        workspace.answer = self._finished(workspace, answer, False)
+
+    @cython.final
+    cdef inline const double* _finished(
+        self, ModelWorkspace workspace, const double* answer, bint is_shared
+    ) noexcept nogil:
+        answer = self._bounded(workspace, answer)
+        if isnan(workspace.offset):
+            return answer
+        return self.offset_blend.predict(workspace.offset, answer, is_shared, False, workspace.blend)
 
     @cython.final
     cdef inline const double* _bounded(
@@ -216,17 +254,22 @@ cdef class ModelPredictor(Engine):
         return &workspace.bounded
 
     @cython.final
+    cdef inline const double* _final(self, ModelWorkspace workspace, bint is_shared) noexcept nogil:
+        if is_shared:
+            return self._finished(workspace, workspace.latest.shared, True)
+        return workspace.answer
+
+    @cython.final
     cdef inline void _write_scores(
         self, ModelWorkspace workspace, bint is_shared, Py_ssize_t n_classes
     ) noexcept nogil:
         scores = workspace.scores.data
-        raw = self._bounded(workspace, workspace.latest.shared) if is_shared else workspace.answer
-        self.linear.loss.scores(raw, scores)
+        self.linear.loss.scores(self._final(workspace, is_shared), scores)
         if n_classes == 1:
             scores[0] = 1.0
-        elif n_classes and not is_shared:
+        elif n_classes and not is_shared and isnan(workspace.offset):
             self.floor.apply(scores, n_classes)
-        elif scores[0] < 0 and self._has_floor():
+        elif scores[0] < 0 and self._has_floor() and not workspace.offset < 0:
             scores[0] = 0.0
 
     @cython.final
@@ -249,7 +292,7 @@ cdef class ModelPredictor(Engine):
         cdef ModelWorkspace own = <ModelWorkspace>workspace
         cdef RowBlock block = RowBlock(self.ids.columns.size)
         cdef Py_ssize_t n_classes = len(self.label_names)
-        if own.probabilities is not None:
+        if not (own.probabilities is None and self.offset_blend is None and self.monotone is None):
             return Engine.score_rows(self, own, rows, task_ids, scores)
         unknown = []
         for i in range(rows.size):
@@ -338,7 +381,7 @@ cdef class ModelPredictor(Engine):
             if (probability > 0.5) == (workspace.excess > 0):  # the value may be right after all
                 share = min(fabs(4.0 * probability - 2.0), 1.0)
                 workspace.scores.data[i] += share * workspace.excess
-            if 0 <= self.least_target < INFINITY:
+            if 0 <= self.least_target < INFINITY and not workspace.offset < 0:
                 workspace.scores.data[i] = max(workspace.scores.data[i], 0.0)
         return 0
 
@@ -358,7 +401,7 @@ cdef class ModelPredictor(Engine):
 
     def inspect(self, x, task_id):
         """A workspace of the caller's own, with the whole forward pass of a row."""
-        cdef ModelWorkspace workspace = ModelWorkspace()
+        cdef ModelWorkspace workspace = <ModelWorkspace>self.new_workspace()
         cdef TaskState task = self.linear.tasks.find(task_id)
         self.reader.read(x, workspace.row)
         self.reader.impute_unknown(workspace.row)
@@ -380,14 +423,37 @@ cdef class ModelPredictor(Engine):
         cdef Py_ssize_t n_outputs = self.linear.loss.n_outputs, n_classes = len(self.label_names)
         cdef Table raw = Table(1, n_outputs), p = Table(1, n_outputs + 1)
         is_shared = task_id is SHARED_TASK
-        final = self._bounded(workspace, workspace.latest.shared) if is_shared else workspace.answer
-        copy(raw.data, final, n_outputs)
-        if n_classes > 1 and not is_shared:
+        copy(raw.data, self._final(workspace, is_shared), n_outputs)
+        if n_classes > 1 and not is_shared and isnan(workspace.offset):
             self.linear.loss.scores(raw.data, p.data)
             if self.floor.apply(p.data, n_classes):
                 scores = np.log(np.maximum(p.flat, 1e-300))
                 return scores[1:] - scores.mean()
         return raw.flat
+
+    def monotone_step(self, ModelWorkspace workspace, task_id):
+        """What the constraints add to `final_prediction`."""
+        if self.monotone is None or len(self.label_names) == 1:
+            return 0.0
+        cdef RowScore function = RowScore(self, workspace, self.linear.tasks.find(task_id), task_id)
+        constrained = self.monotone.apply(function, self.linear.preprocessor.statistics)
+        free = function.value()  # this also leaves the workspace as it was
+        if self.labels is not None:
+            return (constrained - free) * second_class_sign(self.labels) / 2.0
+        if constrained <= 0 and self._has_floor() and self.offset_blend is None:
+            return min(-self._final(workspace, task_id is SHARED_TASK)[0], 0.0)
+        return constrained - self._final(workspace, task_id is SHARED_TASK)[0]
+
+    def offset_step(self, ModelWorkspace workspace, task_id):
+        """The weight of the model's own answer beside the offset, and the offset."""
+        cdef double[2] answers = [0.0, 1.0]
+        if isnan(workspace.offset):
+            return 1.0, 0.0
+        for i in range(2):
+            answers[i] = self.offset_blend.predict(
+                0.0, answers + i, task_id is SHARED_TASK, False, workspace.blend
+            )[0]
+        return answers[1] - answers[0], workspace.offset
 
     def probe(self, ModelWorkspace workspace, task_id, features, values):
         """An array of [probe, output]. Each probe is a row with one value, which is not clipped."""
@@ -407,3 +473,26 @@ cdef class ModelPredictor(Engine):
         found = workspace.latest.shared if task_id is SHARED_TASK else workspace.latest.answer
         copy(raw, found, self.linear.loss.n_outputs)
         return 0
+
+
+@cython.final
+cdef class RowScore(RowFunction):
+    """A prediction, one of several quantiles, or the log-odds of the second class."""
+
+    cdef ModelPredictor predictor
+    cdef ModelWorkspace workspace
+    cdef TaskState task
+    cdef object task_id
+    cdef Py_ssize_t output
+
+    def __init__(self, predictor, ModelWorkspace workspace, task, task_id):
+        self.predictor, self.workspace, self.row = predictor, workspace, workspace.row
+        self.task, self.task_id = task, task_id
+
+    cdef double value(self) except? -1.0:
+        self.workspace.time = self.predictor.times.read(self.row)
+        self.predictor._score_row(self.workspace, self.task, self.task_id)
+        scores, labels = self.workspace.scores.data, self.predictor.labels
+        if labels is None:
+            return scores[self.output]
+        return second_class_sign(labels) * log(max(scores[1], 1e-300) / max(scores[0], 1e-300))

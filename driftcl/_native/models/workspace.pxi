@@ -17,8 +17,9 @@ cdef class ModelWorkspace(Workspace):
     cdef readonly Output latest, issued
     cdef readonly HorizonOutput horizon
     cdef readonly IdOutput ids
+    cdef Combination blend
     cdef const double* answer
-    cdef double time, horizon_time, bounded, excess
+    cdef double time, horizon_time, bounded, excess, offset
     cdef HorizonModel _horizon_model
     cdef FeatureVector previous_x
     cdef Indices marks
@@ -32,7 +33,7 @@ cdef class ModelWorkspace(Workspace):
 
     def __init__(self):
         Workspace.__init__(self)
-        self.marks = Indices()
+        self.marks, self.offset = Indices(), NAN
 
     cdef inline int fit(
         self,

@@ -73,7 +73,8 @@ cdef class Engine:
     """A learner's state. Subclasses supply `update` and `score`.
 
     The engine checks the whole row or batch before it changes anything, which is why a refused row
-    leaves the model as it was. `labels` is None for regression.
+    leaves the model as it was. `labels` is None for regression. `roles`, if there are any,
+    rewrite each row before it is read.
 
     Each call borrows a workspace. If `score` writes to nothing else, the engine
     `predicts_in_parallel`: predictions then share the lock, and else they take turns.
@@ -157,6 +158,9 @@ cdef class Engine:
             weight = w
         if not 0.0 <= weight <= LARGEST:
             weight = _checks.as_weight(w)
+        given = x
+        if self.roles is not None:
+            x, task = self.roles.read(x, task)
         if task is not None and type(task) is not int and type(task) is not str:
             check_task(task, True)
         self.reader.read(x, workspace.row)
@@ -164,6 +168,8 @@ cdef class Engine:
             return 0
 
         # Nothing is refused from here on.
+        if self.roles is not None and not self.rows:
+            self.roles.warn_of_absent(given, self.notices)
         if target != target:
             target = self._add_label(y)
         if workspace.row.unknown:
@@ -174,6 +180,8 @@ cdef class Engine:
         return 0
 
     cdef int score_one(self, Workspace workspace, x, task) except -1:
+        if self.roles is not None:
+            x, task = self.roles.read(x, task)
         if task is not None and type(task) is not int and type(task) is not str:
             check_task(task, False)
         self.reader.read(x, workspace.row)
@@ -218,8 +226,12 @@ cdef class Engine:
         cdef BatchReader rows
         cdef list labels, tasks
         try:
+            first = batch.row(0) if batch.size else None
+            task = self._take_roles(batch, task)
             labels, tasks = _batch.check_examples(batch, y, w, task, self.labels, numbers.array)
             rows = BatchReader(batch, self.reader, workspace.row)
+            if self.roles is not None and first is not None and not self.rows:
+                self.roles.warn_of_absent(first, self.notices)
             if batch.columns and self._knows_none(batch) and self.expects_features():
                 problem = _batch.no_known_feature(batch.columns, self.reader.known_keys())
                 self.notices.add("no known feature", f"{problem}. They are learnt as new ones", "")
@@ -239,10 +251,14 @@ cdef class Engine:
         finally:
             self.end(workspace, True)
 
+    def _take_roles(self, batch, task):
+        return task if self.roles is None else self.roles.read_batch(batch, task)
+
     def check_many(self, batch, y, task):
         """Raise what `learn_many` would, or with no `y` what predicting would. Nothing changes."""
         cdef Workspace workspace = self.begin(False)
         try:
+            task = self._take_roles(batch, task)
             if y is None:
                 _batch.check_tasks(batch, task, True)
             else:
@@ -255,6 +271,8 @@ cdef class Engine:
         cdef Workspace workspace = self.begin(False)
         try:
             if y is None:
+                if self.roles is not None:
+                    x, task = self.roles.read(x, task)
                 if task is not None:
                     check_task(task, True)
                 self.reader.read(x, workspace.row)
@@ -275,7 +293,7 @@ cdef class Engine:
             self.end(workspace, False)
 
     cdef object score_many(self, Workspace workspace, batch, task, Py_ssize_t width):
-        cdef list tasks = _batch.check_tasks(batch, task, False)
+        cdef list tasks = _batch.check_tasks(batch, self._take_roles(batch, task), False)
         cdef BatchReader rows = BatchReader(batch, self.reader, workspace.row)
         cdef Table scores = Table(rows.size, width)
         self._check_names(batch)

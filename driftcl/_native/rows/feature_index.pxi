@@ -1,5 +1,6 @@
 cdef const Py_ssize_t TRUSTED_LEVELS = 256  # a column's later levels must be seen twice
 cdef const Py_ssize_t MAX_IMPUTED_LEVELS = 64
+cdef const Py_ssize_t SENTENCES = 40  # levels, from which one of several words is taken for text
 
 cdef object NUMBER = _features.FeatureKind.NUMBER
 cdef object LEVEL = _features.FeatureKind.LEVEL
@@ -94,6 +95,13 @@ cdef class FeatureIndex(Reader):
         column.is_declared = column.is_declared or new.is_declared
         if not column.is_declared and isinstance(new.value, str):
             _levels.warn_if_numeric(name, new.level, self.notices)
+        if len(column.members) >= SENTENCES and type(new.value) is str and new.level.count(" ") > 3:
+            self.notices.add(
+                "sentences",
+                f"feature {shown(name)} seems to hold sentences, and each is learnt as one category",
+                f"to read them as words, pass text=[{shown(name)}]",
+                name,
+            )
         if "similar codes" not in self.notices.given:
             what = f"levels of {shown(name)},"
             warn_if_similar(new.level, column.members, what, self.notices, name)

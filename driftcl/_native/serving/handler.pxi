@@ -76,7 +76,7 @@ cdef class ModelHandler:
             interval = self._model.predict_interval_one(x, self._interval, task)
             answer["lower"], answer["upper"] = interval.lower, interval.upper
             forecast += (interval.lower, interval.upper)
-        self.answer = dumps(answer, None, OPT_APPEND_NEWLINE)
+        self.answer = dumps(answer, str, OPT_APPEND_NEWLINE)
         return forecast
 
     def learn(self, dict x, y, task, tuple forecast):

@@ -69,6 +69,18 @@ cdef class Join:
         if row_id is not None:
             _id_text(row_id)
 
+    def drop_early_label(self, row_id):
+        if row_id is not None:
+            self.early_labels.pop(_id_text(row_id), None)
+
+    def convert(self, name, read):
+        """Replace the text under this name in each row that waits by what `read` makes of it."""
+        for key, row in list(self.waiting.rows.items()):
+            x, task = (<RowLayout?>row[0]).unpack(row[1])
+            if type(x.get(name)) is str:
+                packed = self._packer.pack(x | {name: read(x[name])}, task)
+                self.waiting.add(key, (self._packer.layout, packed, *row[2:]))
+
     cpdef bint is_waiting(self, row_id):
         return row_id is not None and _id_text(row_id) in self.waiting.rows
 

@@ -27,7 +27,7 @@ cdef class WaitingRows:
         self.set_finished({})
 
     cpdef add(self, str key, tuple row):
-        self.size += _row_size(row)
+        self.size += _row_size(row) - (_row_size(self.rows[key]) if key in self.rows else 0)
         self.rows[key] = row
 
     cdef bint is_overfull(self):

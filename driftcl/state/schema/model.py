@@ -2,17 +2,24 @@
 
 from __future__ import annotations
 
+from typing import Any
+
+import numpy as np
+
 from driftcl._native.models import RepeatDetector
 from driftcl.state._fields import (
+    Access,
     Array,
     Check,
     Entry,
     Flag,
     Group,
+    Names,
     Number,
     Part,
     Rebuild,
     Size,
+    Value,
     numbers,
 )
 from driftcl.state.schema import inputs, linear
@@ -21,6 +28,18 @@ from driftcl.state.schema.horizon import TIME_COLUMN, horizon_model
 from driftcl.state.schema.ids import id_model
 from driftcl.state.schema.monitor import MONITOR
 from driftcl.state.schema.tasks import TASKS
+
+
+def _knots(monotone: Any) -> list[Any]:
+    return [it.knots.flat[: it.n_knots].copy() for it in monotone.constraints]
+
+
+def _put_knots(monotone: Any, saved: list[Any]) -> None:
+    for constraint, knots in zip(monotone.constraints, map(np.asarray, saved), strict=True):
+        if knots.ndim != 1 or not (np.isfinite(knots).all() and (np.diff(knots) > 0).all()):
+            raise ValueError("the knots of a constraint are out of order")
+        constraint.knots.flat[: len(knots)], constraint.n_knots = knots, len(knots)
+
 
 BEFORE_HORIZON: list[Entry] = [
     *inputs.RAW_FEATURES,
@@ -66,6 +85,19 @@ BEFORE_HORIZON: list[Entry] = [
             *numbers("factor misses exposure rows all_rows", least=0),
         ],
     ),
+    Group(
+        "offset_blend",
+        "offset_blend",
+        [
+            Names("corrections", "offset corrections", ["to model"]),
+            Names("experts", "offset experts", ["stacked", "offset", "model"]),
+            *(
+                Group(key, key, linear.combiner("offset corrections", "offset experts"))
+                for key in ("present", "shared")
+            ),
+        ],
+    ),
+    Group("monotone", "monotone", [Value("knots", Access(_knots, _put_knots), list)]),
     *TASKS,
 ]
 

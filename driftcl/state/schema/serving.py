@@ -261,11 +261,7 @@ JOURNAL = Group(
         Value("token", kind=str),
         *map(Count, ["position", "size", "rows", "n_snapshots"]),
         Value("snapshots", "saved_snapshots", list),
-        Value("undone", kind=list),
-        Check(
-            lambda state: all(_are(span, int) and len(span) == 2 for span in state.undone),
-            "a span that is undone lacks an end",
-        ),
+        Value("undone", "saved_undone", list),
     ],
 )
 
