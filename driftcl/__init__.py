@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from driftcl import evaluation, memory, replay, serving, streams
     from driftcl.forecaster import Forecaster
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "SHARED",
     "AdaptiveClassifier",

@@ -207,7 +207,9 @@ def effect(
     return ax
 
 
-def explanation(model: Any, x: Any, task: Hashable = None, ax: Any = None, label: Any = None) -> Any:
+def explanation(
+    model: Any, x: Any, task: Hashable = None, ax: Any = None, label: Any = None
+) -> Any:
     """How a boosted learner comes to its answer for one row: from the baseline, the largest first.
 
     With two classes the scale is the log-odds of `label`, by default the second.
@@ -216,7 +218,9 @@ def explanation(model: Any, x: Any, task: Hashable = None, ax: Any = None, label
     if not hasattr(learner, "explain_one"):
         raise TypeError(f"this needs a boosted learner, not {type(learner).__name__}")
     found = learner.explain_one(row, task, *[label] * (label is not None))
-    named = {f"{n} = {value_text(row, n)}".removesuffix(" = "): v for n, v in found.features.items()}
+    named = {
+        f"{n} = {value_text(row, n)}".removesuffix(" = "): v for n, v in found.features.items()
+    }
     parts = [item for item in (named | found._context_parts()).items() if item[1]]
     parts.sort(key=lambda item: -abs(item[1]))
     if rest := parts[_MOST_REASONS:]:
@@ -224,7 +228,9 @@ def explanation(model: Any, x: Any, task: Hashable = None, ax: Any = None, label
     steps = np.array([part for _, part in parts])
     scale = "log-odds" if len(getattr(learner, "classes", ())) <= 2 else "score"
     unit = "Prediction" if found.label is None else f"The {scale} of {_plain(found.label)}"
-    ax = _axes(ax, f"From the baseline of {_rounded(found.baseline)} to {_rounded(found.total)}", unit, "")
+    ax = _axes(
+        ax, f"From the baseline of {_rounded(found.baseline)} to {_rounded(found.total)}", unit, ""
+    )
     colours = [_COLOURS[int(step < 0)] for step in steps]
     starts = found.baseline + steps.cumsum() - steps
     bars = ax.barh(range(len(steps)), steps, left=starts, color=colours)

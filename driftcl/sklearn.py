@@ -32,12 +32,14 @@ def _dated(X: Any, times: Any) -> Any:
     if isinstance(X, np.ndarray):
         return X
     frame = nw.from_native(X)
-    return frame.with_columns(nw.new_series("(time)", times, backend=frame.implementation)).to_native()
+    return frame.with_columns(
+        nw.new_series("(time)", times, backend=frame.implementation)
+    ).to_native()
 
 
 class _Estimator(BaseEstimator):
     _default: Any
-    _kind: type
+    _kind: Any
 
     def __init__(self, model: Any = None) -> None:
         self.model = model
@@ -73,17 +75,16 @@ class _Estimator(BaseEstimator):
         If it has a column of dates, `model_` learns the rows in order of that, and forecasts later
         ones. A second model learns them shuffled, and answers for times up to the last.
         """
-        vars(self).pop("model_", None)
         model, (X, y, weights) = self._new_model(), self._examples(X, y, sample_weight, True)
         order = content_order(X, y, weights, getattr(model, "seed", 0))
         self._time, self._past = find_time_column(X, getattr(model, "time_column", None)), None
         if self._time is not None:
             times = times_of(X, self._time)
             self._past = model.clone({"time_column": None} if hasattr(model, "time_column") else {})
-            self._past._fit(_safe_indexing(_dated(X, times), order), y[order], weights[order])
+            self._past.learn_many(_safe_indexing(_dated(X, times), order), y[order], weights[order])
             order = order[np.argsort(np.nan_to_num(times[order], nan=-np.inf), kind="stable")]
             self._end = np.nanmax(times)
-        model._fit(_safe_indexing(X, order), y[order], weights[order])
+        model.learn_many(_safe_indexing(X, order), y[order], weights[order])
         self.model_ = model
         return self
 
@@ -198,7 +199,7 @@ class Classifier(ClassifierMixin, _Estimator):
         return self
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
-        """Learn these rows as the next ones of a stream. `classes` is optional: new ones may come."""
+        """Learn these rows as the next ones of a stream. New classes may come at any time."""
         self._partial_fit(X, y, sample_weight)
         known = [it for it in (getattr(self, "classes_", None), classes) if it is not None]
         self.classes_ = unique_labels(column_or_1d(y), *known)

@@ -16,7 +16,7 @@ from driftcl.core._batch import Batch
 from driftcl.core._checks import check_count, check_probability, shown
 from driftcl.core._durations import DURATIONS
 from driftcl.core._html import html_table
-from driftcl.core._labels import BinaryLabels, Labels
+from driftcl.core._labels import Labels, OrderedLabels
 from driftcl.core._learner import Classifier, Learner, Limit, Regressor, Row
 from driftcl.core._notices import Notices, warn
 from driftcl.core._tasks import check_task
@@ -107,16 +107,11 @@ class ModelLearner(Learner):
             raise ValueError(f"the time_column {shown(columns.time)} can have no other role")
         labels = None if max_classes is None else Labels(max_classes)
         if labels and (signs or columns.offset is not None):
-            labels = BinaryLabels("monotone and offset_column are for two classes")
+            labels = OrderedLabels()
         limits = self.max_tasks, self.max_dense, self.max_concepts
         params = ModelParams(*limits, trees, columns.time, columns.offset, signs)
         self._start(ModelEngine(RawReader(self.max_features, Notices()), labels, params))
         self._engine.roles, self.delay = roles or None, delay
-
-    def _get_params(self) -> dict[str, Any]:
-        """River cannot clone a model that has an empty tuple among these."""
-        params = super()._get_params()
-        return params | {name: [] for name in ("categorical", "text") if params.get(name) == ()}
 
     def _split(self, x: Row, task: Hashable) -> tuple[Row, Hashable]:
         """A row as the engine's `inspect` takes it, and its task."""
@@ -288,7 +283,7 @@ class ModelRegressor(ModelLearner, Regressor):
 class ModelClassifier(ModelLearner, Classifier):
     @property
     def _multiclass(self) -> bool:
-        return not isinstance(self._engine.labels, BinaryLabels)
+        return not isinstance(self._engine.labels, OrderedLabels)
 
     def _learn_batch(self, batch: Batch, y: Any, w: Any, task: Any, report: Any) -> None:
         was_new = not self.classes

@@ -97,7 +97,9 @@ class Explainer:
         constrained = float(engine.monotone_step(workspace, task) * factors[0])
         to_model, offset = engine.offset_step(workspace, task)
         parts: dict[Hashable, float] = collections.defaultdict(float)
-        parts |= {name: float(it @ factors) for name, it in id_effects(engine, workspace, task).items()}
+        parts |= {
+            name: float(it @ factors) for name, it in id_effects(engine, workspace, task).items()
+        }
         forests, known = _forests_used(engine.model, workspace.latest), self._task(task)
         values, by_forest = terms(workspace), [self._of(it).values(it.row) for it in forests]
         constants = [] if known is None else list(self._constant_in(known, workspace))
@@ -184,7 +186,9 @@ class Explainer:
         varying = {name for name, is_so in zip(names, is_constant, strict=False) if not is_so}
         # A category with none of its dense levels may have had many others.
         is_number = [reader.kinds[index] is FeatureKind.NUMBER for index in self._dense]
-        present = (name for name, *signs in zip(names, values, is_number, strict=False) if any(signs))
+        present = (
+            name for name, *signs in zip(names, values, is_number, strict=False) if any(signs)
+        )
         return (name for name in dict.fromkeys(present) if name not in varying)
 
 
@@ -199,7 +203,8 @@ class Mixture:
         self, engine: Any, workspace: Any, task: Hashable, forests: list[UsedForest], factors: Any
     ) -> None:
         self._engine, self._workspace, self._forests = engine, workspace, forests
-        self._factors, self._mix = factors, [(1.0, SHARED, 1)]
+        self._factors = factors
+        self._mix: list[Any] = [(1.0, SHARED, 1)]
         if task is not SHARED:
             to_shared, to_linear, to_zero = engine.ids.steps_in(workspace.ids)
             mix = [(1 - to_shared - to_linear - to_zero, task, 1), (to_shared, SHARED, 1)]

@@ -19,15 +19,13 @@ from driftcl.adaptive._base import (
 )
 from driftcl.adaptive._effects import Effects
 from driftcl.boosted._explanations import Explainer, Explanation
-from driftcl.boosted._tables import contribution_frame, debug_table
 from driftcl.boosted._importances import importances
 from driftcl.boosted._params import TreeParams
+from driftcl.boosted._tables import contribution_frame, debug_table
 from driftcl.core._batch import Batch, as_list
 from driftcl.core._checks import check_count, check_seed, shown
 from driftcl.core._learner import Limit, Row
 from driftcl.state.schema.boosted import BOOSTED_MODEL
-
-FINAL_TREES = 192  # regrown after a whole table, since most were grown on a part of it
 
 
 class BoostedLearner(ModelLearner):
@@ -39,11 +37,6 @@ class BoostedLearner(ModelLearner):
         self.max_rows = check_count("max_rows", max_rows, 64, 2**20)
         self.max_columns = check_count("max_columns", max_columns, 1, 4096)
         return TreeParams(seed, self.max_rows, self.max_columns)
-
-    def _fit(self, X: Any, y: Any, w: Any) -> None:
-        super()._fit(X, y, w)
-        with self._lock:
-            self._engine.regrow(FINAL_TREES)
 
     def limits(self) -> list[Limit]:
         """How near the model is to each of the limits on its memory."""

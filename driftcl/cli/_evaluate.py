@@ -1,4 +1,4 @@
-"""`driftcl evaluate`: does this file drift, and which model should run on it?"""
+"""`driftcl evaluate`: should I switch to driftcl, and does this file drift?"""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from driftcl.cli._options import add_reading_options
+from driftcl.cli._options import add_reading_options, add_role_options
 from driftcl.core._checks import check_count
 from driftcl.core._text import printable, text_table
 from driftcl.diagnose import DEFAULT_TASKS
@@ -21,14 +21,14 @@ if TYPE_CHECKING:
     from driftcl.diagnose._summary import DriftSummary
 
 DESCRIPTION = """\
-Find out whether a table drifts, when and in which columns, and which model to run on it.
+Find out whether driftcl beats the alternatives on your file, by how much, and what to run.
 
-The rows' order is tested against the same rows shuffled. Then they are learnt once, in order,
-by driftcl's learners, by River's and by naive ones. A fifth of each task is held out to measure
-generalization and forgetting. Every column but the target and the task is a feature."""
+The rows are predicted and learnt in order by driftcl's learners, by LightGBM refitted on a
+schedule (the compare extra), by River's models and by naive forecasts. It also says whether the
+file drifts, when and in which columns. Every column but the target and the task is a feature."""
 EXAMPLES = """\
 examples:
-  driftcl evaluate sales.csv --target units --task store --time date --report sales.html
+  driftcl evaluate sales.csv --target units --task store --time date --horizon 14 --report s.html
   driftcl evaluate loans.parquet --target default --delay 5000 --metric ROCAUC
   driftcl evaluate clicks.jsonl.gz --target clicked --every 5000 --drop user_id --json
 
@@ -38,7 +38,7 @@ The exit status is 0, or 2 if the input is broken or ambiguous."""
 def add_parser(commands: Any) -> None:
     parser = commands.add_parser(
         "evaluate",
-        help="find out whether a file drifts, and which model to run on it",
+        help="compare driftcl with LightGBM and others on a file",
         description=DESCRIPTION,
         epilog=EXAMPLES,
         formatter_class=argparse.RawDescriptionHelpFormatter,
@@ -54,7 +54,9 @@ def add_parser(commands: Any) -> None:
     tasks = parser.add_argument_group(
         f"tasks (by default, {DEFAULT_TASKS} equal parts of the file)"
     )
-    tasks.add_argument("--task", metavar="COL", help="the column that names each row's task")
+    tasks.add_argument(
+        "--task", "--task-column", metavar="COL", help="the column that names each row's task"
+    )
     tasks.add_argument("--time", metavar="COL", help="a column of dates, by which rows are ordered")
     tasks.add_argument(
         "--every",
@@ -64,8 +66,10 @@ def add_parser(commands: Any) -> None:
     )
     add = parser.add_argument_group("the comparison").add_argument
     add("--delay", type=int, metavar="N", help="each label comes N rows after its row")
+    add("--horizon", type=int, metavar="N", help="forecast N periods of --time at a time")
     add("--metric", metavar="NAME", help="rank by this, such as MAE or F1, not RMSE or LogLoss")
     add("--max-rows", type=int, metavar="N", help="sample a file of more rows (default: by width)")
+    add_role_options(parser, has_time=False)
     output = parser.add_argument_group("output")
     output.add_argument("--json", action="store_true", help="print JSON in place of the table")
     output.add_argument(
@@ -95,30 +99,31 @@ def run(options: argparse.Namespace) -> None:
     from driftcl.streams._options import FileOptions, reading_options
 
     _check(options)
-    warnings.showwarning = functools.partial(_show_warning, warnings.showwarning)
+    warnings.showwarning = functools.partial(_show_warning, warnings.showwarning, set())
     names = ("time", "every", "kind", "skip_bad_rows")
     reading = FileOptions(**reading_options(options), **{n: getattr(options, n) for n in names})
-    table = InputTable(FileStream(options.file, reading))
+    roles = options.text, options.offset, dict(options.monotone)
+    table = InputTable(FileStream(options.file, reading), *roles)
     metric, ranking = _metrics.chosen_metrics(table, options.metric)
-    tested, compared = draw_samples(table, options.max_rows, options.delay)
+    tested, compared, spread = draw_samples(table, options.max_rows, options.delay)
     prose = sys.stderr if options.json else sys.stdout
     facts = _summary.describe_input(table, tested, compared)
     print(*map(_wrapped, facts), "", sep="\n", file=prose, flush=True)
 
+    backtest = _comparison.Backtest(table, compared, options.delay, options.horizon)
     summary = _summary.DriftSummary(table, tested, _drift_test.run_drift_test(table, tested))
-    print(_summary_text(summary), "", sep="\n", file=prose, flush=True)
-
-    results = _comparison.compare_models(
-        table, compared, metric, ranking, options.delay, bool(options.report)
-    )
+    results = backtest.results(metric, ranking, spread, bool(options.report))
     advice = _advice.advise(table, results, options.delay, summary.test)
+    print(_wrapped(" ".join(advice.answer)), end="\n\n", file=prose)
     if options.json:
         print(json.dumps(_scores.as_json(summary, results, advice), allow_nan=False))
     else:
-        title, header, scores, _ = _scores.score_table(results)
-        print(_wrapped(title), text_table(header, _scores.formatted(scores)), sep="\n")
-    notes = [_scores.GLOSSARY] * (not options.json) + results.ranked.notes
-    print(_wrapped(" ".join(notes)), _advice_text(advice), sep="\n\n", file=prose)
+        legend, header, scores, _ = _scores.score_table(results)
+        scores = {name: scores[name] + it for name, it in _scores.held_out_scores(results).items()}
+        print(text_table([*header, "GE", "FE"], _scores.formatted(scores)))
+        notes = [_scores.protocol(table, results), legend, _scores.HELD_OUT]
+        print(_wrapped(" ".join(notes)), end="\n\n")
+    print(_summary_text(summary), _advice_text(advice), sep="\n\n", file=prose)
     if options.report:
         from driftcl.diagnose._report import render
 
@@ -127,15 +132,21 @@ def run(options: argparse.Namespace) -> None:
         print(f"The report is in {printable(options.report)}", file=sys.stderr)
 
 
-def _show_warning(show: Any, warning: Any, *details: Any) -> None:
-    # The reader has settled which columns are categories, and the facts list them.
-    if getattr(warning, "kind", "") != "numeric string":
+def _show_warning(show: Any, shown: set[Any], warning: Any, *details: Any) -> None:
+    """Once for all models. The reader has settled the categories, and the facts list them."""
+    key = getattr(warning, "kind", None) or str(warning), getattr(warning, "feature", None)
+    if key[0] not in ("numeric string", "sentences") and key not in shown:
+        shown.add(key)
         show(warning, *details)
 
 
 def _check(options: argparse.Namespace) -> None:
     """Refuse now what would otherwise fail only when the work is done."""
     check_count("--delay", options.delay or 0, least=0)
+    if options.horizon is not None:
+        check_count("--horizon", options.horizon)
+        if not options.time:
+            raise ValueError("--horizon counts the periods of --time, so give that too")
     if options.max_rows is not None:
         check_count("--max-rows", options.max_rows, least=100)
     if options.task and isinstance(options.every, int):

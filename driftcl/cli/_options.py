@@ -12,7 +12,7 @@ from driftcl.serving._options import MAX_JOURNAL_MB, MAX_WAITING, MODELS, SAVE_R
 def add_service_options(parser: Any, is_target_required: bool) -> None:
     add = parser.add_argument
     add("--target", required=is_target_required, metavar="COL", help="the column to predict")
-    add("--task", metavar="COL", help="the column that names each row's task")
+    add("--task", "--task-column", metavar="COL", help="the column that names each row's task")
     add("--classify", action="store_true", help="the target is a label, not a quantity")
     add("--checkpoint", required=True, type=Path, metavar="FILE", help="where the model is kept")
     add(
@@ -34,7 +34,42 @@ def add_service_options(parser: Any, is_target_required: bool) -> None:
         metavar="MB",
         help=f"the rows kept for a rollback; it is remembered (default: {MAX_JOURNAL_MB:g})",
     )
+    add_role_options(parser, has_time=True)
     _add_late_label_options(parser)
+
+
+def add_role_options(parser: Any, has_time: bool) -> None:
+    add = parser.add_argument_group("the roles of columns, for a new model").add_argument
+    if has_time:
+        add("--time", metavar="COL", help="when the row happens (default: the date that moves on)")
+    add(
+        "--offset",
+        "--offset-column",
+        metavar="COL",
+        help="your model's prediction, or its probability of the second class, to start from",
+    )
+    several: Any = {"action": "append", "default": []}
+    add("--text", metavar="COL", help="read a column as words; may be repeated", **several)
+    add(
+        "--monotone",
+        type=_constraint,
+        metavar="COL=1|-1",
+        help="the answer never falls, or never rises, with this column; may be repeated",
+        **several,
+    )
+
+
+def role_settings(options: argparse.Namespace) -> dict[str, Any]:
+    """As a learner's arguments."""
+    given = {"time_column": options.time, "offset_column": options.offset, "text": options.text}
+    return {k: it for k, it in (given | {"monotone": dict(options.monotone)}).items() if it}
+
+
+def _constraint(text: str) -> tuple[str, int]:
+    name, _, sign = text.rpartition("=")
+    if not name or sign not in ("1", "+1", "-1"):
+        raise argparse.ArgumentTypeError(f"expected COL=1 or COL=-1, not {text!r}")
+    return name, int(sign)
 
 
 def _add_late_label_options(parser: Any) -> None:

@@ -10,7 +10,7 @@ import sys
 import warnings
 from typing import Any
 
-from driftcl.cli._options import add_reading_options, add_service_options
+from driftcl.cli._options import add_reading_options, add_service_options, role_settings
 from driftcl.serving._options import Options
 
 DESCRIPTION = """\
@@ -54,7 +54,8 @@ def run(arguments: argparse.Namespace) -> int:
     from driftcl.serving._runner import Runner
     from driftcl.streams._options import FileOptions, reading_options
 
-    given: Any = vars(arguments) | {"reading": FileOptions(**reading_options(arguments))}
+    reading = FileOptions(**reading_options(arguments), time=arguments.time)
+    given: Any = vars(arguments) | {"reading": reading, "roles": role_settings(arguments)}
     options = Options(**{field.name: given[field.name] for field in dataclasses.fields(Options)})
     runner = Runner(options, sys.stdout.buffer)
     warnings.showwarning = runner.warn

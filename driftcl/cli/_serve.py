@@ -14,7 +14,7 @@ import warnings
 from pathlib import Path
 from typing import Any
 
-from driftcl.cli._options import add_reading_options, add_service_options
+from driftcl.cli._options import add_reading_options, add_service_options, role_settings
 from driftcl.core._checks import check_count
 from driftcl.serving._guard import TOKEN_VARIABLE, Guard
 
@@ -113,4 +113,5 @@ def _open(options: argparse.Namespace) -> Any:
     if options.follow:
         return Replica(options.checkpoint, given, options.interval)
     given |= {name: getattr(options, name) for name in PASSED_ON.split()}
+    given["_roles"] = role_settings(options)
     return Service(options.checkpoint, options.model, classify=options.classify or None, **given)

@@ -66,9 +66,10 @@ class Labels:
 class BinaryLabels(Labels):
     """Two labels. `True` or 1 is the positive one; of any other pair, the second to arrive."""
 
-    def __init__(self, remedy: str = "wrap it in river.multiclass.OneVsRestClassifier") -> None:
+    _remedy = "wrap it in river.multiclass.OneVsRestClassifier"
+
+    def __init__(self) -> None:
         super().__init__(limit=2)
-        self._remedy = remedy
         self.names += [False, True]
         self.order += [0, 1]
 
@@ -78,10 +79,23 @@ class BinaryLabels(Labels):
             f"{shown(label)}; {self._remedy}"
         )
 
+    def _value_of(self, label: Any) -> Any:
+        return label
+
     def _new_output(self, label: Any) -> int:
-        side = 1 - next(iter(self.index.values())) if self.index else int(label in (True,))
-        if not self.index and label not in (False, True):
+        value = self._value_of(label)
+        side = 1 - next(iter(self.index.values())) if self.index else int(value in (True,))
+        if not self.index and value not in (False, True):
             self.names[:] = [label]  # its partner is not known yet
         else:
             self.names[side : side + 1] = [label]
         return side
+
+
+class OrderedLabels(BinaryLabels):
+    """For an offset or a constraint, which is about the second. The text "1" is that one."""
+
+    _remedy = "monotone and offset_column are for two classes"
+
+    def _value_of(self, label: Any) -> Any:
+        return key_of(label)

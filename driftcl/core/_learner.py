@@ -85,10 +85,6 @@ class Learner(Part):
     def _learn_batch(self, batch: Batch, y: Any, w: Any, task: Any, report: Any) -> Any:
         return self._engine.learn_many(batch, y, w, task, report)
 
-    def _fit(self, X: Any, y: Any, w: Any) -> None:
-        """Learn a whole table, whose rows have been put in order."""
-        self._engine.learn_many(Batch(X), y, w, None)
-
     def n_rows_learnt(self) -> int:
         """The number of rows learnt so far. Those of weight zero do not count."""
         with self._lock:
@@ -126,16 +122,24 @@ class Learner(Part):
         added = {name: value for name, value in vars(self).items() if name not in known}
         return restore, (snapshot,), added or None
 
+    def _get_params(self) -> dict[str, Any]:
+        return _clonable(super()._get_params())
+
     def clone(
         self, new_params: dict[str, Any] | None = None, include_attributes: bool = False
     ) -> Self:
         """An untrained model with the same settings; `include_attributes` keeps the training."""
         if not include_attributes:
-            return super().clone(new_params)
+            return super().clone(_clonable(new_params or {}))
         as_built = {name: rebuilt(first) for name, first in overruled(self).items()}
-        clone = super().clone(as_built | (new_params or {}))
+        clone = super().clone(_clonable(as_built | (new_params or {})))
         _fields.load(clone._schema, clone._engine, self._snapshot()["state"])
         return clone
+
+
+def _clonable(params: dict[str, Any]) -> dict[str, Any]:
+    """River cannot clone a model that has an empty tuple among these."""
+    return {name: [] if type(it) is tuple and not it else it for name, it in params.items()}
 
 
 class Regressor(Learner, base.MiniBatchRegressor):

@@ -43,6 +43,15 @@ def takes_task(model: Any) -> bool:
     return takes(model, "task") and _accepts(last_step(model).predict_one, "task")
 
 
+def task_column(model: Any) -> Any:
+    """That of a learner inside a wrapper, which may drop `task=` or give it to another row."""
+    if not issubclass(type(step := last_step(model)), base.Wrapper):
+        return None
+    inner = last_step(step._wrapped_model)
+    own = vars(inner).get("task_column")
+    return task_column(inner) if own is None else own
+
+
 def flush(model: Any) -> None:
     """Call `flush()` on a model, or on the learners inside it."""
     if isinstance(model, compose.Pipeline):

@@ -40,7 +40,9 @@ def find_time_column(X: Any, given: Hashable) -> Hashable:
     """Of several columns of dates, the first in whose order the table is, or else the first."""
     if given is not None or not nw.dependencies.is_into_dataframe(X):
         return given
-    names = [name for name, dtype in nw.from_native(X).schema.items() if dtype in (nw.Datetime, nw.Date)]
+    names = [
+        name for name, dtype in nw.from_native(X).schema.items() if dtype in (nw.Datetime, nw.Date)
+    ]
     steps = {name: np.diff(times_of(X, name)) for name in names}
     counts = {name: ((it > 0).sum(), (it < 0).sum()) for name, it in steps.items()}
     moving = [name for name in names if sum(counts[name])]

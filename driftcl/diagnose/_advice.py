@@ -1,26 +1,24 @@
-"""Which model to run, and the lines that would run it."""
+"""Whether to switch, and to which model."""
 
 from __future__ import annotations
 
 import dataclasses
-import shlex
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
+import numpy as np
 from river.datasets.base import REG
 
-from driftcl.diagnose._comparison import ModelComparison
+from driftcl.diagnose._code import command_for, python_for
+from driftcl.diagnose._comparison import ModelComparison, Scores
 from driftcl.diagnose._drift_test import DriftTest
-from driftcl.diagnose._models import ADAPTIVE, BOOSTED, LEARNERS, MAJORITY, MEAN, own_settings
-from driftcl.diagnose._table import IDS, InputTable
-from driftcl.evaluation import Comparison
+from driftcl.diagnose._gain import MIN_PARTS, Gain, gain_over
+from driftcl.diagnose._lightgbm import LIGHTGBM
+from driftcl.diagnose._models import ADAPTIVE, BOOSTED, INCUMBENT, LEARNERS, MAJORITY, MEAN
+from driftcl.diagnose._table import InputTable
 from driftcl.evaluation._report import format_score
 from driftcl.serving._options import MODELS
-from driftcl.streams._cells import sort_of
-from driftcl.streams._column import DATES, NUMBERS
-from driftcl.streams._options import PERIODS, reading_options
-from driftcl.streams._parquet import Parquet
 
+MIN_DELAYS = 20  # that a sample must span, since models learn little in the first few
 TIE = 0.01  # of the error
 WORTH_TREES = 0.02  # the adaptive learner is simpler, and some ten times quicker
 MATTERS = 0.1  # the rise in the error at which late labels are worth a warning
@@ -28,7 +26,12 @@ MATTERS = 0.1  # the rise in the error at which late labels are worth a warning
 
 @dataclasses.dataclass
 class Advice:
+    """`answer` says whether to switch to `choice`. The `paragraphs` lead up to the code."""
+
     best: str | None
+    choice: str
+    gain: Gain | None
+    answer: list[str]
     paragraphs: list[str]
     command: str | None
     python: str
@@ -37,20 +40,18 @@ class Advice:
 class Leaderboard:
     """The models in order of a score, as errors: 1 − score where bigger is better."""
 
-    def __init__(self, comparison: Comparison, scores: Mapping[str, Any] | str) -> None:
-        if isinstance(scores, str):
-            scores = {name: getattr(report, scores) for name, report in comparison.items()}
-        self.scores, first = scores, comparison[ADAPTIVE]
-        self.metric = first.metric
+    def __init__(self, results: ModelComparison, metric: str, scores: Scores | None = None) -> None:
+        self.scores, self.metric = results.scores[metric] if scores is None else scores, metric
         errors = {
-            name: 1 - score if first.bigger_is_better else score
-            for name, score in scores.items()
-            if score is not None and not comparison[name].diverged
+            name: 1 - score if results.is_bigger_better(metric) else score
+            for name, score in self.scores.items()
+            if score is not None
         }
         self.errors = dict(sorted(errors.items(), key=lambda item: item[1]))
         self.best = next(iter(self.errors), None)
         self.ours = next((name for name in self.errors if name.startswith("driftcl")), ADAPTIVE)
-        self.baseline = next((name for name in self.errors if not name.startswith("driftcl")), MEAN)
+        others = [name for name in [*self.errors, *self.scores] if not name.startswith("driftcl")]
+        self.baseline = next(iter(others), MEAN)
 
     def lead(self, name: str, over: str) -> float:
         """The share of the other model's error that this one saves."""
@@ -66,67 +67,120 @@ class Leaderboard:
 def advise(
     table: InputTable, results: ModelComparison, delay: int | None, test: DriftTest
 ) -> Advice:
-    now = Leaderboard(results.ranked, "prequential")
-    choice = BOOSTED if now.lead(BOOSTED, ADAPTIVE) > WORTH_TREES else ADAPTIVE
+    now = Leaderboard(results, results.ranking)
+    choice = BOOSTED if table.monotone or now.lead(BOOSTED, ADAPTIVE) > WORTH_TREES else ADAPTIVE
     learner = MODELS[LEARNERS[choice]][table.kind != REG]
-    parts = [_ranking(results, now, test)] if now.best else []
+    rival = next((name for name in (INCUMBENT, LIGHTGBM) if name in now.errors), now.baseline)
+    gain, shortfall = gain_over(results, choice, rival), _shortfall(table, results, now, test)
+    gain = gain._replace(low=None, high=None) if gain and shortfall else gain
+    answer = [shortfall or _verdict(gain, now), *_gain_in_words(gain, results)]
+    parts = [] if shortfall else [_ranking(results, now, rival)]
     # With no drift, late labels only slow the start.
-    parts += [_late_labels(results, now)] * test.drifts
-    parts.append(_what_to_do(table, now, choice, learner, test))
+    answer += _late_labels(results, now) if test.drifts else ()
+    parts.append(_what_to_do(table, results, now, choice, learner, test))
     paragraphs = [text for sentences in parts if (text := " ".join(sentences))]
-    code = _command(table, LEARNERS[choice], delay), _python(table, learner, delay)
-    return Advice(now.best, paragraphs, *code)
+    family = LEARNERS[choice]
+    told = delay or _rows_in_a_batch(results)
+    code = command_for(table, family, told), python_for(table, family, told)
+    return Advice(now.best, choice, gain, answer, paragraphs, *code)
+
+
+def _rows_in_a_batch(results: ModelComparison) -> int | None:
+    """A model that learns a file row by row must be told that its live labels will be later."""
+    late = np.mean(np.arange(len(results.schedule.known)) - results.schedule.known)
+    return round(late / results.sample.task_share) if results.schedule.has_batches else None
+
+
+def _shortfall(
+    table: InputTable, results: ModelComparison, now: Leaderboard, test: DriftTest
+) -> str | None:
+    n, schedule = len(results.sample.rows), results.schedule
+    constant = MEAN if table.kind == REG else MAJORITY
+    is_blank = now.lead(str(now.best), constant) <= TIE and n < table.n_rows
+    is_late = n < MIN_DELAYS * schedule.delay or len(schedule.parts()) < MIN_PARTS
+    if test.has_enough_rows and not (is_blank or is_late):
+        return None
+    why = f" for labels that are {schedule.delay:,} rows late" if is_late and schedule.delay else ""
+    remedy = "Raise --max-rows." if n < table.n_rows else "Try again with a longer file."
+    return f"The sample of {n:,} rows is too short to tell{why}. {remedy}"
+
+
+def _verdict(gain: Gain | None, now: Leaderboard) -> str:
+    if gain is None:
+        return "There is nothing to choose by, since a model has no error, or no finite one."
+    if not gain.is_clear:
+        return f"It is a tie: {gain.model} and {_called(gain.rival)} differ by no more than noise."
+    if gain.share < 0:
+        return f"Do not switch: {_called(gain.rival)} is better."
+    if now.lead(now.baseline, gain.model) > TIE:
+        return f"{gain.model} is better than {_called(gain.rival)}, but {now.baseline} is best."
+    return f"Switch: {gain.model} is better than {_called(gain.rival)}."
+
+
+def _called(model: str) -> str:
+    return {LIGHTGBM: "refitted LightGBM", INCUMBENT: "your model"}.get(model, model)
+
+
+def _gain_in_words(gain: Gain | None, results: ModelComparison) -> Iterator[str]:
+    def amount(share: float) -> str:
+        return f"{abs(share):.{int(abs(share) < 0.1)}%} {'lower' if share >= 0 else 'higher'}"
+
+    if gain is not None:
+        ours, theirs = (format_score(results.scores[gain.metric][it]) for it in gain[:2])
+        yield (
+            f"The error ({gain.metric}) of {gain.model} is {ours}, against {theirs} for "
+            f"{_called(gain.rival)}. That is {amount(gain.share)}."
+        )
+        if gain.low is not None and gain.high is not None:
+            least, most = sorted([gain.low, gain.high], key=abs)
+            yield (
+                f"With 95% confidence it is from {amount(least)} to {amount(most)}, so "
+                f"this {'is more than' if gain.is_clear else 'may be'} noise."
+            )
+    if results.note:
+        yield results.note
 
 
 def _what_to_do(
-    table: InputTable, now: Leaderboard, choice: str, learner: str, test: DriftTest
+    table: InputTable,
+    results: ModelComparison,
+    now: Leaderboard,
+    choice: str,
+    learner: str,
+    test: DriftTest,
 ) -> Iterator[str]:
     if test.has_enough_rows and not test.drifts:
         yield "With no drift, a model that is fitted once should serve as well as an online one."
+    if table.options.time and results.schedule.has_batches and not results.schedule.horizon:
+        yield "These scores are for one step ahead. To plan further, evaluate again with --horizon."
     if table.was_sorted:
         yield f"Rows must be learnt in order of {table.time!r}, so sort the file for driftcl run."
-    if _has_bare_time(table):
-        yield f"driftcl run will not take {table.time!r} for time; the Python keeps its calendar."
-    if now.lead(now.baseline, now.ours) > TIE and test.has_enough_rows:
-        is_river = now.baseline.startswith("River")
-        use = f"{now.baseline}, on scaled numbers and encoded categories"
-        yield f"Use {use if is_river else 'the naive forecast'}."
-        yield f"Of driftcl's learners, take {learner}:"
-    elif choice == ADAPTIVE and now.best == BOOSTED:
-        yield f"Use {learner}, which is nearly as good, quicker, and linear:"
+    if choice == ADAPTIVE and now.best == BOOSTED:
+        yield f"Of driftcl's learners, take {learner}, which is nearly as good, and quicker."
     else:
-        yield f"Use {learner}{', which needs no scaler or encoder' * (now.ours not in LEARNERS)}:"
+        yield f"Of driftcl's learners, take {learner}."
+    yield "This trains it. Then run it on each new file: it predicts each row, and learns those"
+    yield "that have a target."
 
 
-def _ranking(results: ModelComparison, now: Leaderboard, test: DriftTest) -> Iterator[str]:
+def _ranking(results: ModelComparison, now: Leaderboard, rival: str) -> Iterator[str]:
     ours, baseline = now.ours, now.baseline
     constant = MEAN if MEAN in results.models else MAJORITY
-    if now.lead(baseline, ours) > TIE:
-        naive = "" if baseline.startswith("River") else ", a naive forecast,"
-        yield f"{baseline}{naive} wins on the next row: {now.against(baseline, ours)}."
-    elif now.lead(ours, baseline) > TIE:
-        yield f"{ours} is best on the next row: {now.against(ours, baseline)}."
-    else:
-        yield f"{ours} only ties with the best of the others: {now.against(ours, baseline)}."
-    if not test.has_enough_rows:
-        yield "On so few rows, the ranking may be luck."
-        return
+    if now.lead(baseline, ours) > TIE and baseline != rival:
+        naive = "" if baseline.startswith(("River", LIGHTGBM)) else ", a naive forecast,"
+        yield f"{baseline}{naive} wins: {now.against(baseline, ours)}."
     if now.best and constant in now.errors and now.lead(now.best, constant) <= TIE:
         yield f"No model beats the {constant.lower()}, so the columns say little about the target."
-    for metric, part in results.comparison.by_metric.items():
-        other = Leaderboard(part, "prequential")
+    for metric in results.scores:
+        other = Leaderboard(results, metric)
         is_new = other.lead(other.baseline, other.ours) > TIE and now.lead(baseline, ours) <= TIE
         if is_new and metric != results.ranking:
             winner = other.baseline
             yield f"By {metric}, {winner} wins: {other.against(winner, other.ours)}."
-    overall = Leaderboard(results.ranked, "ge")
-    has_periods = test.drifts and not test.rows.table.is_panel
-    if has_periods and overall.lead(str(overall.best), str(now.best)) > 5 * TIE:
-        yield f"For one model of all periods (GE), {overall.best} is best."
 
 
 def _late_labels(results: ModelComparison, now: Leaderboard) -> Iterator[str]:
-    late, best = Leaderboard(results.ranked, results.late), str(now.best)
+    late, best = Leaderboard(results, results.ranking, results.late), str(now.best)
     if best not in late.errors:
         return
     is_worse = late.errors[best] > (1 + MATTERS) * now.errors[best]
@@ -142,71 +196,3 @@ def _late_labels(results: ModelComparison, now: Leaderboard) -> Iterator[str]:
             f"{now.metric} of {best} goes from {before} to {after}, and {then}. If yours are "
             "late, evaluate again with --delay to compare the models at that delay."
         )
-
-
-def _has_bare_time(table: InputTable) -> bool:
-    """Such as Unix time, which is known for a time only by --time."""
-    column = table.source.features.get(table.source.time_key) if table.options.time else None
-    return bool(column and not any(sort_of(str(cell)) in DATES for cell in column.values))
-
-
-def _reading(table: InputTable) -> dict[str, Any]:
-    """The options that were given, and the columns that were left out."""
-    given = reading_options(table.options)
-    del given["target"]
-    return given | {"drop": [*given["drop"], *table.columns[IDS]]}
-
-
-def _command(table: InputTable, model: str, delay: int | None) -> str | None:
-    source, flags = table.source, _reading(table)
-    if isinstance(source.records, Parquet) or table.columns["Text"]:
-        return None  # `run` reads text files, and does not split words
-    # `run` cannot look ahead, so it is told what the whole file has shown.
-    columns = [source.target, *source.features.values()]
-    categories = [column for column in columns[1:] if column.kind in ("category", "code")]
-    mixed = [column.name for column in categories if column.count(*NUMBERS, *DATES)]
-    declared = dict.fromkeys([*flags["categorical"], *mixed])
-    flags["categorical"] = [name for name in declared if name not in flags["drop"]]
-    for column in columns:
-        if column.kind == "number" and column.count(",", "either ,", "either ."):
-            if column.decimal == "," or source.records.delimiter not in (",", None):
-                flags["decimal"] = column.decimal
-        elif column.kind == "time" and column.count("date either"):
-            flags["dates"] = column.order
-    flags |= {"model": model, "delay": delay, "checkpoint": "model.driftcl"}
-    path = str(source.path)
-    words = ["driftcl", "run", "./" * path.startswith("-") + path]
-    for name, given in ({"target": table.options.target} | flags).items():
-        for value in map(str, given if isinstance(given, list) else [given] * bool(given)):
-            value = "tab" if value == "\t" else value
-            words += [f"--{name}={value}"] if value.startswith("-") else [f"--{name}", value]
-    return shlex.join(words + ["--classify"] * (table.kind != REG))
-
-
-def _python(table: InputTable, learner: str, delay: int | None) -> str:
-    options = table.options
-    keywords = _reading(table) | {"kind": options.kind, "skip_bad_rows": options.skip_bad_rows}
-    keywords |= {"time": options.time, "every": None if options.time else options.every}
-    arguments = [repr(str(table.source.path)), repr(options.target)]
-    arguments += [f"{name}={value!r}" for name, value in keywords.items() if value]
-    has_tasks = options.task or keywords["every"]
-    rows = "rows.with_tasks()" if has_tasks else "rows"
-    if table.was_sorted:
-        rows = f"sorted({rows}, key=lambda row: row[0][{table.time!r}].timestamp())"
-    task, loop = "", [f"for x, y in {rows}:"]
-    if has_tasks:
-        task, loop = ", **task", [f"for x, y, task in {rows}:"]
-    elif options.every:  # `from_file` would make these tasks, but take the calendar away
-        task = ", task=task"
-        loop.append(f"    task = x[{table.time!r}].strftime({PERIODS[str(options.every)]!r})")
-    settings = [f"{name}={value!r}" for name, value in own_settings(table, delay).items()]
-    lines = [
-        "import driftcl",
-        f"model = driftcl.{learner}({', '.join(settings)})",
-        f"rows = driftcl.streams.from_file({', '.join(arguments)})",
-        *loop,
-        *(f"    x[{n!r}] = (x.get({n!r}) or '').lower().split()" for n in table.columns["Text"]),
-        f"    prediction = model.predict_one(x{task})",
-        f"    model.learn_one(x, y{task})",
-    ]
-    return "\n".join(lines)

@@ -1,145 +1,156 @@
-"""Run the models side by side, and see what late labels would do to them."""
+"""Run the models on the same rows, with the same labels known, and score them."""
 
 from __future__ import annotations
 
-import collections
 import dataclasses
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from driftcl.diagnose._models import LEARNERS, candidate_models
+from river.datasets.base import REG
+
+from driftcl.core._progress import with_progress
+from driftcl.core._protocol import flush
+from driftcl.diagnose._lightgbm import LIGHTGBM, RefittedLightGBM, why_left_out
+from driftcl.diagnose._models import ADAPTIVE, LEARNERS, candidate_models
+from driftcl.diagnose._schedule import Schedule
 from driftcl.diagnose._table import InputTable, RowSample
 from driftcl.evaluation import Comparison
 from driftcl.evaluation._evaluation import Evaluation, finish
-from driftcl.evaluation._evaluator import ModelEvaluator, RunningMetrics
+from driftcl.evaluation._evaluator import RunningMetrics
+from driftcl.evaluation._scoring import scorings
 from driftcl.streams._base import TaskRow, TaskStream
 
-HELD_OUT_ROWS = 5000  # in all tasks together
 MATRIX_ROWS = 12
 LATE = 100
+
+Scores = dict[str, float | None]  # by model
 
 
 @dataclasses.dataclass
 class ModelComparison:
-    """`late` has the test-then-train scores with labels `lag` rows late, if that was tried."""
+    """`scores` are by metric, of the `predictions` for the rows that the `schedule` scores.
 
-    comparison: Comparison
-    ranking: str  # the metric that decides
-    models: dict[str, Any]
+    `late` has the `ranking` metric's with labels `lag` rows late, if that was tried. GE and FE are
+    in `held_out`, a pass of its own with its own `models`, since it cannot learn every row.
+    """
+
+    sample: RowSample
+    schedule: Schedule
+    predictions: dict[str, list[Any]]
+    scores: dict[str, Scores]
+    ranking: str
     lag: int
-    late: dict[str, float | None]
+    late: Scores
+    held_out: Comparison
+    models: dict[str, Any]
+    note: str | None
 
-    @property
-    def ranked(self) -> Comparison:
-        return self.comparison.by_metric[self.ranking]
+    def is_bigger_better(self, metric: str) -> bool:
+        return self.held_out.by_metric[metric][ADAPTIVE].bigger_is_better
+
+    def held_out_score(self, metric: str, model: str, name: str) -> float | None:
+        return getattr(self.held_out.by_metric[metric].get(model), name, None)
 
 
-def compare_models(
-    table: InputTable,
-    sample: RowSample,
-    metric: Any,
-    ranking: str,
-    delay: int | None,
-    with_matrix: bool,
-) -> ModelComparison:
-    n, n_tasks = len(sample.rows), len({task for _, _, task in sample.rows})
-    wait = math.ceil((delay or 0) * sample.task_share)  # the other tasks' rows are not here
-    models = candidate_models(table, wait)
-    stream = SampleStream(table, sample.rows)
+class Backtest:
+    """LightGBM starts at once, on another thread. It frees the GIL, so other work can go on."""
+
+    def __init__(
+        self, table: InputTable, sample: RowSample, delay: int | None, horizon: int | None
+    ) -> None:
+        self._table, self._sample, n = table, sample, len(sample.rows)
+        self._schedules = [Schedule(table, sample, delay, horizon)]
+        # In a panel, a label is late only if its own task has had other rows since.
+        lag = min(max(LATE, 3 * len({it[2] for it in sample.rows}) * table.is_panel), n // 20)
+        self._lag = round(lag / sample.task_share)
+        if lag >= 10 and delay is None and not self._schedules[0].has_batches:
+            self._schedules.append(Schedule(table, sample, self._lag, None))
+        thread = ThreadPoolExecutor(1)
+        self._refitted = [thread.submit(_refitted, table, sample, it) for it in self._schedules]
+        thread.shutdown(wait=False)
+
+    def results(
+        self, metric: Any, ranking: str, held_out_sample: RowSample, with_matrix: bool
+    ) -> ModelComparison:
+        table, sample, schedule = self._table, self._sample, self._schedules[0]
+        replayed = [_replayed(table, sample, it, schedule.delay) for it in self._schedules]
+        models = candidate_models(table, schedule, schedule.delay)
+        held_out = _held_out(table, held_out_sample, models, metric, with_matrix)
+        found = [
+            {name: online[name] for name in LEARNERS} | refitted.result() | online
+            for online, refitted in zip(replayed, self._refitted, strict=True)
+        ]
+        targets = [y for _, y, _ in sample.rows[schedule.first :]]
+        scores, *others = (_scores(it, targets, metric, models[ADAPTIVE]) for it in found)
+        late, note = others[0][ranking] if others else {}, why_left_out(table, schedule)
+        return ModelComparison(
+            sample, schedule, found[0], scores, ranking, self._lag, late, held_out, models, note
+        )
+
+
+def _refitted(table: InputTable, sample: RowSample, schedule: Schedule) -> dict[str, list[Any]]:
+    if why_left_out(table, schedule):
+        return {}
+    return {LIGHTGBM: RefittedLightGBM(table, sample.rows, schedule).predictions()}
+
+
+def _replayed(
+    table: InputTable, sample: RowSample, schedule: Schedule, told: int
+) -> dict[str, list[Any]]:
+    rows = [(x, y, {"task": task} if table.has_task_ids else {}) for x, y, task in sample.rows]
+    turns, found, models = list(schedule.turns()), {}, candidate_models(table, schedule, told)
+    for name, model in with_progress(models.items(), "Comparing the models", len(models)):
+        predict = model.predict_one if table.kind == REG else model.predict_proba_one
+        answers, n_learnt = [], 0
+        for known, start, stop in turns:
+            for i in range(n_learnt, known):
+                model.learn_one(rows[i][0], rows[i][1], **rows[i][2])
+                if not table.is_panel and sample.rows[i][2] != sample.rows[i + 1][2]:
+                    flush(model)
+            n_learnt = known
+            if start >= schedule.first:
+                answers += [predict(x, **task) for x, _, task in rows[start:stop]]
+            elif name in LEARNERS:  # they measure the delay from their predictions
+                for x, _, task in rows[start:stop]:
+                    predict(x, **task)
+        found[name] = answers
+    return found
+
+
+def _scores(
+    predictions: dict[str, list[Any]], targets: list[Any], metric: Any, model: Any
+) -> dict[str, Scores]:
+    """A model that has diverged gets none."""
+    found: dict[str, Scores] = {}
+    for name, answers in predictions.items():
+        parts, pairs = scorings(metric, model), zip(targets, answers, strict=True)
+        running = RunningMetrics(parts, ([it.pair(*pair) for it in parts] for pair in pairs))
+        for part, score in zip(parts, running.get(), strict=True):
+            found.setdefault(part.name, {})[name] = None if part.diverged else score
+    return found
+
+
+def _held_out(
+    table: InputTable, sample: RowSample, models: dict[str, Any], metric: Any, with_matrix: bool
+) -> Comparison:
+    n_tasks = len({task for _, _, task in sample.rows})
     evaluation = Evaluation(
-        stream,
+        SampleStream(table, sample.rows),
         models.values(),
         metric,
         matrix=math.ceil(n_tasks / MATRIX_ROWS) * with_matrix,
         use_task_ids=table.has_task_ids,
-        warm_up=min(500, n // 10),
-        max_test_rows=max(1, min(1000, HELD_OUT_ROWS // n_tasks)),
-        delay=wait or None,
+        warm_up=len(sample.rows),
     )
-    # In a panel, a label is late only if its own task has had other rows since.
-    lag = min(max(LATE, 3 * n_tasks * table.is_panel), n // 20)
-    if delay is None and lag >= 10:
-        deciding = next(part for part in metric if type(part).__name__ == ranking)
-        stream.late = LateLabels(table, evaluation, models, deciding, lag)
-    comparison = Comparison(dict(zip(models, finish(evaluation), strict=True)))
-    late = stream.late.scores() if stream.late else {}
-    return ModelComparison(comparison, ranking, models, round(lag / sample.task_share), late)
+    return Comparison(dict(zip(models, finish(evaluation), strict=True)))
 
 
 class SampleStream(TaskStream):
     def __init__(self, table: InputTable, rows: list[TaskRow]) -> None:
         super().__init__(table.kind, table.width, len(rows))
         self._list = rows
-        self.late: LateLabels | None = None
 
     def _rows(self) -> Iterator[TaskRow]:
-        return self.late.beside(self._list) if self.late else iter(self._list)
-
-
-class LateLabels:
-    """Scores the models on rows that lie `lag` ahead of what they have learnt.
-
-    River's models learn the same whenever the labels come, so they need not learn again, which
-    would double the time. Those that measure the delay do, since it changes what they learn.
-    """
-
-    def __init__(
-        self,
-        table: InputTable,
-        evaluation: Evaluation,
-        models: dict[str, Any],
-        metric: Any,
-        lag: int,
-    ) -> None:
-        self._evaluation, self._lag, self._has_ids = evaluation, lag, table.has_task_ids
-        self._evaluators = {
-            name: ModelEvaluator(
-                model.clone() if name in LEARNERS else model, metric, self._has_ids, False
-            )
-            for name, model in models.items()
-        }
-        self._metrics = {
-            name: RunningMetrics(evaluator.scorings) for name, evaluator in self._evaluators.items()
-        }
-
-    def beside(self, rows: list[TaskRow]) -> Iterator[TaskRow]:
-        """Give the evaluation its rows, and score the same ones that it does."""
-        evaluation, answers, ahead, learnt = self._evaluation, {}, 0, []
-        others = [name for name in self._evaluators if name not in LEARNERS]
-        for i, row in enumerate(rows):
-            while ahead < min(i + self._lag, len(rows)):
-                answers[ahead], ahead = self._answers(others, *rows[ahead]), ahead + 1
-            held_out = evaluation.holdout.count
-            yield row
-            given = answers.pop(i)
-            if evaluation.holdout.count == held_out:
-                learnt.append(i)
-                self._score(i, given)
-        self._learn_again(rows, learnt)
-
-    def _learn_again(self, rows: list[TaskRow], places: list[int]) -> None:
-        """Held-out rows are not predicted, or they would seem to be waiting for their labels."""
-        unasked, answers = collections.deque(places), {}
-        for i in places:
-            while unasked and unasked[0] < i + self._lag:
-                ahead = unasked.popleft()
-                answers[ahead] = self._answers(LEARNERS, *rows[ahead])
-            x, y, task = rows[i]
-            for name in LEARNERS:
-                self._evaluators[name].model.learn_one(x, y, **self._keywords(task))
-            self._score(i, answers.pop(i))
-
-    def _keywords(self, task: Any) -> dict[str, Any]:
-        return {"task": task} if self._has_ids else {}
-
-    def _answers(self, names: Iterable[str], x: Any, y: Any, task: Any) -> dict[str, Any]:
-        keywords, evaluators = self._keywords(task), self._evaluators
-        return {n: evaluators[n].answer(y, evaluators[n].predict(x, **keywords)) for n in names}
-
-    def _score(self, place: int, answers: dict[str, Any]) -> None:
-        for name, answer in answers.items() if place >= self._evaluation.warm_up else ():
-            self._metrics[name].update(answer)
-
-    def scores(self) -> dict[str, float | None]:
-        return {name: running.get()[0] for name, running in self._metrics.items()}
+        return iter(self._list)

@@ -13,6 +13,7 @@ from typing import Any
 from driftcl.core._text import printable
 
 POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
+NARROW, WIDE = 5.6, 11.4  # inches, for half of the page and for all of it
 
 
 def document(title: str, parts: Iterable[str]) -> str:

@@ -2,52 +2,88 @@
 
 from __future__ import annotations
 
-import collections
 import datetime
 from collections.abc import Hashable
 from typing import Any
 
-from river import base, forest, linear_model, optim, preprocessing, stats
+from river import base, forest, linear_model, optim, preprocessing
 from river.datasets.base import BINARY_CLF, REG
 
 import driftcl
-from driftcl import SHARED
 from driftcl.core._checks import LARGEST
 from driftcl.core._protocol import flush, takes_task
+from driftcl.diagnose._naive import (
+    LastLabel,
+    LastValue,
+    Majority,
+    Mean,
+    OffsetProbability,
+    OffsetValue,
+    SeasonalShares,
+    SeasonalValue,
+)
+from driftcl.diagnose._schedule import Schedule
 from driftcl.diagnose._table import InputTable
 from driftcl.serving._options import learner_class
 
 ADAPTIVE, BOOSTED, PROX = "driftcl Adaptive", "driftcl Boosted", "driftcl Prox"
 LEARNERS = {ADAPTIVE: "adaptive", BOOSTED: "boosted"}  # their names for --model
 MEAN, MAJORITY, LAST_VALUE, LAST_LABEL = "Mean", "Majority class", "Last value", "Last label"
+INCUMBENT, SEASONAL = "Your model", "Seasonal naive"
+SHORT_SAMPLE = 1500  # rows, past which River's forest and the proximal learner would take too long
 TASK = ("task",)  # no column has this name
 SMOOTHING = 0.02  # the weight of the classes' shares in a forest's probabilities, which can be zero
 
 
-def own_settings(table: InputTable, delay: int | None) -> dict[str, Any]:
-    """What the user's options tell the adaptive and the boosted learner."""
-    given = {"delay": delay or None, "time_column": table.time if table.options.time else None}
-    return {name: value for name, value in given.items() if value is not None}
+def own_settings(table: InputTable, delay: int | None, family: str) -> dict[str, Any]:
+    """What the user's options tell the adaptive or the boosted learner."""
+    given = {
+        "delay": delay,
+        "time_column": table.time if table.options.time else None,
+        "offset_column": table.offset,
+        "monotone": table.monotone if family == "boosted" else None,
+    }
+    return {name: value for name, value in given.items() if value}
 
 
-def candidate_models(table: InputTable, delay: int) -> dict[str, Any]:
+def candidate_models(table: InputTable, schedule: Schedule, delay: int) -> dict[str, Any]:
     """The naive ones come last."""
-    kind, categories, settings = table.kind, table.columns["Categories"], own_settings(table, delay)
-    models = {name: learner_class(flag, kind != REG)(**settings) for name, flag in LEARNERS.items()}
+    kind, models = table.kind, {}
+    for name, family in LEARNERS.items():
+        settings = own_settings(table, delay, family)
+        if "monotone" in settings and not table.is_second_positive:
+            settings["monotone"] = {key: -sign for key, sign in table.monotone.items()}
+        models[name] = learner_class(family, kind != REG)(**settings)
+    if table.offset:
+        models[INCUMBENT] = (OffsetValue if kind == REG else OffsetProbability)(table.offset)
+    models |= _rivers(table, is_short=len(schedule.known) <= SHORT_SAMPLE)
+    if table.clock and (season := schedule.season()):
+        seasonal = SeasonalValue if kind == REG else SeasonalShares
+        models[SEASONAL] = seasonal(table.clock, season[1], bool(table.options.task))
+    if kind == REG:
+        return models | {MEAN: Mean(), LAST_VALUE: LastValue()}
+    return models | {MAJORITY: Majority(), LAST_LABEL: LastLabel()}
+
+
+def _rivers(table: InputTable, is_short: bool) -> dict[str, Any]:
+    kind, models = table.kind, {}
     encoded: Any = EncodedRegressor if kind == REG else EncodedClassifier
     linear: Any = linear_model.SoftmaxRegression
     if kind in (REG, BINARY_CLF):
         linear = linear_model.LinearRegression if kind == REG else linear_model.LogisticRegression
-        models[PROX] = encoded((driftcl.ProxRegressor if kind == REG else driftcl.ProxClassifier)())
+        if is_short:
+            prox = driftcl.ProxRegressor if kind == REG else driftcl.ProxClassifier
+            models[PROX] = encoded(prox())
     # River's default, and a second step size: one suits wide rows, the other many classes.
     for rate in (0.01, 0.001 if kind == REG else 0.1):
         models[f"River {linear.__name__}, lr {rate}"] = encoded(linear(optim.SGD(rate)))
-    if kind == REG:
+    if is_short and kind == REG:
         models["River ARFRegressor"] = encoded(forest.ARFRegressor(seed=0), is_forest=True)
-        return models | {MEAN: Mean(), LAST_VALUE: LastValue()}
-    trees = forest.ARFClassifier(nominal_attributes=[*map(repr, [*categories, TASK])], seed=0)
-    models["River ARFClassifier"] = encoded(trees, is_forest=True)
-    return models | {MAJORITY: Majority(), LAST_LABEL: LastLabel()}
+    elif is_short:
+        nominal = [*map(repr, [*table.columns["Categories"], TASK])]
+        trees = forest.ARFClassifier(nominal_attributes=nominal, seed=0)
+        models["River ARFClassifier"] = encoded(trees, is_forest=True)
+    return models
 
 
 class Encoded:
@@ -135,79 +171,4 @@ class EncodedClassifier(Encoded, base.Classifier):
         return {
             y: (1 - smoothing) * probabilities.get(y, 0.0) + smoothing * share
             for y, share in shares
-        }
-
-
-class Mean(base.Regressor):
-    """The mean target of the row's task so far, or else of all."""
-
-    def __init__(self) -> None:
-        self._means: dict[Hashable, Any] = collections.defaultdict(stats.Mean)
-
-    def learn_all(self, keys: list[Any], y: float) -> None:
-        for key in {SHARED, *keys}:
-            self._means[key].update(y)
-
-    def learn_one(self, x: Any, y: Any, task: Hashable = SHARED) -> None:
-        self.learn_all([task], y)
-
-    def predict_one(self, x: Any, task: Hashable = SHARED) -> float:
-        return self._means[task if task in self._means else SHARED].get()
-
-
-class LastValue(base.Regressor):
-    """The last target of the row's task, or else of any."""
-
-    def __init__(self) -> None:
-        self._last: dict[Hashable, float] = {SHARED: 0.0}
-
-    def learn_one(self, x: Any, y: Any, task: Hashable = SHARED) -> None:
-        self._last[task] = self._last[SHARED] = y
-
-    def predict_one(self, x: Any, task: Hashable = SHARED) -> float:
-        return self._last.get(task, self._last[SHARED])
-
-
-class Majority(base.Classifier):
-    """The classes' shares in the row's task so far, starting from those in all tasks."""
-
-    def __init__(self) -> None:
-        self._counts: dict[Hashable, Any] = collections.defaultdict(collections.Counter)
-
-    def learn_one(self, x: Any, y: Any, task: Hashable = SHARED) -> None:
-        for key in {task, SHARED}:
-            self._counts[key][y] += 1
-
-    def predict_proba_one(self, x: Any, task: Hashable = SHARED, **_: Any) -> Any:
-        everywhere = self._counts[SHARED]
-        own, total = self._counts.get(task, everywhere), everywhere.total()
-        rows = own.total() + 10
-        return {y: (own[y] + 10 * count / total) / rows for y, count in everywhere.items()}
-
-
-class LastLabel(Majority):
-    """The last label of the row's task, with the rate at which labels have repeated."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self._last: dict[Hashable, Any] = {}
-        self._repeats: dict[Any, Any] = collections.defaultdict(collections.Counter)
-
-    def learn_one(self, x: Any, y: Any, task: Hashable = SHARED) -> None:
-        super().learn_one(x, y)
-        if task in self._last:
-            self._repeats[self._last[task]][y == self._last[task]] += 1
-        self._last[task] = self._last[SHARED] = y
-
-    def predict_proba_one(self, x: Any, task: Hashable = SHARED, **_: Any) -> Any:
-        if not self._last:
-            return {}
-        last = self._last.get(task, self._last[SHARED])
-        repeats, others = self._repeats[last], super().predict_proba_one(x)
-        repeat_rate = max(
-            0.501, (repeats[True] + 1) / (repeats.total() + 2)
-        )  # it stays the likeliest
-        rest = 1 - others.pop(last)
-        return {last: repeat_rate} | {
-            y: (1 - repeat_rate) * share / rest for y, share in others.items()
         }

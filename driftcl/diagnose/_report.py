@@ -14,41 +14,60 @@ from driftcl import plot
 from driftcl.core._text import printable
 from driftcl.diagnose._advice import Advice, Leaderboard
 from driftcl.diagnose._comparison import ModelComparison
+from driftcl.diagnose._forecast_charts import error_chart, forecast_section
 from driftcl.diagnose._gradients import Cause
-from driftcl.diagnose._html import chart, document
+from driftcl.diagnose._html import NARROW, WIDE, chart, document
 from driftcl.diagnose._models import ADAPTIVE, LEARNERS
-from driftcl.diagnose._scores import GLOSSARY, score_table
+from driftcl.diagnose._scores import HELD_OUT, held_out_scores, protocol, score_table
 from driftcl.diagnose._summary import DriftSummary
+from driftcl.diagnose._table import InputTable
 from driftcl.evaluation import Comparison
 from driftcl.evaluation._report import format_score
 
 OFF_THE_CHART = 20  # a model with this many times the best error would flatten the others' lines
 MAX_TRACES, TRACE_POINTS = 4, 40
-NARROW, WIDE = 5.6, 11.4  # inches, for half of the page and for all of it
 
 
 def render(
     facts: list[str], summary: DriftSummary, results: ModelComparison, advice: Advice
 ) -> str:
+    table, (verdict, *details) = summary.table, advice.answer
     changes = "".join(f"<li>{_text(change)}" for change in summary.changes())
+    legend, header, scores, directions = score_table(results)
     parts = [
-        _note(" ".join(facts[:2])),
-        f'<div class="verdict"><p>{_text(summary.headline())}</p>',
-        f"<ul>{changes}</ul></div>" if changes else "</div>",
-        *map(_note, summary.remarks()),
+        f'<div class="verdict"><p><strong>{_text(verdict)}</strong></p>',
+        f"<p>{_text(' '.join(details))}</p></div>",
+        _note(protocol(table, results)),
+        *forecast_section(table, results, advice),
+        "<h2>All the models</h2>",
+        _scores(header, scores, directions),
+        _note(legend),
+        error_chart(table, results, advice),
         "<h2>What to run</h2>",
         *(f"<p>{_text(paragraph)}</p>" for paragraph in advice.paragraphs),
         *(f"<pre>{_text(code)}</pre>" for code in (advice.command, advice.python) if code),
+        "<h2>Does the data change over time?</h2>",
+        _note("Drift means that the way in which the target follows the columns changes."),
+        f"<p>{_text(summary.headline())}</p>",
+        f"<ul>{changes}</ul>" if changes else "",
+        *map(_note, summary.remarks()),
         *_traces(summary),
-        "<h2>Scores</h2>",
-        _scores(results),
-        _note(" ".join([GLOSSARY, *results.ranked.notes])),
-        *_curves(results.ranked),
-        *_coefficients(summary, results),
         "<h2>The input</h2>",
-        *map(_note, facts),
+        _note(" ".join(facts)),
+        "<details><summary>For specialists: generalization and forgetting</summary>",
+        _note(f"{_what_a_task_is(table)} {HELD_OUT} Both are in {results.ranking}."),
+        _scores(["Model", "GE", "FE"], held_out_scores(results), []),
+        *_curves(results),
+        *_coefficients(summary, results),
+        "</details>",
     ]
-    return document(f"Drift report: {summary.table.source.path.name}", parts)
+    name = table.source.path.name
+    return document(f"Should driftcl predict {table.options.target} in {name}?", parts)
+
+
+def _what_a_task_is(table: InputTable) -> str:
+    name = table.options.task
+    return f"A task is {f'one {name!r}' if name else 'one period of the file'}."
 
 
 def _text(value: Any) -> str:
@@ -59,20 +78,19 @@ def _note(text: str) -> str:
     return f'<p class="note">{_text(text)}</p>'
 
 
-def _scores(results: ModelComparison) -> str:
-    title, header, scores, directions = score_table(results)
+def _scores(header: list[str], scores: dict[str, list[Any]], directions: list[bool]) -> str:
+    """The best score is marked in each column that has a direction."""
     best = [
         (max if is_bigger_better else min)((s for s in column if s is not None), default=None)
-        for is_bigger_better, *column in zip(directions, *scores.values(), strict=True)
-    ]
-    best[-1] = None  # a model that learns nothing has the least to forget
+        for is_bigger_better, *column in zip(directions, *scores.values(), strict=False)
+    ] or [None] * (len(header) - 1)
     rows = ["<tr>" + "".join(f"<th>{_text(name)}" for name in header)]
     for name, row in scores.items():
         rows.append(f"<tr><td>{_text(name)}")
         for score, top in zip(row, best, strict=True):
             mark = ' class="best"' if score is not None and score == top else ""
             rows.append(f"<td{mark}>{format_score(score)}")
-    return f'{_note(title)}<div class="wide"><table>{"".join(rows)}</table></div>'
+    return f'<div class="wide"><table>{"".join(rows)}</table></div>'
 
 
 def _chart(description: str, draw: Callable[[Any], Any], width: float = NARROW) -> str:
@@ -95,7 +113,7 @@ def _traces(summary: DriftSummary) -> list[str]:
     )
     width = WIDE if len(causes) == 1 else NARROW
     charts = (_trace(summary, cause, width) for cause in list(causes.values())[:MAX_TRACES])
-    return ["<h2>What changes</h2>", _note(note), _grid(*charts)]
+    return ["<h3>What changes</h3>", _note(note), _grid(*charts)]
 
 
 def _trace(summary: DriftSummary, cause: Cause, width: float) -> str:
@@ -114,8 +132,11 @@ def _trace(summary: DriftSummary, cause: Cause, width: float) -> str:
     margins, edges = 2 * np.sqrt(variance) / weights, [*map(summary.row, [*starts, n - 1])]
 
     def draw(ax: Any) -> None:
-        across = "Row" if summary.date(0) is None else ""
-        plot._axes(ax, "", across, "")
+        across = "Row" if summary.date(0) is None else "Row and date"
+        target = plot._plain(summary.table.options.target)
+        plot._axes(
+            ax, "", across, f"Change in {target if summary.table.kind == REG else 'log-odds'}"
+        )
         title = printable(subject[0].upper() + subject[1:])[:64]
         ax.set_title(title, loc="left", fontweight="bold", fontsize=10, parse_math=False)
         ax.use_sticky_edges = False
@@ -133,26 +154,17 @@ def _trace(summary: DriftSummary, cause: Cause, width: float) -> str:
     return _chart(f"Along the stream: {subject}", draw, width)
 
 
-def _curves(comparison: Comparison) -> list[str]:
-    """Of driftcl's two learners, and of the best of River's and of the naive ones."""
-    errors, ours = Leaderboard(comparison, "prequential").errors, comparison[ADAPTIVE]
-    limit = math.inf if ours.bigger_is_better else OFF_THE_CHART * min(errors.values(), default=0)
-    near = [name for name, error in errors.items() if error <= limit]
-    river = [name for name in near if name.startswith("River")][:1]
-    naive = [name for name in near if not name.startswith(("River", "driftcl"))][:1]
-    drawn = {name: comparison[name] for name in [*LEARNERS, *river, *naive]}
-    parts = [
-        "<h2>Along the stream</h2>",
-        _note("With the best of River's models and of the naive ones, unless they are far off."),
-        _chart(
-            "Test-then-train score along the stream", lambda ax: plot.curve(drawn, ax, 10), WIDE
-        ),
-    ]
+def _curves(results: ModelComparison) -> list[str]:
+    """Of driftcl's two learners, and of the best of River's."""
+    comparison = results.held_out.by_metric[results.ranking]
+    errors, ours = Leaderboard(results, results.ranking).errors, comparison[ADAPTIVE]
     if ours.matrix is None or len(ours.tasks) < 2:
-        return parts
+        return []
+    limit = math.inf if ours.bigger_is_better else OFF_THE_CHART * min(errors.values(), default=0)
+    river = [name for name, it in errors.items() if it <= limit and name.startswith("River")][:1]
+    drawn = {name: comparison[name] for name in [*LEARNERS, *river]}
     pair = [next((name for name in errors if name in LEARNERS), ADAPTIVE), *river]
     return [
-        *parts,
         _grid(
             _chart("GE over tasks", lambda ax: plot.generalization(drawn, ax)),
             _chart("FE over tasks", lambda ax: plot.forgetting(drawn, ax)),

@@ -6,38 +6,68 @@ from typing import Any
 
 from driftcl.diagnose._advice import Advice
 from driftcl.diagnose._comparison import ModelComparison
+from driftcl.diagnose._lightgbm import LIGHTGBM
 from driftcl.diagnose._summary import DriftSummary, listed
+from driftcl.diagnose._table import InputTable
 from driftcl.evaluation._report import format_score
 
-GLOSSARY = (
-    "Each row is scored just before it is learnt. GE scores the final model on held-out rows of "
-    "all tasks, without telling it the task. FE is how much worse a task scores at the end than "
-    "just after it was last learnt."
+MEANINGS = {
+    "RMSE": "RMSE is the typical size of an error, in which large errors count more.",
+    "MAE": "MAE is the average size of an error.",
+    "LogLoss": "LogLoss is small if high probabilities were given to what then happened.",
+    "Accuracy": "Accuracy is the share of rows whose likeliest class was right.",
+    "AveragePrecision": "AveragePrecision is high if the rare class's rows were ranked first.",
+}
+HELD_OUT = (
+    "GE and FE ask how well one model serves all tasks and periods at once, on rows that it never "
+    "learnt. GE, the generalization error, is its score when it is not told the task. FE, the "
+    "forgetting error, is how much worse a task scores at the end than just after its last rows."
 )
+
+
+def protocol(table: InputTable, results: ModelComparison) -> str:
+    """How the models were scored."""
+    schedule, n = results.schedule, len(results.sample.rows)
+    found = f"Each model took the rows in order, and the last {n - schedule.first:,} are scored. "
+    if schedule.horizon:
+        found += (
+            f"It forecast the next {schedule.horizon:,} periods of {table.clock!r}, and only then "
+        )
+        found += "learnt their rows."
+    elif len(schedule.distinct) < n:
+        found += f"Rows that share a {table.clock!r} were all predicted before any was learnt."
+    else:
+        found += "Each row was predicted before it was learnt."
+    if schedule.delay:
+        found += f" Labels came {round(schedule.delay / results.sample.task_share):,} rows late."
+    if LIGHTGBM in results.predictions:
+        found += " LightGBM had the calendar and averages of the latest labels."
+    if season := schedule.season():
+        found += f" The seasonal naive forecast goes by the same time of the {season[0]}."
+    return found
 
 
 def score_table(
     results: ModelComparison,
 ) -> tuple[str, list[str], dict[str, list[float | None]], list[bool]]:
-    """The title, the header, each model's scores, and for each column whether bigger is better."""
-    parts, ranked, ranking = results.comparison.by_metric, results.ranked, results.ranking
-    signs = {name: next(iter(part.values())).bigger_is_better for name, part in parts.items()}
-    late = ["Late"] * bool(results.late)
-    scores = {
-        name: [
-            *(part[name].prequential for part in parts.values()),
-            *[results.late.get(name)] * len(late),
-            report.ge,
-            report.fe,
-        ]
-        for name, report in ranked.items()
-    }
+    """The legend, the header, each model's scores, and whether bigger is better in each column."""
+    ranking, columns = results.ranking, dict(results.scores)
+    signs = {metric: results.is_bigger_better(metric) for metric in columns}
     higher = listed([name for name, is_so in signs.items() if is_so])
-    title = f"Test-then-train scores; GE and FE are in {ranking}"
-    title += f", as is Late, for labels that are {results.lag:,} rows late. " if late else ". "
-    title += f"Higher is better for {higher}, and else lower." if higher else "Lower is better."
-    directions = [*signs.values(), *[signs[ranking]] * (1 + len(late)), False]
-    return title, ["Model", *parts, *late, "GE", "FE"], scores, directions
+    legend = [f"Higher is better for {higher}, and else lower." if higher else "Lower is better."]
+    legend += [MEANINGS[metric] for metric in columns if metric in MEANINGS]
+    if results.late:
+        columns["Late"], signs["Late"] = results.late, signs[ranking]
+        legend.append(f"Late is the {ranking} if labels come {results.lag:,} rows late.")
+    scores = {name: [it.get(name) for it in columns.values()] for name in results.predictions}
+    return " ".join(legend), ["Model", *columns], scores, list(signs.values())
+
+
+def held_out_scores(results: ModelComparison) -> dict[str, list[float | None]]:
+    return {
+        model: [results.held_out_score(results.ranking, model, name) for name in ("ge", "fe")]
+        for model in results.predictions
+    }
 
 
 def as_json(summary: DriftSummary, results: ModelComparison, advice: Advice) -> dict[str, Any]:
@@ -47,10 +77,12 @@ def as_json(summary: DriftSummary, results: ModelComparison, advice: Advice) -> 
 
     by_metric = {
         metric: [
-            {"model": name} | {k: rounded(getattr(report, k)) for k in ("ge", "fe", "prequential")}
-            for name, report in part.items()
+            {"model": name}
+            | {k: rounded(results.held_out_score(metric, name, k)) for k in ("ge", "fe")}
+            | {"prequential": rounded(score)}
+            for name, score in scores.items()
         ]
-        for metric, part in results.comparison.by_metric.items()
+        for metric, scores in results.scores.items()
     }
     test, first = summary.test, next(iter(by_metric))
     changes = [
@@ -71,7 +103,11 @@ def as_json(summary: DriftSummary, results: ModelComparison, advice: Advice) -> 
         "metric": first,
         "by_metric": by_metric,
         "ranked_by": results.ranking,
-        "rows_compared": next(iter(results.comparison.values())).rows,
+        "rows_compared": len(results.sample.rows),
+        "horizon": results.schedule.horizon,
+        "answer": " ".join(advice.answer),
+        "gain": advice.gain
+        and {k: it if type(it) is str else rounded(it) for k, it in advice.gain._asdict().items()},
         "late": {"delay": results.lag, "prequential": late} if late else None,
         "drift": {
             "verdict": summary.answer,

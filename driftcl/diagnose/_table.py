@@ -8,18 +8,20 @@ import datetime
 import itertools
 import math
 import re
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from river.datasets.base import BINARY_CLF, REG
 
 from driftcl.core._checks import LARGEST
+from driftcl.core._identity import folded
 from driftcl.core._progress import with_progress
 from driftcl.diagnose import DEFAULT_TASKS
 from driftcl.streams._base import TaskRow
 from driftcl.streams._column import DATES, MAX_DISTINCT, Column
 from driftcl.streams._file import FileStream
+from driftcl.streams._frame import no_such_column
 from driftcl.streams._lines import InputError
 
 MAX_TASKS = 10_000
@@ -28,8 +30,9 @@ MIN_SAMPLED_TASKS = 20
 ORDER_ROWS = 20_000  # that are looked at to see how the file is sorted
 RARE = 0.25  # a class is rare with fewer rows than this, over those of the commonest
 MAX_TESTED_ROWS, MAX_TESTED_CELLS = 100_000, 1_500_000
-# The test wants to see every part of the file, and the models want long unbroken runs.
-TESTED_RUNS, COMPARED_RUNS = 1000, 8
+MAX_KEPT_CELLS = 1_000_000  # of a file that stays in memory, and so is read once less
+# The test wants to see every part of the file, and GE and FE want long unbroken runs all over it.
+TESTED_RUNS, HELD_OUT_RUNS, HELD_OUT_ROWS = 1000, 8, 2000
 IDS = "Left out, as nearly every value differs"
 
 
@@ -46,10 +49,18 @@ class RowSample:
 class InputTable:
     """Free text is split into words, and columns of unique ids are left out.
 
-    With two classes, a row's target is whether it has the label `positive`, as River needs.
+    With two classes, a row's target is whether it has the label `positive`, as River needs, and
+    its `offset` is the probability of that. `time` is the column that the rows are put in order of,
+    and `clock` is that or one in whose order they are.
     """
 
-    def __init__(self, source: FileStream) -> None:
+    def __init__(
+        self,
+        source: FileStream,
+        text: Sequence[str] = (),
+        offset: str | None = None,
+        monotone: Mapping[str, int] | None = None,
+    ) -> None:
         self.source, self.options, self.kind = source, source.options, source.task
         self.n_rows: int = source.n_samples
         self.labels = source.labels
@@ -64,14 +75,38 @@ class InputTable:
             self.positive = rarer if self.is_imbalanced else max(self.labels)
         roles = ("Numbers", "Categories", "Times", "Tags", "Text", IDS)
         self.columns: dict[str, list[str]] = {role: [] for role in roles}
+        text = [self._name("--text", name, "category", "code") for name in text]
         for column in source.features.values():
-            self.columns[_role(column)].append(column.name)
+            self.columns["Text" if column.name in text else _role(column)].append(column.name)
+        self.offset = offset and self._name("--offset", offset, "number")
+        signs = (monotone or {}).items()
+        self.monotone = {self._name("--monotone", n, "number", "boolean"): it for n, it in signs}
+        if (offset or monotone) and self.kind not in (REG, BINARY_CLF):
+            raise InputError("--offset and --monotone are for a quantity, or for two classes")
+        self.is_second_positive = self.positive is None or self.positive == max(self.labels)
         self.width = len(source.features) + 30 * len(self.columns["Text"])
         self.has_task_ids = bool(self.options.task or self.options.every)
         self.part = max(math.ceil(self.n_rows / DEFAULT_TASKS), 10)  # rows, if there are no ids
         source.hides_time = False
+        self._kept = list(source._rows()) if self.n_rows * self.width <= MAX_KEPT_CELLS else None
         self.time = source.features[source.time_key].name if self.options.time else self._own_time()
+        self.clock = self.time
         self._find_order()
+
+    def _name(self, flag: str, name: str, *kinds: str) -> str:
+        features = self.source.features
+        if (column := features.get(folded(name))) is None:
+            raise InputError(
+                f"{flag}: {no_such_column(name, [it.name for it in features.values()])}"
+            )
+        if column.kind not in kinds:
+            raise InputError(
+                f"{flag} needs {'text' if 'code' in kinds else 'numbers'}", column=name
+            )
+        return column.name
+
+    def _read(self) -> Iterable[TaskRow]:
+        return self.source._rows() if self._kept is None else self._kept
 
     def _own_time(self) -> str | None:
         """A column of times by which the file is sorted store by store, or newest first.
@@ -80,7 +115,7 @@ class InputTable:
         """
         if not self.columns["Times"] or self.options.every:
             return None
-        head = [x for x, _, _ in itertools.islice(self.source._rows(), ORDER_ROWS)]
+        head = [x for x, _, _ in itertools.islice(self._read(), ORDER_ROWS)]
         found, target = None, self.source.target
         n_seen = target.counts.total() - target.counts["missing"]  # also where the target is NA
         for column in self.source.features.values():
@@ -100,7 +135,7 @@ class InputTable:
     def _find_order(self) -> None:
         numbers: dict[Hashable, int] = {}
         tasks, times = array.array("i"), array.array("d")
-        rows = self.source._rows() if self.has_task_ids or self.time else ()
+        rows = self._read() if self.has_task_ids or self.time else ()
         for x, _, task in with_progress(rows, "Finding the tasks", self.n_rows):
             tasks.append(numbers.setdefault(task, len(numbers)))
             times.extend([seconds(x[self.time])] if self.time else [])
@@ -129,6 +164,12 @@ class InputTable:
             raise InputError(f"{self.source.path} was changed while it was being read")
         for sample in samples:
             sample.rows = [rows[place] for place in sample.places.tolist()]
+        in_order = [rows[place][0] for place in wanted.tolist()]
+        for name in self.columns["Times"] if self.clock is None else ():
+            times = [seconds(x[name]) if x.get(name) else math.nan for x in in_order]
+            if (np.diff(times) >= 0).all() and times[0] < times[-1]:
+                self.clock = self.clock or name
+        self._kept = None
         return samples
 
     def _plan(self, limit: int, n_runs: int) -> RowSample:
@@ -151,7 +192,9 @@ class InputTable:
         return RowSample([], places, share, size + ", of ".join(ways) if ways else "")
 
     def _rows(self) -> Iterator[TaskRow]:
-        for x, y, task in self.source._rows():
+        for x, y, task in self._read():
+            if self.offset and not self.is_second_positive and x.get(self.offset) is not None:
+                x[self.offset] = 1 - x[self.offset]
             if self.kind == REG:
                 y = max(-LARGEST, min(y, LARGEST))  # as learners read it; its square is finite
             yield x, y if self.positive is None else y == self.positive, task
@@ -182,18 +225,12 @@ def seconds(moment: datetime.datetime) -> float:
 
 
 def draw_samples(table: InputTable, max_rows: int | None, delay: int | None) -> list[RowSample]:
-    """The sample for the drift test, and the one for the comparison of models."""
+    """For the drift test, for the comparison of models, and for GE and FE."""
     if delay and 2 * delay > table.n_rows:
         raise InputError(f"--delay must be at most half of the {table.n_rows:,} rows")
-    most_tested = min(MAX_TESTED_ROWS, MAX_TESTED_CELLS // max(table.width, 1))
-    most_compared = max(max_rows or _max_compared_rows(table), 2 * (delay or 0))
-    n_runs = max(1, min(COMPARED_RUNS, most_compared // (10 * (delay or 1))))
-    return table.samples(
-        (max_rows or max(most_tested, most_compared), TESTED_RUNS), (most_compared, n_runs)
-    )
-
-
-def _max_compared_rows(table: InputTable) -> int:
-    """River's forest sets the time: it is far slower at regression than at classification."""
-    rows = 8_000 if table.kind == REG else 30_000 * 4 // max(4, len(table.labels))
-    return max(3_000, rows * 25 // max(25, table.width))
+    # A label tells less than a number does, so more rows are needed.
+    usual = 8_000 if table.kind == REG else 12_000
+    most = min(MAX_TESTED_ROWS, MAX_TESTED_CELLS // max(table.width, 1), table.n_rows // 3)
+    compared = max_rows or max(usual, most // 2, 20 * (delay or 0))
+    plans = [(max_rows or max(usual, most), TESTED_RUNS), (max(compared, 4 * (delay or 0)), 1)]
+    return table.samples(*plans, (min(compared, HELD_OUT_ROWS), HELD_OUT_RUNS))

@@ -6,13 +6,20 @@ import math
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from driftcl.core._protocol import takes, takes_task
+from driftcl.core._protocol import takes, takes_task, task_column
 from driftcl.core._tasks import SHARED
 from driftcl.evaluation._report import ScoreRow, Scores
 from driftcl.evaluation._scoring import Scoring, scorings
 from driftcl.streams._base import Pair
 
 Answer = list[tuple[Any, Any] | None]  # each metric's arguments for one row, if it can score it
+
+
+def _in_row(column: Hashable, method: Any) -> Any:
+    def call(x: Any, *y: Any, task: Hashable = None, **keywords: Any) -> Any:
+        return method(x if task is None else {**x, column: task}, *y, **keywords)
+
+    return call
 
 
 class ModelEvaluator:
@@ -23,7 +30,10 @@ class ModelEvaluator:
         self.scorings = scorings(metric, model)
         needs_probabilities = self.scorings[0].gets_probabilities
         self.predict = model.predict_proba_one if needs_probabilities else model.predict_one
-        self.takes_task = takes_task(model)
+        self._learn, self.takes_task = model.learn_one, takes_task(model)
+        if (column := task_column(model)) is not None:
+            self.predict, self._learn = _in_row(column, self.predict), _in_row(column, self._learn)
+            self.takes_task = True
         self.gets_ids = self.takes_task and use_task_ids
         self.used_task_ids = False
         self.curves: list[list[tuple[int, float]]] = [[] for _ in self.scorings]
@@ -54,7 +64,7 @@ class ModelEvaluator:
             self._window.update(answer)
         if weight is not None and self._takes_weight:
             given["w"] = weight
-        self.model.learn_one(x, y, **given)
+        self._learn(x, y, **given)
 
     def test(
         self, x: Any, y: Any, task: Hashable, keywords: Mapping[str, Any], is_scored: bool
@@ -72,7 +82,7 @@ class ModelEvaluator:
         given = self._keywords(task, keywords)
         if self._takes_weight and keywords.get("w") is not None:
             given["w"] = keywords["w"]
-        self.model.learn_one(x, y, **given)
+        self._learn(x, y, **given)
 
     def _keywords(self, task: Hashable, keywords: Mapping[str, Any]) -> dict[str, Any]:
         """What a prediction is given besides the features."""

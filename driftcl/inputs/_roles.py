@@ -32,12 +32,12 @@ def check_columns(name: str, keys: Any) -> list[Hashable]:
 
 def check_monotone(monotone: Any) -> dict[Hashable, int]:
     """The signs that are not zero."""
-    if not isinstance(monotone, Mapping | None):
+    if not isinstance(monotone := {} if monotone is None else monotone, Mapping):
         raise TypeError(f"monotone must be a dict such as {{'price': -1}}, not {shown(monotone)}")
     for key in check_columns("monotone", monotone):
         if monotone[key] not in (-1, 0, 1):
             raise ValueError(f"monotone[{key!r}] must be 1, -1 or 0, not {shown(monotone[key])}")
-    return {key: int(sign) for key, sign in (monotone or {}).items() if sign}
+    return {key: int(sign) for key, sign in monotone.items() if sign}
 
 
 def _as_level(key: Hashable, value: Any) -> Any:

@@ -109,13 +109,15 @@ def of_new_class(label: int) -> Finding:
 
 
 def of_residuals(
-    effects: Any, noise: float, bar: float, fits: list[tuple[Any, list[int]]]
+    effects: Any, noise: float, bar: float, fits: list[tuple[Any, list[int]]], is_regression: bool
 ) -> Finding:
     """A change in the target, given signed evidence and a `fit` for each output."""
     output = int(abs(effects).max(axis=1).argmax())
     evidence, (weights, chosen) = effects[output], fits[output]
     level, slopes = evidence[0], np.concatenate([[0.0], evidence[1:]])
-    if chosen and abs(weights[0]) < LEVEL_LEAD * math.hypot(*weights[chosen]):
+    # In a regression, one slope that moves takes the level with it if its feature is far from zero.
+    is_alone = is_regression and len(chosen) == 1
+    if is_alone or (chosen and abs(weights[0]) < LEVEL_LEAD * math.hypot(*weights[chosen])):
         return Finding("effect", chosen, _sign(weights[chosen[0]]), output)
     if chosen:  # labels that are all forced to one value also cancel the features' effects
         return Finding("level", [], _sign(weights[0]), output)

@@ -50,7 +50,8 @@ class AlarmLog:
             # Tasks that have moved each in its own way may leave no trace on the stream.
             source = detector if detector.evidence >= bar else sure
             fits, noise = self._fits(source), source.noise.evidence()[0, 0]
-            finding = _diagnosis.of_residuals(source.effects.evidence(), noise, bar, fits)
+            effects = source.effects.evidence()
+            finding = _diagnosis.of_residuals(effects, noise, bar, fits, self._is_regression)
             if not finding.positions and sure.window and sure.window.rows < ROWS_FOR_SLOPES:
                 return
             if source is detector:

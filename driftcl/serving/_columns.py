@@ -233,6 +233,8 @@ class ColumnReader:
         cache.values[text] = value
         self._n_texts += 1
         if len(cache.values) == ID_LIKE and not cache.has_repeated and type(value) is str:
+            if " " in value:  # the model tells of sentences
+                return
             cache.has_repeated, name = True, shown(cache.name)
             problem = f"{name} has had {ID_LIKE} values and none twice, so there is little to learn"
             remedy = f"if it is an id, use --id {name} or --drop {name}"

@@ -86,7 +86,7 @@ class Job:
         self.flags = {name: given[name] for name in FLAGS}
         self.flags |= {n: self.progress.flags.get(n) for n in KEPT if self.flags[n] is None}
         self.flags["model"] = options.model or family_of(model) or "boosted"
-        self.model = self._learner_class()() if model is None else model
+        self.model = self._learner_class()(**options.roles) if model is None else model
 
     @functools.cached_property
     def history(self) -> History:
@@ -106,9 +106,9 @@ class Job:
 
     def reset(self) -> Job:
         """The job as if it had read nothing. An untrained model keeps its settings."""
-        kind = self._learner_class()
+        kind, roles = self._learner_class(), self.options.roles
         is_kept = isinstance(self.model, kind) and not self.model.n_rows_learnt()
-        job = Job(self.options, self.model.clone() if is_kept else kind())
+        job = Job(self.options, self.model.clone(roles) if is_kept else kind(**roles))
         job._is_new, job.flags = True, self.flags
         self.close()
         return job
@@ -163,6 +163,11 @@ class Job:
             task = "no --task" if columns[1] is None else f"--task {columns[1]!r}"
             problem = f"{path} was made with --target {columns[0]!r} and {task}"
             return f"{problem}; use those or, {NEW_MODEL}"
+        for name, given in self.options.roles.items():
+            own = getattr(model, name, None)
+            if given != (list(own) if type(own) is tuple else own):
+                flag = name.removesuffix("_column")
+                return f"{path} has {name}={shown(own)}; leave out --{flag} or, {NEW_MODEL}"
         names = model.known_features() if flags["categorical"] or flags["numeric"] else []
         types = {folded(str(name)): model.feature_type(name) for name in names}
         for flag, fitting in [("categorical", str), ("numeric", float)]:

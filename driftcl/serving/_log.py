@@ -34,6 +34,7 @@ COUNTS = {
 # By the kind of a warning, in place of its advice for Python
 REMEDIES = {
     "numeric string": "use --numeric if it is a quantity",
+    "sentences": "to read them as words, give a new checkpoint --text",
     "late labels": "use --delay {delay} or auto",
 }
 ABOUT_IDS = {

@@ -47,6 +47,7 @@ class Options:
     max_journal_mb: float | None = None
     strict: bool = False
     from_start: bool = False
+    roles: dict[str, Any] = dataclasses.field(default_factory=dict)  # a new model's arguments
 
     def __post_init__(self) -> None:
         check_count("--save-rows", self.save_rows)
@@ -55,6 +56,8 @@ class Options:
             check_positive("--max-journal-mb", self.max_journal_mb)
         if self.model is not None:
             check_choice("--model", self.model, tuple(MODELS))
+        if self.model == "adaptive" and "monotone" in self.roles:
+            raise ValueError("--monotone is for the boosted model")
         if self.delay not in (None, "auto"):
             check_count("--delay", self.delay, 0, 10**15)
         if self.max_waiting is not None:

@@ -97,7 +97,7 @@ class Service(JobOwner):
     save_rows, save_seconds
         The checkpoint is saved in the background after so many rows or seconds.
     max_journal_mb
-        About the most that the journal takes, by default 256. It sets how far back `rollback` can go.
+        About the most that the journal takes, by default 256. It sets how far a rollback can go.
     **reading
         `drop`, `categorical`, `numeric`, `missing`, `decimal` and `dates`, as for
         `streams.from_file`.
@@ -135,6 +135,7 @@ class Service(JobOwner):
         max_journal_mb: float | None = None,
         **reading: Any,
     ) -> None:
+        roles = reading.pop("_roles", {})  # from the command line; in Python, the model has them
         if unknown := set(reading) - set(READING):
             raise TypeError(f"Service has no argument {unknown.pop()!r}")
         if not (model is None or isinstance(model, str) or family_of(model)):
@@ -155,6 +156,7 @@ class Service(JobOwner):
             save_rows=save_rows,
             save_seconds=save_seconds,
             max_journal_mb=max_journal_mb,
+            roles=roles,
         )
         # A save or a rollback takes the first of these and then the second.
         self._saving, self._serving = threading.Lock(), threading.RLock()

@@ -53,12 +53,18 @@ class Column:
         self.doubts: list[str] = []  # the sorts of number whose decimal mark is not known
         self.values: collections.Counter[Any] = collections.Counter()
         self.counts: collections.Counter[str] = collections.Counter()  # of each sort of cell
+        self._sorts: dict[str, str] = {}  # of the first texts, since most come again
         self._first: dict[str, tuple[int, Any]] = {}  # each sort's first cell, with its line
         self._missing = {"", *(token.strip().casefold() for token in options.missing)}
         self.codes = {number(t, ".") or number(t, ",") for t in self._missing} - {None}
 
     def observe(self, line: int, cell: Any) -> str:
-        sort = self.sort_of(cell)
+        if type(cell) is not str:
+            sort = self.sort_of(cell)
+        elif not (sort := self._sorts.get(cell, "")):
+            sort = self.sort_of(cell)
+            if len(self._sorts) < MAX_DISTINCT and len(cell) < 100:
+                self._sorts[cell] = sort
         self.counts[sort] += 1
         self._first.setdefault(sort, (line, cell))
         if sort not in ("missing", "tags", "other"):

@@ -218,7 +218,7 @@ def test_the_notes_on_dropped_tasks_are_dropped_too():
     ("alarm", "sentence"),
     [
         (Alarm(9, 0, "level", (), -1), "the level of the target has fallen in task 0"),
-        (Alarm(9, None, "level", (), 1, "spam"), "the chance of 'spam' has risen"),
+        (Alarm(9, None, "level", (), 1, "spam"), "the share of 'spam' in the target has risen"),
         (Alarm(9, None, "gaps", ("a\n", "b"), 1), r"the share of gaps in a\n and b has changed"),
         (
             Alarm(9, None, "effect", tuple("abcde"), 1),

@@ -261,7 +261,7 @@ def test_trees_see_a_feature_with_a_huge_offset(rng):
 @regressors
 @pytest.mark.parametrize("n_shops", [5, 500])
 def test_a_rare_level_with_an_effect_is_learnt_among_levels_with_none(make, n_shops, rng):
-    model = make()
+    model = make(delay=0)
     for size in [5000] + [50] * 10:
         if model.n_rows_learnt():
             model.learn_one({"shop": "vip"}, 30 + rng.normal())

@@ -14,11 +14,11 @@ from xml.etree import ElementTree
 import numpy as np
 import pandas as pd
 import pytest
-from river import forest, metrics
+from river import forest
 
 import driftcl
 from driftcl.cli import main
-from driftcl.evaluation import continual_val_score
+from driftcl.diagnose._models import LEARNERS
 from driftcl.evaluation._evaluation import finish
 
 HOSTILE = '<script>alert("$x^$")</script>'
@@ -97,7 +97,7 @@ def test_stores_with_dates_are_put_in_order_and_every_model_is_told_the_store(ev
     for name in ("driftcl Boosted", "River LinearRegression, lr 0.01", "Mean", "Last value"):
         assert scores[name] < 30
     assert scores["River ARFRegressor"] < 50
-    assert all(result["fe"] is not None for result in found["results"])
+    assert [it["model"] for it in found["results"] if it["fe"] is None] == ["LightGBM, refitted"]
 
 
 def test_every_model_is_given_the_calendar(evaluate):
@@ -113,15 +113,17 @@ def test_it_says_when_the_lead_rests_on_prompt_labels_and_delay_gives_those_scor
     prompt, late = (json.loads(evaluate(frame, "--json", *f)) for f in ([], ["--delay", "20"]))
     assert (prompt["late"]["delay"], late["late"]) == (20, None)
     assert "--delay 20" in late["command"]
-    # Prox is flushed at other rows, and --delay tells the other two what they measure for Late.
+    # --delay tells driftcl's two learners what they measure for Late.
     scores = {result["model"]: result["prequential"] for result in late["results"]}
-    expected = {name: score for name, score in scores.items() if not name.startswith("driftcl")}
-    rows = [({}, y, {"task": i // 40}) for i, y in enumerate(frame.y)]
+    expected = {name: score for name, score in scores.items() if name not in LEARNERS}
+    assert expected["Last value"] == pytest.approx((frame.y.diff(20)[200:] ** 2).mean() ** 0.5)
     for name in ("Adaptive", "Boosted"):
-        model = getattr(driftcl, f"{name}Regressor")()
-        expected[f"driftcl {name}"] = continual_val_score(
-            rows, model, metrics.RMSE(), use_task_ids=False, warm_up=40, delay=20
-        ).prequential
+        model, errors = getattr(driftcl, f"{name}Regressor")(), []
+        for i, y in enumerate(frame.y):
+            if i >= 20:
+                model.learn_one({}, frame.y[i - 20])
+            errors.append(model.predict_one({}) - y)
+        expected[f"driftcl {name}"] = np.mean(np.square(errors[200:])) ** 0.5
     assert {name: prompt["late"]["prequential"][name] for name in expected} == pytest.approx(
         expected
     )
@@ -150,7 +152,7 @@ def test_a_large_file_is_sampled_and_rows_keep_their_numbers(evaluate):
     frame = pd.DataFrame({"y": np.random.default_rng(0).normal(size=4000)})
     frame.loc[3000:, "y"] += 5
     text = evaluate(frame, "--max-rows", "400")
-    assert "400 of the 4,000 rows: 8 evenly spaced runs of 50 rows" in text
+    assert "400 of the 4,000 rows: the latest" in " ".join(text.split())
     assert re.search(r"Near row 3,00\d: the level of 'y' rises by about (5|4\.[89]|5\.[12])", text)
 
 
@@ -174,7 +176,6 @@ def test_the_advised_python_learns_the_rows_in_the_order_that_was_scored(evaluat
     code = textwrap.dedent(text[text.index("    import driftcl") :]) + "    days.append(x['day'])"
     exec(code, names := {"days": []})
     assert names["days"] == sorted(frame.day)
-    assert "will not take" not in " ".join(text.split())
 
 
 def test_a_category_of_digits_gets_no_advice_for_python(tmp_path, capsys):
@@ -188,7 +189,7 @@ def test_the_advised_python_has_the_calendar_and_the_periods_that_the_models_had
     frame = pd.DataFrame({"unix": 1704067200 + 6 * 3600 * np.arange(20), "y": np.arange(20) / 7})
     text = evaluate(frame, "--time", "unix", "--every", "day")
     exec(textwrap.dedent(text[text.index("    import driftcl") :]), names := {})
-    assert "driftcl run will not take 'unix' for time" in " ".join(text.split())
+    assert "--time unix" in text
     assert names["x"] == {"unix": pd.Timestamp("2024-01-05 18:00Z")}
     assert names["model"].tasks == [f"2024-01-0{day}" for day in range(1, 6)]
 
@@ -245,7 +246,7 @@ def test_the_report_stands_alone_and_keeps_names_as_text(evaluate, tmp_path):
     parser.feed((tmp_path / "report.html").read_text("utf-8"))
     assert not {"script", "link"} & {tag for tag, _ in tags}
     assert texts[texts.index("Drift") + 1] == HOSTILE  # the feature that drifts most
-    assert {"What to run", "What changes", "Late", "River ARFRegressor"} <= set(texts)
+    assert {"Forecast against actual", "What changes", "Late", "River ARFRegressor"} <= set(texts)
     assert any(text.startswith("The data drifts") for text in texts)
     sources = [attributes["src"] for tag, attributes in tags if tag == "img"]
     pictures = [base64.b64decode(s.removeprefix("data:image/svg+xml;base64,")) for s in sources]
@@ -263,6 +264,9 @@ def test_the_report_stands_alone_and_keeps_names_as_text(evaluate, tmp_path):
         (["--metric", "F1"], "for a regression: RMSE, MAE"),
         (["--delay", "-1"], "--delay"),
         (["--delay", "300"], "at most half of the 400 rows"),
+        (["--horizon", "3"], "give that too"),
+        (["--offset", "colour"], "--offset needs numbers"),
+        (["--text", "color"], "did you mean 'colour'"),
         (["--max-rows", "0"], "--max-rows"),
         (["--classify"], "limit of 256 classes"),
         (["--report", "no/such/folder/report.html"], "cannot be written"),
@@ -270,6 +274,78 @@ def test_the_report_stands_alone_and_keeps_names_as_text(evaluate, tmp_path):
 )
 def test_mistakes_get_a_message_and_status_2(evaluate, flags, message):
     assert message in evaluate(table(), *flags, status=2)
+
+
+def chain(n_stores=12, n_days=230):
+    """Sales by day, with a weekly pattern and a shock on each day that all stores share."""
+    random, days = np.random.default_rng(1), pd.date_range("2024-01-01", periods=n_days)
+    frame = pd.DataFrame({"day": days.repeat(n_stores), "store": [*range(n_stores)] * n_days})
+    frame["promo"] = random.integers(2, size=len(frame))
+    level = (100 + 10 * frame.store) * (1 + 0.3 * (frame.day.dt.weekday > 4)) + 30 * frame.promo
+    return frame.assign(
+        y=level + random.choice([-10, 10], n_days).repeat(n_stores) + random.normal(size=len(frame))
+    )
+
+
+def scores_of(found):
+    return {result["model"]: result["prequential"] for result in found["results"]}
+
+
+@pytest.mark.parametrize("horizon", [None, 14])
+def test_no_model_sees_a_label_of_the_same_time_and_the_advice_holds(
+    evaluate, horizon, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.chdir(tmp_path)
+    frame = chain()
+    past, later = frame[:-168], frame[-168:]
+    flags = ["--task=store", "--time=day", "--json", *[f"--horizon={horizon}"] * bool(horizon)]
+    found = json.loads(evaluate(past, *flags))
+    scores = scores_of(found)
+    assert min(scores.values()) > 9  # the shared shock cannot be known
+    assert max(scores["driftcl Boosted"], scores["LightGBM, refitted"]) < 14
+    if not horizon:
+        week_before = past.y.diff(7 * 12)[len(past) // 2 :]
+        assert scores["Seasonal naive"] == pytest.approx((week_before**2).mean() ** 0.5)
+    command = shlex.split(found["command"])[1:]
+    assert main(command) == 0
+    later.assign(y=None).to_csv("later.csv", index=False)
+    capsys.readouterr()
+    assert main(["run", "later.csv", *command[2:]]) == 0
+    errors = [json.loads(it)["prediction"] for it in capsys.readouterr().out.splitlines()] - later.y
+    promised = scores[found["gain"]["model"]]
+    assert (errors**2).mean() ** 0.5 == pytest.approx(promised, rel=0.3)
+
+
+@pytest.mark.parametrize(("bias", "verdict"), [(0, "It is a tie"), (1, "Switch")])
+def test_the_answer_is_against_the_incumbent_if_there_is_one(evaluate, bias, verdict):
+    frame = table(drifts=False, n=1600)
+    frame["old"] = frame.still + frame.moving + bias
+    found = json.loads(evaluate(frame, "--offset=OLD", "--monotone=still=1", "--json"))
+    assert found["answer"].startswith(verdict)
+    assert found["gain"]["rival"] == "Your model"
+    assert found["gain"]["share"] == pytest.approx(1 - 0.3 / np.hypot(0.3, bias), abs=0.03)
+    assert "--offset old --monotone still=1 --model boosted" in found["command"]
+
+
+def test_an_offset_is_the_probability_of_the_second_class_though_the_first_is_rare(evaluate):
+    frame = table(drifts=False, n=1600)
+    frame["old"] = 1 / (1 + np.exp(-3 - 2 * frame.still))
+    frame["y"] = np.where(np.random.default_rng(1).random(1600) < frame.old, "yes", "no")
+    scores = scores_of(json.loads(evaluate(frame, "--offset=old", "--metric=LogLoss", "--json")))
+    assert scores["driftcl Boosted"] == pytest.approx(scores["Your model"], rel=0.03)
+    assert scores["Your model"] < 0.8 * scores["Majority class"]
+
+
+def test_a_sample_that_is_short_for_its_delay_gets_no_verdict(evaluate):
+    frame = pd.DataFrame({"x": np.arange(1000) % 7, "y": np.arange(1000) ** 2 % 11 < 5})
+    text = " ".join(evaluate(frame, "--max-rows=400", "--delay=50").split())
+    assert "too short to tell for labels that are 50 rows late. Raise --max-rows" in text
+    assert "say little" not in text
+
+
+def test_without_lightgbm_it_says_how_to_get_it(evaluate, monkeypatch):
+    monkeypatch.setitem(sys.modules, "lightgbm", None)
+    assert "'compare' extra" in " ".join(evaluate(table(n=200)).split())
 
 
 def test_a_missing_file_gets_a_message(capsys):

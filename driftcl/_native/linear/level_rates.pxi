@@ -36,12 +36,14 @@ cdef class LevelRates:
         self._fit, self._priors, self._moments = fit, fit.priors, moments
         self.table = Table(1, sizeof(LevelRate) // sizeof(double))
 
-    cdef void update(self, FeatureVector x, double error, UpdateDirection direction) noexcept:
-        """Learn from the error of the latest answer, and scale the row's direction."""
+    cdef void update(
+        self, FeatureVector x, double error, double robust_weight, UpdateDirection direction
+    ) noexcept:
+        """Learn from the latest answer's weighted error, and scale the row's direction."""
         cdef LevelRate* rates = <LevelRate*>self.table.data
         cdef LevelRate* last = NULL
         steps, learnt, has_changed = direction.steps.data, 0.0, False
-        standard = error / sqrt(self.error_variance + 1e-300)
+        standard = error / robust_weight / sqrt(self.error_variance + 1e-300)
         window = min(self._fit._statistics.rows, STATISTICS_WINDOW)
         self.error_variance += (error * error - self.error_variance) / window
         for i in range(1, x.size):

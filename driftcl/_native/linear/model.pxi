@@ -209,7 +209,8 @@ cdef class LinearModel(Model):
         if self.local is not None:
             self.local.stream_noise = self.least_squares.priors.noise()
         if self.least_squares.priors.has_levels():
-            self.rates.update(x, self._error(latest.answer, y), self.least_squares.direction)
+            error = self._error(latest.answer, y)
+            self.rates.update(x, error, y.robust_weight, self.least_squares.direction)
         self.ensemble.update(
             x, latest.ensemble, issued.ensemble, y, self.least_squares.direction, self.clock.lag
         )

@@ -56,11 +56,6 @@ cdef class ModelEngine(ModelPredictor):
         horizon.forecaster.seasons.has_dates = self.times.has_dates()
         return horizon
 
-    def regrow(self, Py_ssize_t n_trees):
-        """Of a boosted model's reservoir forest, with no new row."""
-        self._version += 1
-        (<BoostedModel?>self.model).reservoir.regrow(n_trees)
-
     def set_delay(self, delay):
         if self.is_auto and delay == "auto":
             return

@@ -1,7 +1,8 @@
 # A local monotonicity filter (Ailon et al. 2008; Saks and Seshadhri 2010). A value is found among
 # fixed knots by bisection, and the answer at each knot on the way is held between the answers at
-# the knots that enclose it. That is monotone whatever the model is, and it is the model's own answer
-# wherever that is monotone. Several features nest, so they are filtered in groups, whose effects add.
+# the knots that enclose it. That is monotone whatever the model is, and is the model's own answer
+# wherever that is monotone. The searches of several features nest, so their time multiplies. They
+# are therefore filtered in groups, whose effects add.
 
 cdef const Py_ssize_t MAX_GROUP = 4
 cdef tuple BISECTIONS = (None, 10, 7, 5, 4)  # by the size of the group

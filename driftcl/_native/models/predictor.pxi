@@ -95,8 +95,9 @@ cdef class ModelPredictor(Engine):
             scores[self._label_order[1]] = 1.0 / (1.0 + bounded_exp(-found[0]))
             scores[self._label_order[0]] = 1.0 / (1.0 + bounded_exp(found[0]))
             return 0
+        least = 0.0 if self._has_floor() and self.offset_blend is None else -INFINITY
         for i, score in enumerate(found):
-            scores[i] = max(score, 0.0) if self._has_floor() and self.offset_blend is None else score
+            scores[i] = max(score, least)
         return 0
 
     @cython.final
@@ -232,9 +233,10 @@ cdef class ModelPredictor(Engine):
         self, ModelWorkspace workspace, const double* answer, bint is_shared
     ) noexcept nogil:
         answer = self._bounded(workspace, answer)
-        if isnan(workspace.offset):
+        offset = workspace.offset
+        if isnan(offset):
             return answer
-        return self.offset_blend.predict(workspace.offset, answer, is_shared, False, workspace.blend)
+        return self.offset_blend.predict(offset, answer, is_shared, False, workspace.blend)
 
     @cython.final
     cdef inline const double* _bounded(

@@ -98,7 +98,7 @@ cdef class FeatureIndex(Reader):
         if len(column.members) >= SENTENCES and type(new.value) is str and new.level.count(" ") > 3:
             self.notices.add(
                 "sentences",
-                f"feature {shown(name)} seems to hold sentences, and each is learnt as one category",
+                f"feature {shown(name)} seems to hold sentences, and each is learnt as a category",
                 f"to read them as words, pass text=[{shown(name)}]",
                 name,
             )

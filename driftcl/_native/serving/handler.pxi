@@ -89,7 +89,7 @@ cdef class ModelHandler:
             return
         self._learn(x, y, 1.0, task)
         if y not in self._class_indices:
-            if self._spellings.find(y) not in self._class_indices:
+            if list(self._class_indices) != self._model._classes_by_output():
                 self._index_classes()
             y = self._spellings.find(y)
         self._scorecard.add_class(self._class_indices[y], forecast)

@@ -97,19 +97,14 @@ cdef class ReservoirForest(SampleForest):
             self.features.put(place, x)
             if self.tails.is_active:
                 self.features.refresh_row(self.store, place)
-        return self._regrow_one(x is not None) if self._is_due() else 0
-
-    def regrow(self, Py_ssize_t n_trees):
-        for _ in range(n_trees if self.store.size >= MIN_ROWS else 0):
-            self._regrow_one(False)
-
-    cdef int _regrow_one(self, bint reviews_tails) except -1:
+        if not self._is_due():
+            return 0
         self.features.refresh(self.store, min(REFRESHED_ROWS, self.store.size))
         self.reservoir.weigh(self.gradients.class_weights)
         self.replace_oldest()
         if self.ensemble.oldest % TREES_PER_REVIEW == 0:
             self.shrinkage.review(self.store, self.gradients.class_weights)
-        elif self.ensemble.oldest % TREES_PER_REVIEW == 2 and reviews_tails:
+        elif self.ensemble.oldest % TREES_PER_REVIEW == 2 and x is not None:
             self._review_tails()
         return 0
 
