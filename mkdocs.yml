@@ -4,29 +4,34 @@ theme:
   highlightjs: false
 validation:
   anchors: warn
+  omitted_files: warn
 nav:
-  - Which learner: index.md
-  - Learners:
-      - The boosted learners: boosted.md
+  - Start here: index.md
+  - Guides:
+      - A first model: first-model.md
+      - Forecasting many series: forecasting.md
+      - Late labels in production: production.md
+      - Coming from LightGBM: lightgbm.md
+      - River pipelines and evaluation: evaluation.md
+      - Continual learning with replay: replay.md
+  - How it works:
       - The adaptive learners: adaptive.md
-      - The proximal method: proximal.md
-      - Replay: replay.md
-  - Jobs:
-      - The command line: cli.md
-      - Streams: streams.md
-      - Forecasting: forecasting.md
-      - Pipelines and evaluation: evaluation.md
+      - The boosted learners: boosted.md
       - Intervals and alarms: uncertainty.md
-      - Production: production.md
-      - Serving and rollback: serving.md
-  - Reference:
-      - Benchmarks: benchmarks.md
+      - Scores for continual learning: scores.md
+      - How evaluate decides: verdict.md
+      - The proximal method: proximal.md
       - The papers, reproduced: reproductions.md
-      - API reference: api.md
-  - Maintaining it:
-      - Architecture: architecture.md
-      - Working on driftcl: development.md
       - What each part is worth: ablation.md
+      - Architecture: architecture.md
+  - Reference:
+      - API: api.md
+      - Commands: cli.md
+      - Rows and files: rows.md
+      - Serving: serving.md
+      - Limits: limits.md
+      - Checkpoint format: checkpoints.md
+      - Benchmarks: benchmarks.md
 plugins:
   - search
   - mkdocstrings:

@@ -15,6 +15,7 @@ from driftcl.cli import main
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"^```(python|sh)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+OPTION = re.compile(r"--[a-z][a-z-]+")
 EXTRAS = {"import torch": "torch", "driftcl.spark": "pyspark"}
 
 
@@ -28,8 +29,7 @@ def test_a_pages_code_runs(page, tmp_path, monkeypatch):
     for language, code in BLOCK.findall(page.read_text("utf-8")):
         if language == "sh":
             for line in re.findall(r"^driftcl (.*)", code, re.MULTILINE):
-                fewer = ["--max-rows=200"] * line.startswith("evaluate")  # River's forest is slow
-                assert main([*shlex.split(line), *fewer]) == 0
+                assert main(shlex.split(line)) == 0
         elif all(importlib.util.find_spec(extra) for use, extra in EXTRAS.items() if use in code):
             exec(code, names)
     pyplot.close("all")
@@ -43,7 +43,7 @@ def test_an_example_runs(script, capsys):
 
 
 @pytest.mark.parametrize(
-    "part", ["", ".evaluation", ".keyed", ".memory", ".plot", ".replay", ".serving", ".streams"]
+    "part", ["", *".evaluation .keyed .memory .plot .replay .serving .sklearn .streams".split()]
 )
 def test_the_reference_lists_every_public_name(part):
     module, reference = (
@@ -51,3 +51,12 @@ def test_the_reference_lists_every_public_name(part):
         (ROOT / "docs/api.md").read_text("utf-8"),
     )
     assert [name for name in module.__all__ if f"driftcl{part}.{name}" not in reference] == []
+
+
+@pytest.mark.parametrize("command", ["evaluate", "run", "serve", "predict", "inspect", "rollback"])
+def test_the_reference_lists_every_option(command, capsys):
+    with pytest.raises(SystemExit):
+        main([command, "--help"])
+    usage = capsys.readouterr().out.split("\n\n")[0]
+    reference = "".join((ROOT / f"docs/{it}.md").read_text("utf-8") for it in ("cli", "serving"))
+    assert set(OPTION.findall(usage)) - set(OPTION.findall(reference)) == set()
