@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+from collections.abc import Callable, Hashable
 from typing import Any, Self
 
 import narwhals.stable.v2 as nw
@@ -22,19 +23,36 @@ except ImportError as error:
 from driftcl.boosted import BoostedClassifier, BoostedRegressor
 from driftcl.core import _learner
 from driftcl.core._checks import shown
-from driftcl.core._row_order import content_order, find_time_column, times_of
+from driftcl.core._row_order import content_order, date_columns, find_time_column, times_of
 
 __all__ = ["Classifier", "Regressor"]
 
 
-def _dated(X: Any, times: Any) -> Any:
-    """With the time as a number too, so that trees can split on it."""
-    if isinstance(X, np.ndarray):
-        return X
-    frame = nw.from_native(X)
-    return frame.with_columns(
-        nw.new_series("(time)", times, backend=frame.implementation)
-    ).to_native()
+class _Interpolator:
+    """Answers for the times within a table, from its rows shuffled, with its dates as numbers."""
+
+    def __init__(self, model: Any, X: Any, time_column: Hashable) -> None:
+        self.model = model.clone({"time_column": None} if hasattr(model, "time_column") else {})
+        self._time_column, self._dates = time_column, date_columns(X)
+        self._end = np.nanmax(times_of(X, time_column))
+
+    def covers(self, X: Any) -> Any:
+        return ~(times_of(X, self._time_column) > self._end)
+
+    def rows(self, X: Any, places: Any) -> Any:
+        X = _safe_indexing(X, places)
+        if not self._dates:
+            return X
+        frame = nw.from_native(X)
+        numbers = [
+            nw.new_series(f"({name} as a number)", times_of(X, name), backend=frame.implementation)
+            for name in self._dates
+        ]
+        return frame.with_columns(numbers).to_native()
+
+    def learn(self, X: Any, y: Any, weights: Any, order: Any) -> None:
+        if len(places := order[self.covers(X)[order]]):
+            self.model.learn_many(self.rows(X, places), y[places], weights[places])
 
 
 class _Estimator(BaseEstimator):
@@ -76,23 +94,35 @@ class _Estimator(BaseEstimator):
         ones. A second model learns them shuffled, and answers for times up to the last.
         """
         model, (X, y, weights) = self._new_model(), self._examples(X, y, sample_weight, True)
-        order = content_order(X, y, weights, getattr(model, "seed", 0))
-        self._time, self._past = find_time_column(X, getattr(model, "time_column", None)), None
-        if self._time is not None:
-            times = times_of(X, self._time)
-            self._past = model.clone({"time_column": None} if hasattr(model, "time_column") else {})
-            self._past.learn_many(_safe_indexing(_dated(X, times), order), y[order], weights[order])
-            order = order[np.argsort(np.nan_to_num(times[order], nan=-np.inf), kind="stable")]
-            self._end = np.nanmax(times)
-        model.learn_many(_safe_indexing(X, order), y[order], weights[order])
+        try:
+            self._learn_table(model, X, y, weights)
+        except (TypeError, ValueError):
+            self._new_model().learn_many(X, y, weights)  # its error has the row's own number
+            raise
         self.model_ = model
         return self
 
+    def _learn_table(self, model: Any, X: Any, y: Any, weights: Any) -> None:
+        order, self._past = content_order(X, y, weights, getattr(model, "seed", 0)), None
+        time_column = getattr(model, "time_column", None)
+        time_column = find_time_column(X) if time_column is None else time_column
+        if time_column is not None:
+            # A constraint on the time would not hold from one model to the other.
+            if time_column not in (getattr(model, "monotone", None) or ()):
+                self._past = _Interpolator(model, X, time_column)
+                self._past.learn(X, y, weights, order)
+            times = np.nan_to_num(times_of(X, time_column)[order], nan=-np.inf)
+            order = order[np.argsort(times, kind="stable")]
+        model.learn_many(_safe_indexing(X, order), y[order], weights[order])
+
     def _partial_fit(self, X: Any, y: Any, sample_weight: Any) -> Self:
         is_first = not hasattr(self, "model_")
-        model = self._new_model() if is_first else self.model_
-        model.learn_many(*self._examples(X, y, sample_weight, is_first))
-        self.model_, self._past = model, None
+        model, past = (self._new_model(), None) if is_first else (self.model_, self._past)
+        X, y, weights = self._examples(X, y, sample_weight, is_first)
+        model.learn_many(X, y, weights)
+        if past is not None:
+            past.learn(X, y, weights, np.arange(len(y)))
+        self.model_, self._past = model, past
         return self
 
     def _examples(self, X: Any, y: Any, sample_weight: Any, is_first: bool) -> tuple[Any, Any, Any]:
@@ -130,16 +160,20 @@ class _Estimator(BaseEstimator):
         columns = dict(zip(frame.columns, cells.T.tolist(), strict=True))
         return nw.from_dict(columns, backend=frame.implementation).to_native()
 
-    def _answers(self, method: str, X: Any) -> Any:
+    def _parts(self, X: Any) -> list[tuple[Any, Any, Any]]:
+        """Each model that answers, with its rows and their places."""
         check_is_fitted(self, "model_")
         X = self._features(X, False)
-        if self._past is None:
-            return np.asarray(getattr(self.model_, method)(X), float)
-        times = times_of(X, self._time)
-        ahead, past = np.flatnonzero(times > self._end), np.flatnonzero(~(times > self._end))
-        parts = [(self.model_, X, ahead), (self._past, _dated(X, times), past)]
-        found = [getattr(it, method)(_safe_indexing(rows, at)) for it, rows, at in parts if len(at)]
-        return np.concatenate(found or [[]], dtype=float)[np.append(ahead, past).argsort()]
+        if self._past is None or not (is_past := self._past.covers(X)).any():
+            return [(self.model_, X, slice(None))]
+        past, ahead = np.flatnonzero(is_past), np.flatnonzero(~is_past)
+        parts = [(self._past.model, self._past.rows(X, past), past)]
+        return parts + ([(self.model_, _safe_indexing(X, ahead), ahead)] if len(ahead) else [])
+
+    def _answers(self, answer: Callable[[Any, Any], Any], X: Any) -> Any:
+        parts = self._parts(X)
+        found = np.concatenate([answer(model, rows) for model, rows, _ in parts], dtype=float)
+        return found if len(parts) == 1 else found[np.append(parts[0][2], parts[1][2]).argsort()]
 
 
 class Regressor(RegressorMixin, _Estimator):
@@ -155,7 +189,8 @@ class Regressor(RegressorMixin, _Estimator):
     Attributes
     ----------
     model_
-        The trained learner, for its intervals and explanations, or to save and serve.
+        The trained learner, for its intervals and explanations, or to save and serve. After a
+        `fit` on dated rows, it is the one that answers for later times.
 
     Examples
     --------
@@ -174,7 +209,7 @@ class Regressor(RegressorMixin, _Estimator):
 
     def predict(self, X: Any) -> Any:
         """An array with a prediction for each row."""
-        return self._answers("predict_many", X)
+        return self._answers(lambda model, rows: model.predict_many(rows), X)
 
 
 class Classifier(ClassifierMixin, _Estimator):
@@ -207,10 +242,13 @@ class Classifier(ClassifierMixin, _Estimator):
 
     def predict_proba(self, X: Any) -> Any:
         """An array with a row for each row, and a column for each of `classes_`."""
-        found = self._answers("predict_proba_many", X)
+        return self._answers(self._probabilities, X)
+
+    def _probabilities(self, model: Any, X: Any) -> Any:
+        found = np.asarray(model.predict_proba_many(X), float)
         places = {label: i for i, label in enumerate(self.classes_.tolist())}
         probabilities = np.zeros((len(found), len(places)))
-        for label, column in zip(self.model_.classes, found.T, strict=True):
+        for label, column in zip(model.classes, found.T, strict=True):
             if label in places:
                 probabilities[:, places[label]] = column
         return probabilities / probabilities.sum(axis=1, keepdims=True)

@@ -102,3 +102,32 @@ def test_a_frames_columns_are_known_by_position_in_an_array(table):
         assert list(estimator.predict(X.to_numpy())) == list(estimator.predict(X))
     with pytest.raises(TypeError, match="must be a regressor"):
         Regressor(driftcl.BoostedClassifier()).fit(*table)
+
+
+@pytest.mark.parametrize("as_dates", [lambda it: it, lambda it: it.dt.date])
+def test_every_date_is_a_quantity_whatever_the_order_and_after_a_partial_fit(as_dates, rng):
+    def days(start, most):
+        return pd.Series(pd.Timestamp(start) + pd.to_timedelta(rng.integers(0, most, 600), "D"))
+
+    signup, born = days("2020-01-01", 300), days("1950-01-01", 20_000)
+    y = (born - born.min()).dt.days / 1000 + rng.normal(0, 0.1, 600)
+    X = pd.DataFrame({"signup": as_dates(signup), "born": as_dates(born)})
+    estimator, by_birth = Regressor().fit(X[:400], y[:400]), born[:400].argsort()
+    found = Regressor().fit(X.iloc[by_birth], y[by_birth]).predict(X)
+    assert list(found) == list(estimator.predict(X))
+    assert estimator.partial_fit(X[:1], y[:1]).score(X[400:], y[400:]) > 0.95
+
+
+def test_a_constraint_on_the_time_holds_past_the_end_of_the_table(rng):
+    X = pd.DataFrame({"age": rng.uniform(0, 10, 600)})
+    estimator = Regressor(driftcl.BoostedRegressor(time_column="age", monotone={"age": 1}))
+    found = estimator.fit(X, 5 * np.sin(X.age)).predict(pd.DataFrame({"age": np.arange(56) / 4}))
+    assert np.diff(found).min() >= 0
+
+
+def test_columns_may_be_numbered_and_an_error_has_the_rows_own_number(rng):
+    X = pd.DataFrame({0: pd.date_range("2024-01-01", periods=200), 1: rng.normal(size=200)})
+    X.columns = pd.Index(np.arange(2))
+    assert Regressor().fit(X, X[1]).score(X, X[1]) > 0.9
+    with pytest.raises(ValueError, match="row 7 "):
+        Regressor().fit(X, X[1], np.where(X.index == 7, -1.0, 1.0))

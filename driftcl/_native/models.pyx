@@ -1,7 +1,7 @@
 """The linear model, the boosted model that holds it, and the engine that passes rows to either.
 
-docs/architecture.md has the equations. Each stage has a `predict`, which needs no GIL and writes
-only to the record that it is given, and an `update`, which alone changes the stage.
+docs/architecture.md leads from the equations to the code. Each stage has a `predict`, which needs
+no GIL and writes only to the record that it is given, and an `update`, which alone changes it.
 """
 
 cimport cython

@@ -94,8 +94,40 @@ class Explainer:
         engine, factors = self._engine, self._factors
         workspace = engine.inspect(x, task)
         total = float(engine.final_prediction(workspace, task) @ factors)
-        constrained = float(engine.monotone_step(workspace, task) * factors[0])
+        corrections = self._constraint_parts(workspace, task)
         to_model, offset = engine.offset_step(workspace, task)
+        parts, *others = self._own_parts(workspace, task)
+        features = {name: to_model * part for name, part in parts.items()}
+        baseline, of_task, drift = (float(to_model * it) for it in others)
+        if to_model != 1:
+            name, mean = engine.offset_blend.name, engine.offset_blend.mean(self._means)
+            part = float((1 - to_model) * (offset - mean) * factors[0])
+            features[name] = features.get(name, 0.0) + part
+            baseline += float((1 - to_model) * mean * factors[0])
+        # The forecasts and the long forest's histories are all that is left.
+        history = total - baseline - sum(features.values()) - of_task - drift
+        history = 0.0 if abs(history) < 1e-9 * (abs(total) + abs(baseline)) else history
+        features |= {name: features.get(name, 0.0) + it for name, it in corrections.items()}
+        ranked = dict(sorted(features.items(), key=lambda item: -abs(item[1])))
+        context, total = of_task + history + drift, total + sum(corrections.values())
+        return Explanation(baseline, ranked, context, total, self._label, of_task, history, drift)
+
+    def _constraint_parts(self, workspace: Any, task: Hashable) -> dict[Hashable, float]:
+        """What each constraint adds alone. The rest is shared in proportion to those parts."""
+        engine, factor = self._engine, float(self._factors[0])
+        if not (together := engine.monotone_step(workspace, task) * factor):
+            return {}
+        constraints = engine.monotone.constraints
+        alone = np.array([engine.monotone_step(workspace, task, it) * factor for it in constraints])
+        sizes = abs(alone) if alone.any() else np.ones(len(alone))
+        parts = alone + (together - alone.sum()) * sizes / sizes.sum()
+        return {it.name: part for it, part in zip(constraints, parts.tolist(), strict=True) if part}
+
+    def _own_parts(
+        self, workspace: Any, task: Hashable
+    ) -> tuple[dict[Hashable, float], float, float, float]:
+        """The features, baseline, task and drift, before any offset. It overwrites the outputs."""
+        engine, factors = self._engine, self._factors
         parts: dict[Hashable, float] = collections.defaultdict(float)
         parts |= {
             name: float(it @ factors) for name, it in id_effects(engine, workspace, task).items()
@@ -118,27 +150,10 @@ class Explainer:
             if share:
                 parts[name] += share
 
-        of_task, drift = shares[TASK], shares[CONTEXT]
         if known is None:
-            of_task, drift = 0.0, drift + of_task + level - baseline
-        else:
-            of_task += level - baseline + sum(parts[name] for name in constants)
-            parts |= dict.fromkeys(constants, 0.0)
-        features = {name: to_model * part for name, part in parts.items()}
-        baseline, of_task, drift = (float(to_model * it) for it in (baseline, of_task, drift))
-        if to_model != 1:
-            name, mean = engine.offset_blend.name, engine.offset_blend.mean(self._means)
-            part = float((1 - to_model) * (offset - mean) * factors[0])
-            features[name] = features.get(name, 0.0) + part
-            baseline += float((1 - to_model) * mean * factors[0])
-        history = total - baseline - sum(features.values()) - of_task - drift
-        history = 0.0 if abs(history) < 1e-9 * (abs(total) + abs(baseline)) else history
-        if constrained:
-            names = [it.name for it in engine.monotone.constraints]
-            features |= {it: features.get(it, 0.0) + constrained / len(names) for it in names}
-        ranked = dict(sorted(features.items(), key=lambda item: -abs(item[1])))
-        context, total = of_task + history + drift, total + constrained
-        return Explanation(baseline, ranked, context, total, self._label, of_task, history, drift)
+            return parts, baseline, 0.0, shares[CONTEXT] + shares[TASK] + level - baseline
+        of_task = shares[TASK] + level - baseline + sum(parts[name] for name in constants)
+        return parts | dict.fromkeys(constants, 0.0), baseline, of_task, shares[CONTEXT]
 
     def _task(self, task: Hashable) -> Any:
         return None if task is None or task is SHARED else self._engine.linear.tasks.table.get(task)

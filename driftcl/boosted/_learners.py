@@ -112,7 +112,7 @@ class BoostedRegressor(BoostedLearner, ModelRegressor):
         codes, and of strings to be read as words. See `AdaptiveRegressor`.
     monotone
         For example `{"price": -1, "stock": 1}`: with all else equal, no prediction or quantile
-        rises with the price, or falls with the stock. Predicting takes 10 to 150 times as long.
+        rises with the price, or falls with the stock. Predicting takes 10 to 250 times as long.
     max_rows
         The rows that are kept as a sample of the whole stream. Twice as many forecasts are kept,
         and of a long stream six times as many answers.

@@ -113,23 +113,25 @@ class Batch:
             self.numbers = None
             self._read_columns()
 
-    def pop(self, name: Any) -> list[Any]:
-        """Take a column out."""
+    def _by_column(self) -> list[Any]:
         self.keep_exact()
         if self.cells is None:
             by_name = ([row[it] for row in self.rows] for it in self.columns)
             self.cells = list(by_name if self.numbers is None else self.numbers.T.tolist())
             self.numbers, self.rows = None, ()
+        return self.cells
+
+    def pop(self, name: Any) -> list[Any]:
+        """Take a column out."""
         place = self.columns.index(name)
+        cells = as_list(self._by_column().pop(place))
         del self.columns[place]
-        cells = as_list(self.cells.pop(place))
         if not self.cells:
             self.cells, self.rows = None, [{}] * self.size
         return cells
 
     def append(self, name: Any, cells: list[Any]) -> None:
-        """Put one back after `pop`."""
-        self.columns, self.cells = [*self.columns, name], [*(self.cells or ()), cells]
+        self.cells, self.columns = [*self._by_column(), cells], [*self.columns, name]
         self.categories = frozenset(path for path in self.categories if path[0] != name)
 
     def _keep_numbers(self, X: Any) -> None:

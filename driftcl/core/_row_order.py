@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
+import datetime
 from collections.abc import Hashable, Iterator
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from driftcl.core._checks import shown
-
-MOSTLY = 0.9  # of a column's steps go one way, if the table is in its order or series by series
+from driftcl.core._checks import is_missing, shown
 
 
 def content_order(X: Any, y: Any, weights: Any, seed: int | None) -> Any:
@@ -36,18 +35,24 @@ def _columns(X: Any) -> Iterator[Any]:
     return iter([X.sorted_indices() @ np.random.default_rng(0).random(X.shape[1])])
 
 
-def find_time_column(X: Any, given: Hashable) -> Hashable:
-    """Of several columns of dates, the first in whose order the table is, or else the first."""
-    if given is not None or not nw.dependencies.is_into_dataframe(X):
-        return given
-    names = [
-        name for name, dtype in nw.from_native(X).schema.items() if dtype in (nw.Datetime, nw.Date)
-    ]
-    steps = {name: np.diff(times_of(X, name)) for name in names}
-    counts = {name: ((it > 0).sum(), (it < 0).sum()) for name, it in steps.items()}
-    moving = [name for name in names if sum(counts[name])]
-    in_order = (name for name in moving if max(counts[name]) >= MOSTLY * sum(counts[name]))
-    return next(in_order, moving[0] if moving else None)
+def date_columns(X: Any) -> list[Hashable]:
+    if not nw.dependencies.is_into_dataframe(X):
+        return []
+    return [column.name for column in nw.from_native(X).iter_columns() if _has_dates(column)]
+
+
+def _has_dates(column: Any) -> bool:
+    if column.dtype == nw.Object:
+        return isinstance(next(iter(column.drop_nulls()), None), datetime.date)
+    return column.dtype in (nw.Datetime, nw.Date)
+
+
+def find_time_column(X: Any) -> Hashable:
+    """Of several columns of dates, the least spread: births and renewals lie further apart."""
+    times = {name: times_of(X, name) for name in date_columns(X)}
+    known = {name: np.sort(it[~np.isnan(it)]) for name, it in times.items()}
+    spreads = {name: it.std() for name, it in known.items() if len(it) and it[0] < it[-1]}
+    return min(spreads, key=spreads.__getitem__, default=None)
 
 
 def times_of(X: Any, name: Any) -> Any:
@@ -61,4 +66,5 @@ def times_of(X: Any, name: Any) -> Any:
         return column.cast(nw.Float64).to_numpy()
     if column.dtype in (nw.Datetime, nw.Date):
         return np.where(column.is_null(), np.nan, column.dt.timestamp("us").to_numpy())
-    return np.array(column.to_list(), "datetime64[us]").astype(float)
+    times = np.array([None if is_missing(it) else it for it in column], "datetime64[us]")
+    return np.where(np.isnat(times), np.nan, times.astype(float))

@@ -30,3 +30,7 @@ def explanation(terms: Sequence[tuple[Any, float, float, float]]) -> str:
     cells = [[name, *(f"{number + 0.0:.6g}" for number in numbers)] for name, *numbers in rows]
     cells.append(["Total", "", "", "", f"{sum(row[-1] for row in rows):.6g}"])
     return text_table(["Name", "Value", "Shared weight", "Correction", "Contribution"], cells)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

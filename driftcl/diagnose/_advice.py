@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 from river.datasets.base import REG
 
-from driftcl.diagnose._code import command_for, python_for
+from driftcl.diagnose._code import command_for, has_command, python_for, sorted_path
 from driftcl.diagnose._comparison import ModelComparison, Scores
 from driftcl.diagnose._drift_test import DriftTest
 from driftcl.diagnose._gain import MIN_PARTS, Gain, gain_over
@@ -81,8 +81,9 @@ def advise(
     paragraphs = [text for sentences in parts if (text := " ".join(sentences))]
     family = LEARNERS[choice]
     told = delay or _rows_in_a_batch(results)
-    code = command_for(table, family, told), python_for(table, family, told)
-    return Advice(now.best, choice, gain, answer, paragraphs, *code)
+    command = command_for(table, family, told) if has_command(table) else None
+    python = python_for(table, family, told)
+    return Advice(now.best, choice, gain, answer, paragraphs, command, python)
 
 
 def _rows_in_a_batch(results: ModelComparison) -> int | None:
@@ -123,7 +124,8 @@ def _called(model: str) -> str:
 
 def _gain_in_words(gain: Gain | None, results: ModelComparison) -> Iterator[str]:
     def amount(share: float) -> str:
-        return f"{abs(share):.{int(abs(share) < 0.1)}%} {'lower' if share >= 0 else 'higher'}"
+        size = format(abs(share), ".1%" if abs(share) < 0.1 else ".0%")
+        return f"{size} {'lower' if share >= 0 else 'higher'}"
 
     if gain is not None:
         ours, theirs = (format_score(results.scores[gain.metric][it]) for it in gain[:2])
@@ -153,14 +155,17 @@ def _what_to_do(
         yield "With no drift, a model that is fitted once should serve as well as an online one."
     if table.options.time and results.schedule.has_batches and not results.schedule.horizon:
         yield "These scores are for one step ahead. To plan further, evaluate again with --horizon."
-    if table.was_sorted:
-        yield f"Rows must be learnt in order of {table.time!r}, so sort the file for driftcl run."
     if choice == ADAPTIVE and now.best == BOOSTED:
         yield f"Of driftcl's learners, take {learner}, which is nearly as good, and quicker."
     else:
         yield f"Of driftcl's learners, take {learner}."
-    yield "This trains it. Then run it on each new file: it predicts each row, and learns those"
-    yield "that have a target."
+    if not has_command(table):
+        yield "This Python trains it. For `driftcl run`, save the file as CSV."
+        return
+    if table.was_sorted:
+        yield f"First sort the file by {table.time!r}, and save it as {sorted_path(table)}."
+    yield "This command trains it. Run it again on each new file of rows with their targets. For"
+    yield "rows that have none yet, use `driftcl predict model.driftcl FILE`."
 
 
 def _ranking(results: ModelComparison, now: Leaderboard, rival: str) -> Iterator[str]:

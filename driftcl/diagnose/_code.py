@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import shlex
+from pathlib import Path
 from typing import Any
 
 from river.datasets.base import REG
@@ -22,10 +23,17 @@ def _reading(table: InputTable) -> dict[str, Any]:
     return given | {"drop": [*given["drop"], *table.columns[IDS]]}
 
 
-def command_for(table: InputTable, model: str, delay: int | None) -> str | None:
+def sorted_path(table: InputTable) -> Path:
+    return table.source.path.with_name(f"sorted-{table.source.path.name}")
+
+
+def has_command(table: InputTable) -> bool:
+    """`run` reads text files."""
+    return not isinstance(table.source.records, Parquet)
+
+
+def command_for(table: InputTable, model: str, delay: int | None) -> str:
     source, flags = table.source, _reading(table)
-    if isinstance(source.records, Parquet):
-        return None  # `run` reads text files
     # `run` cannot look ahead, so it is told what the whole file has shown.
     columns = [source.target, *source.features.values()]
     categories = [column for column in columns[1:] if column.kind in ("category", "code")]
@@ -43,10 +51,10 @@ def command_for(table: InputTable, model: str, delay: int | None) -> str | None:
     flags |= {"text": table.columns["Text"]}
     flags["monotone"] = [f"{name}={sign}" for name, sign in table.monotone.items()]
     flags |= {"model": model, "delay": delay, "checkpoint": "model.driftcl"}
-    path = str(source.path)
+    path = str(sorted_path(table) if table.was_sorted else source.path)
     words = ["driftcl", "run", "./" * path.startswith("-") + path]
     for name, given in ({"target": table.options.target} | flags).items():
-        for value in map(str, given if isinstance(given, list) else [given] * bool(given)):
+        for value in map(str, filter(None, given if isinstance(given, list) else [given])):
             value = "tab" if value == "\t" else value
             words += [f"--{name}={value}"] if value.startswith("-") else [f"--{name}", value]
     return shlex.join(words + ["--classify"] * (table.kind != REG))

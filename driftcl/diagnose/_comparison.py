@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import itertools
 import math
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -83,7 +84,9 @@ class Backtest:
             for online, refitted in zip(replayed, self._refitted, strict=True)
         ]
         targets = [y for _, y, _ in sample.rows[schedule.first :]]
-        scores, *others = (_scores(it, targets, metric, models[ADAPTIVE]) for it in found)
+        scores, *others = (
+            _scores(it, targets, schedule.is_scored, metric, models[ADAPTIVE]) for it in found
+        )
         late, note = others[0][ranking] if others else {}, why_left_out(table, schedule)
         return ModelComparison(
             sample, schedule, found[0], scores, ranking, self._lag, late, held_out, models, note
@@ -97,10 +100,11 @@ def _refitted(table: InputTable, sample: RowSample, schedule: Schedule) -> dict[
 
 
 def _replayed(
-    table: InputTable, sample: RowSample, schedule: Schedule, told: int
+    table: InputTable, sample: RowSample, schedule: Schedule, delay: int
 ) -> dict[str, list[Any]]:
+    """`delay` is what the learners are told, which is only what the user gave."""
     rows = [(x, y, {"task": task} if table.has_task_ids else {}) for x, y, task in sample.rows]
-    turns, found, models = list(schedule.turns()), {}, candidate_models(table, schedule, told)
+    turns, found, models = list(schedule.turns()), {}, candidate_models(table, schedule, delay)
     for name, model in with_progress(models.items(), "Comparing the models", len(models)):
         predict = model.predict_one if table.kind == REG else model.predict_proba_one
         answers, n_learnt = [], 0
@@ -120,12 +124,13 @@ def _replayed(
 
 
 def _scores(
-    predictions: dict[str, list[Any]], targets: list[Any], metric: Any, model: Any
+    predictions: dict[str, list[Any]], targets: list[Any], is_scored: Any, metric: Any, model: Any
 ) -> dict[str, Scores]:
     """A model that has diverged gets none."""
     found: dict[str, Scores] = {}
     for name, answers in predictions.items():
-        parts, pairs = scorings(metric, model), zip(targets, answers, strict=True)
+        parts = scorings(metric, model)
+        pairs = itertools.compress(zip(targets, answers, strict=True), is_scored)
         running = RunningMetrics(parts, ([it.pair(*pair) for it in parts] for pair in pairs))
         for part, score in zip(parts, running.get(), strict=True):
             found.setdefault(part.name, {})[name] = None if part.diverged else score

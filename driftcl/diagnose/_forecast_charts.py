@@ -17,6 +17,7 @@ from driftcl.diagnose._advice import Advice, Leaderboard
 from driftcl.diagnose._comparison import ModelComparison
 from driftcl.diagnose._gain import row_losses
 from driftcl.diagnose._html import NARROW, WIDE, chart, element
+from driftcl.diagnose._models import SEASONAL
 from driftcl.diagnose._table import InputTable
 
 MAX_PANELS, PANEL_POINTS, SERIES_POINTS, SHARE_POINTS = 4, 42, 170, 40
@@ -88,18 +89,20 @@ def forecast_section(table: InputTable, results: ModelComparison, advice: Advice
         lines = {name: [values[i] for i in places] for name, values in series.items()}
         width = NARROW if len(tasks) > 1 else WIDE
         charts.append(_chart(title, target, [when[i] for i in places], lines, width))
-    note = (
-        f"The latest rows of one {table.options.task} each, from small to large." * table.is_panel
-    )
+    note = f"Each picture is one {table.options.task}. They are picked to range from low to high."
+    note = note if table.is_panel else ""
     return [heading, element("p", note, "note"), f'<div class="charts">{"".join(charts)}</div>']
 
 
 def error_chart(table: InputTable, results: ModelComparison, advice: Advice) -> str:
     board, starts, lines = Leaderboard(results, results.ranking), _starts(results, 20), {}
     others = [name for name in board.errors if not name.startswith("driftcl")]
+    others.sort(key=lambda name: name != SEASONAL)
+    scored = _means(results.schedule.is_scored, starts)
+    scored[scored == 0] = np.nan
     for name in list(dict.fromkeys([*_models(advice), *others]))[: len(STYLES)]:
         metric, losses = row_losses(results, name)
-        lines[name] = _means(losses, starts) ** (0.5 if metric == "RMSE" else 1)
+        lines[name] = (_means(losses, starts) / scored) ** (0.5 if metric == "RMSE" else 1)
     up = f"{metric} of {table.options.target}" if table.kind == REG else metric
     when = _when(results)
     return _chart("Error over time (lower is better)", up, [when[i] for i in starts], lines, WIDE)

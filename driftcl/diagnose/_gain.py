@@ -30,13 +30,13 @@ class Gain(NamedTuple):
 
 
 def row_losses(results: ModelComparison, model: str) -> tuple[str, Any]:
-    """The name of an error, and each scored row's term in it."""
+    """The name of an error, and each row's term in it, which is zero where it is not scored."""
     targets = [y for _, y, _ in results.sample.rows[results.schedule.first :]]
-    answers = results.predictions[model]
+    answers, is_scored = results.predictions[model], results.schedule.is_scored
     if "LogLoss" in results.scores:
         chances = [answer.get(y, 0.0) for y, answer in zip(targets, answers, strict=True)]
-        return "LogLoss", -np.log(np.maximum(chances, MIN_PROBABILITY))
-    errors = np.array(answers, float) - targets
+        return "LogLoss", -np.log(np.maximum(chances, MIN_PROBABILITY)) * is_scored
+    errors = np.where(is_scored, np.array(answers, float) - targets, 0.0)
     return ("MAE", abs(errors)) if results.ranking == "MAE" else ("RMSE", errors**2)
 
 
@@ -45,7 +45,8 @@ def gain_over(results: ModelComparison, model: str, rival: str) -> Gain | None:
     if not (0 < ours.sum() < math.inf and 0 < theirs.sum() < math.inf):
         return None
     starts = results.schedule.parts() - results.schedule.first
-    ours, theirs = (np.add.reduceat(losses, starts) for losses in (ours, theirs))
+    has_rows = np.logical_or.reduceat(results.schedule.is_scored, starts)
+    ours, theirs = (np.add.reduceat(losses, starts)[has_rows] for losses in (ours, theirs))
     return Gain(model, rival, metric, *shares(ours, theirs, 0.5 if metric == "RMSE" else 1.0))
 
 

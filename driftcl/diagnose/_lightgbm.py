@@ -36,6 +36,11 @@ def why_left_out(table: InputTable, schedule: Schedule) -> str | None:
     return None
 
 
+def refits(schedule: Schedule, n_classes: int) -> Any:
+    """The rows before which it is refitted. Each class has trees of its own, and costs time."""
+    return schedule.parts(N_REFITS if n_classes <= 8 else 2)
+
+
 def _codes(cells: list[Any]) -> Any:
     numbers: dict[Any, int] = {}
     return np.array([numbers.setdefault(cell, len(numbers)) for cell in cells])
@@ -94,7 +99,7 @@ class RefittedLightGBM:
             )
         groups += [codes for codes in levels if codes.max() >= MIN_ID_LEVELS][:MAX_ID_COLUMNS]
         n_classes = len(self._classes)
-        targets = np.eye(n_classes)[self._y, n_classes == 2 :] if n_classes else self._y[:, None]
+        targets = np.eye(n_classes)[self._y] if n_classes > 2 else self._y[:, None].astype(float)
         for keys in groups:
             windows = WINDOWS[::2] if n_classes > 2 else WINDOWS
             *means, last = label_history(keys, targets, schedule.known, windows)
@@ -135,7 +140,7 @@ class RefittedLightGBM:
             itertools.product(LEAVES, self._starts),
             key=lambda it: self._best(self._fit_predict(held.start, held, *it), held)[0],
         )
-        edges = [*schedule.parts(N_REFITS if len(self._classes) <= 8 else 2), len(self._y)]
+        edges = [*refits(schedule, len(self._classes)), len(self._y)]
         parts = [
             self._fit_predict(schedule.known[rows.start], rows, *choice)
             for rows in map(slice, edges, edges[1:])

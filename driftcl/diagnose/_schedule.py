@@ -9,7 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from driftcl.core._text import counted
 from driftcl.diagnose._table import InputTable, RowSample, seconds
+from driftcl.streams._lines import InputError
 
 DAY = 86_400
 N_PARTS = 20
@@ -20,7 +22,8 @@ class Schedule:
     """`known` has, for each row, how many of the first rows have their labels.
 
     Rows that share a time are all predicted before any is learnt. With a `horizon`, so are the rows
-    of that many times. The rows from `first` on are scored, so no model is judged on its start.
+    of that many times. The rows from `first` on are scored, so no model is judged on its start,
+    except those that lack the user's own prediction: `is_scored` has a flag for each.
     """
 
     def __init__(
@@ -30,13 +33,22 @@ class Schedule:
         self.moments = [x[table.clock] for x, _, _ in sample.rows] if table.clock else None
         self.times = np.array([*map(seconds, self.moments)] if self.moments else range(n), float)
         self.distinct, periods = np.unique(self.times, return_inverse=True)
+        if table.options.time and n > 1 and len(self.distinct) <= (horizon or 1):
+            found = f"the rows have only {counted(len(self.distinct), 'time')}"
+            remedy = "shorten --horizon, or raise --max-rows" if horizon else "leave out --time"
+            raise InputError(f"{found}, so none could be learnt before it is scored; {remedy}")
         batches = (periods - len(self.distinct)) // (horizon or 1)
         starts = np.searchsorted(batches, batches)
         self.delay = math.ceil((delay or 0) * sample.task_share)  # other tasks' rows are not here
         self.known = np.clip(np.arange(n) + 1 - self.delay, 0, starts)
         self.first = int(starts[n // 2] or next(iter(starts[starts > 0]), 0))
         self.has_batches = bool(horizon) or n > BATCH_ROWS * len(np.unique(batches))
-        self._starts = starts
+        self._starts, later = starts, sample.rows[self.first :]
+        self.is_scored = np.array(
+            [not table.offset or x.get(table.offset) is not None for x, *_ in later]
+        )
+        if not self.is_scored.any():
+            raise InputError("--offset is empty in all the rows to be scored", column=table.offset)
 
     def turns(self) -> Iterator[tuple[int, int, int]]:
         """(labels known, start, stop) for each run of rows between which none is learnt."""

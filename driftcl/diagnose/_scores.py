@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from typing import Any
 
+from river.datasets.base import REG
+
+from driftcl.core._text import counted
 from driftcl.diagnose._advice import Advice
 from driftcl.diagnose._comparison import ModelComparison
-from driftcl.diagnose._lightgbm import LIGHTGBM
+from driftcl.diagnose._lightgbm import LIGHTGBM, refits
 from driftcl.diagnose._summary import DriftSummary, listed
 from driftcl.diagnose._table import InputTable
 from driftcl.evaluation._report import format_score
@@ -30,18 +33,22 @@ def protocol(table: InputTable, results: ModelComparison) -> str:
     schedule, n = results.schedule, len(results.sample.rows)
     found = f"Each model took the rows in order, and the last {n - schedule.first:,} are scored. "
     if schedule.horizon:
-        found += (
-            f"It forecast the next {schedule.horizon:,} periods of {table.clock!r}, and only then "
-        )
-        found += "learnt their rows."
+        periods = f"{counted(schedule.horizon, 'period')} of {table.clock!r}"
+        found += f"The models forecast {periods} at a time, and only then learnt those rows."
     elif len(schedule.distinct) < n:
         found += f"Rows that share a {table.clock!r} were all predicted before any was learnt."
     else:
         found += "Each row was predicted before it was learnt."
     if schedule.delay:
         found += f" Labels came {round(schedule.delay / results.sample.task_share):,} rows late."
+    if n_gaps := (~schedule.is_scored).sum():
+        found += f" Of those, {n_gaps:,} have no {table.offset!r}, and count for no model."
     if LIGHTGBM in results.predictions:
-        found += " LightGBM had the calendar and averages of the latest labels."
+        n_fits = len(
+            refits(schedule, len({y for _, y, _ in results.sample.rows if table.kind != REG}))
+        )
+        found += f" LightGBM was fitted {counted(n_fits, 'time')} among the scored rows. It had the"
+        found += " calendar, and averages of the latest labels that were always up to date."
     if season := schedule.season():
         found += f" The seasonal naive forecast goes by the same time of the {season[0]}."
     return found

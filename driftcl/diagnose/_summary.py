@@ -9,6 +9,7 @@ from typing import Any
 from river.datasets.base import REG
 
 from driftcl.core._checks import shown
+from driftcl.core._text import counted
 from driftcl.diagnose._drift_test import ENOUGH_EVENTS, ENOUGH_ROWS, ERROR_RATE, DriftTest
 from driftcl.diagnose._gradients import Cause, Change
 from driftcl.diagnose._table import InputTable, RowSample
@@ -29,12 +30,14 @@ def describe_input(table: InputTable, tested: RowSample, compared: RowSample) ->
         by = f"of {options.every or table.part:,} rows"
         by += ", which no model is told" * (not table.has_task_ids)
     found = [f"{job} {options.target!r}{guess}."]
-    found.append(f"{table.n_rows:,} rows in {table.n_tasks:,} tasks {by}.")
+    found.append(f"{counted(table.n_rows, 'row')} in {counted(table.n_tasks, 'task')} {by}.")
     if table.is_imbalanced or table.positive is not None:
         label = table.labels.most_common()[-1][0] if table.positive is None else table.positive
         role = "rarest" if table.positive is None else "rare" if table.is_imbalanced else "positive"
         share = table.labels[label] / table.n_rows
         found.append(f"The {role} class is {shown(label)}, in {100 * share:.3g}% of the rows.")
+    if table.offset and not is_regression:
+        found.append(f"{table.offset!r} is read as the probability of {shown(max(table.labels))}.")
     for role, names in table.columns.items():
         found += [f"{role}: {listed(names, 12, ', ')}."] * bool(names)
     if table.was_sorted:

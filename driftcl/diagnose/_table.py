@@ -7,17 +7,18 @@ import dataclasses
 import datetime
 import itertools
 import math
-import re
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from river.datasets.base import BINARY_CLF, REG
 
-from driftcl.core._checks import LARGEST
+from driftcl.core._checks import LARGEST, shown
 from driftcl.core._identity import folded
 from driftcl.core._progress import with_progress
+from driftcl.core._text import counted
 from driftcl.diagnose import DEFAULT_TASKS
+from driftcl.inputs._roles import as_words
 from driftcl.streams._base import TaskRow
 from driftcl.streams._column import DATES, MAX_DISTINCT, Column
 from driftcl.streams._file import FileStream
@@ -33,6 +34,7 @@ MAX_TESTED_ROWS, MAX_TESTED_CELLS = 100_000, 1_500_000
 MAX_KEPT_CELLS = 1_000_000  # of a file that stays in memory, and so is read once less
 # The test wants to see every part of the file, and GE and FE want long unbroken runs all over it.
 TESTED_RUNS, HELD_OUT_RUNS, HELD_OUT_ROWS = 1000, 8, 2000
+CLEAR_Z_SCORE = 3.0
 IDS = "Left out, as nearly every value differs"
 
 
@@ -169,8 +171,22 @@ class InputTable:
             times = [seconds(x[name]) if x.get(name) else math.nan for x in in_order]
             if (np.diff(times) >= 0).all() and times[0] < times[-1]:
                 self.clock = self.clock or name
+        if self.offset and self.kind != REG:
+            self._check_offset_class(list(rows.values()))
         self._kept = None
         return samples
+
+    def _check_offset_class(self, rows: list[TaskRow]) -> None:
+        """The probability of the other class would make the user's model seem very bad."""
+        pairs = [(x[self.offset], y) for x, y, _ in rows if x.get(self.offset) is not None]
+        chances, outcomes = np.array(pairs, float).reshape(-1, 2).T
+        if not (len(pairs) and chances.std() and outcomes.std()):
+            return
+        if np.corrcoef(chances, outcomes)[0, 1] * math.sqrt(len(pairs)) < -CLEAR_Z_SCORE:
+            first, second = map(shown, sorted(self.labels))
+            problem = f"--offset must be the probability of {second}, the class that sorts second"
+            problem += f", but it is higher for {first}. Give one minus it"
+            raise InputError(problem, column=self.offset)
 
     def _plan(self, limit: int, n_runs: int) -> RowSample:
         """Of a panel, whole tasks are kept if they can be, since each needs its own history."""
@@ -186,7 +202,7 @@ class InputTable:
             length = max(1, limit // n_runs)
             starts = np.linspace(len(places) - length, 0, limit // length).astype(int)[::-1]
             places = places[(starts[:, None] + np.arange(length)).ravel()]
-            runs = f"{len(starts):,} evenly spaced runs of {length:,} rows"
+            runs = f"{len(starts):,} evenly spaced runs of {counted(length, 'row')}"
             ways.insert(0, runs if len(starts) > 1 else "the latest")
         size = f"{len(places):,} of the {self.n_rows:,} rows: "
         return RowSample([], places, share, size + ", of ".join(ways) if ways else "")
@@ -203,8 +219,7 @@ class InputTable:
         for name in self.columns[IDS]:
             x.pop(name, None)
         for name in self.columns["Text"]:
-            words = re.findall(r"\w\w+", (x.pop(name, None) or "").lower())
-            x.update(((name, word), True) for word in words)
+            x.update(((name, word), True) for word in as_words(name, x.pop(name, None)))
         return x
 
 

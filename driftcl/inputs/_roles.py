@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import numbers
 import re
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any
@@ -18,9 +19,9 @@ WORD = re.compile(r"\w+")
 
 
 def check_column(name: str, key: Any) -> Hashable:
-    if not (key is None or isinstance(key, str | int)) or isinstance(key, bool):
+    if not (key is None or isinstance(key, str | numbers.Integral)) or isinstance(key, bool):
         raise TypeError(f"{name} must be the name of a column, not {shown(key)}")
-    return key
+    return int(key) if isinstance(key, numbers.Integral) else key
 
 
 def check_columns(name: str, keys: Any) -> list[Hashable]:
@@ -45,7 +46,7 @@ def _as_level(key: Hashable, value: Any) -> Any:
     return value if is_read_as_it_is else Level(level_of(key, value))
 
 
-def _as_words(key: Hashable, value: Any) -> Any:
+def as_words(key: Hashable, value: Any) -> Any:
     if is_missing(value):
         return []
     return value if isinstance(value, list | tuple) else WORD.findall(str(value).casefold())
@@ -87,7 +88,7 @@ class ColumnRoles:
             ("task_column", [task], lambda _, cell: None if is_missing(cell) else cell),
             ("offset_column", [offset], _as_log_odds if classifies else _as_number),
             ("categorical", check_columns("categorical", categorical), _as_level),
-            ("text", check_columns("text", text), _as_words),
+            ("text", check_columns("text", text), as_words),
             ("monotone", [key for key in monotone if key != offset], _as_number),
         ]:
             for key in (key for key in keys if key is not None):
@@ -114,6 +115,8 @@ class ColumnRoles:
         for key, read in self._readers.items():
             if (found := self._find(key, x)) is not None:
                 x[key] = read(key, x.pop(found))
+        if self.offset is not None:
+            x.setdefault(self.offset, math.nan)  # any other absent number may be a zero
         own = None if self.task is None else x.pop(self.task, None)
         return x, own if task is None else task
 
@@ -128,6 +131,8 @@ class ColumnRoles:
                         own = cells
                     else:
                         batch.append(key, cells)
+                elif key == self.offset:
+                    batch.append(key, [math.nan] * batch.size)
         else:
             pairs = check_each(list(map(batch.row, range(batch.size))), self.read, None)
             batch.rows, own = [x for x, _ in pairs], [it for _, it in pairs]

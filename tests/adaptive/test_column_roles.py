@@ -184,3 +184,14 @@ def test_the_commands_take_the_roles(labels, tmp_path, monkeypatch, capfd):
     assert json.loads(capfd.readouterr().out.splitlines()[1])["probabilities"][labels[1]] > 0.85
     assert main([*run, "--offset=price"]) == 2
     assert "leave out --offset" in capfd.readouterr().err
+
+
+@pytest.mark.parametrize("learner", [AdaptiveRegressor, BoostedRegressor])
+def test_an_offset_that_is_left_out_is_missing_and_not_zero(learner, rng):
+    X = pd.DataFrame({"a": rng.normal(size=400)})
+    y = 24 + 9 * X.a + rng.normal(size=400)
+    model = learner(offset_column="old")
+    model.learn_many(X.assign(old=24 + 9 * X.a), y)
+    assert model.predict_one({"a": 0.0}) == model.predict_one({"a": 0.0, "old": None})
+    assert model.predict_one({"a": 0.0}) == pytest.approx(24, abs=1)
+    assert list(model.predict_many(X)) == list(model.predict_many(X.assign(old=np.nan)))

@@ -90,3 +90,11 @@ def test_bad_constraints_are_refused():
         BoostedRegressor(monotone={"a": 1}).learn_one({"a": "low"}, 1)
     with pytest.raises(ValueError, match="for two classes"):
         BoostedClassifier(monotone={"a": 1}).learn_many([{"a": 1}] * 3, ["a", "b", "c"])
+
+
+def test_an_explanation_credits_a_correction_to_the_feature_that_needed_it(rng):
+    model = BoostedRegressor(monotone={"price": -1, "stock": 1})
+    for price, stock in rng.uniform(0, 10, (800, 2)):
+        model.learn_one({"price": price, "stock": stock}, 3 * price + rng.normal(0, 0.1))
+    parts = model.explain_one({"price": 9.5, "stock": 5.0}).features
+    assert max(map(abs, parts.values())) < 1

@@ -162,7 +162,7 @@ def test_the_python_that_it_advises_runs_and_the_command_keeps_names_as_text(eva
     text = evaluate(frame, f"--task={name}")
     command, *code = (line[4:] for line in text[text.index("    driftcl run") :].splitlines())
     words = shlex.split(command)
-    assert words[:3] == ["driftcl", "run", str(tmp_path / "table.csv")]
+    assert words[:3] == ["driftcl", "run", str(tmp_path / "sorted-table.csv")]
     assert words[3:8] == ["--target", "y", f"--task={name}", "--drop", "id"]
     exec("\n".join(code), names := {})
     assert names["model"].tasks == list("abcd")
@@ -364,3 +364,31 @@ def test_a_huge_target_is_read_as_the_learners_read_it(evaluate):
     frame = table(n=60)
     huge, bounded = (frame.assign(y=frame.y.mask(frame.index == 30, y)) for y in (1e200, 1e50))
     assert evaluate(huge, "--json") == evaluate(bounded, "--json")
+
+
+def test_rows_that_lack_the_incumbents_prediction_count_for_no_model(evaluate):
+    frame = table(drifts=False, n=1600)
+    frame["old"] = (frame.still + frame.moving).mask(frame.index % 10 == 0)
+    found = json.loads(evaluate(frame, "--offset=old", "--json"))
+    assert found["answer"].startswith("It is a tie")
+    errors = (frame.y - frame.old)[800:]
+    assert scores_of(found)["Your model"] == pytest.approx((errors**2).mean() ** 0.5)
+
+
+def test_an_offset_that_is_the_probability_of_the_other_class_is_refused(evaluate):
+    frame = table(drifts=False)
+    frame["old"] = 1 / (1 + np.exp(-2 * frame.still))
+    frame["y"] = np.where(np.random.default_rng(1).random(400) < frame.old, "churn", "stay")
+    assert "must be the probability of 'stay'" in evaluate(frame, "--offset=old", status=2)
+
+
+def test_words_are_split_as_the_advised_learner_splits_them(evaluate):
+    frame = table(drifts=False)
+    grades = np.random.default_rng(1).choice(list("AB"), 400)
+    frame = frame.assign(note=[f"grade {it}" for it in grades], y=frame.y + 5 * (grades == "A"))
+    assert scores_of(json.loads(evaluate(frame, "--text=note", "--json")))["driftcl Boosted"] < 0.5
+
+
+def test_a_horizon_as_long_as_the_file_is_refused(evaluate):
+    frame = table().assign(day=pd.date_range("2024-01-01", periods=400))
+    assert "shorten --horizon" in evaluate(frame, "--time=day", "--horizon=400", status=2)

@@ -78,7 +78,7 @@ cdef class LevelPriors:
         first = min(self._first_level.data[column] or feature, feature)
         self._first_level.data[column], self._column_of.data[feature] = first, column
         self.is_day.data[feature] = part == "day"
-        self._is_learnt.data[feature] = part is None or raw.name != self.time_column
+        self._is_learnt.data[feature] = part is None or bool(raw.name != self.time_column)
         if part in PRIOR_VISITS:
             rows = self._statistics.rows - self._statistics.of(first).first_row
             visit = max(rows / self._n_levels.data[column], 1.0) if first != feature else 1.0

@@ -53,7 +53,9 @@ cdef class MonotoneFilter:
             self._groups.append([Constraint(name, signs[name], room) for name in group])
         self.constraints = [constraint for group in self._groups for constraint in group]
 
-    cdef double apply(self, RowFunction function, FeatureStatistics statistics) except? -1.0:
+    cdef double apply(
+        self, RowFunction function, FeatureStatistics statistics, Constraint only=None
+    ) except? -1.0:
         """The function's value, made monotone. The row's values are left as they were."""
         cdef Buffer buffer = Buffer(len(self.constraints), sizeof(Axis), np.uint8)
         cdef Axis* axes = <Axis*>buffer.cells
@@ -62,7 +64,8 @@ cdef class MonotoneFilter:
         ends = []
         for group in self._groups:
             for constraint in group:
-                stop += self._find(constraint, function.row, statistics, axes + stop)
+                if only is None or constraint is only:
+                    stop += self._find(constraint, function.row, statistics, axes + stop)
             ends.append(stop)
         n_axes, values, stop = stop, function.row.values.data, 0
         try:

@@ -433,12 +433,12 @@ cdef class ModelPredictor(Engine):
                 return scores[1:] - scores.mean()
         return raw.flat
 
-    def monotone_step(self, ModelWorkspace workspace, task_id):
-        """What the constraints add to `final_prediction`."""
+    def monotone_step(self, ModelWorkspace workspace, task_id, Constraint only=None):
+        """What the constraints, or only one of them, add to `final_prediction`."""
         if self.monotone is None or len(self.label_names) == 1:
             return 0.0
         cdef RowScore function = RowScore(self, workspace, self.linear.tasks.find(task_id), task_id)
-        constrained = self.monotone.apply(function, self.linear.preprocessor.statistics)
+        constrained = self.monotone.apply(function, self.linear.preprocessor.statistics, only)
         free = function.value()  # this also leaves the workspace as it was
         if self.labels is not None:
             return (constrained - free) * second_class_sign(self.labels) / 2.0
