@@ -195,6 +195,7 @@ cdef class Workspace:
 
 @cython.final
 cdef class BatchReader:
+    cdef readonly dict times
     cdef readonly Py_ssize_t size
     cdef object _batch
     cdef Reader _reader

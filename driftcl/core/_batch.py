@@ -6,6 +6,7 @@ import itertools
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from numbers import Real
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -143,6 +144,16 @@ class Batch:
     def block(self, start: int, size: int) -> Any:
         """Some rows of `numbers` as kernels read them. Converting all at once would be slower."""
         return np.ascontiguousarray(self.numbers[start : start + size], dtype=np.float64)
+
+    def numbers_in(self, name: Any) -> Any:
+        """One column, with NaN for anything but a number."""
+        if name in self.columns and self.numbers is not None:
+            return self.numbers[:, self.columns.index(name)]
+        if name in self.columns and self.cells is not None:
+            cells = self.cells[self.columns.index(name)]
+        else:
+            cells = [row.get(name) for row in self.rows]
+        return [it if isinstance(it, Real) else np.nan for it in cells]
 
     def names(self) -> Iterator[Any]:
         """The keys of its rows, perhaps many times each."""

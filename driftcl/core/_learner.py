@@ -64,6 +64,9 @@ class Learner(Part):
     ) -> None:
         """Do as a loop over `learn_one`, except that one bad row refuses the whole batch.
 
+        The adaptive and boosted learners take a table that is sorted series by series, or newest
+        first, in order of its time.
+
         Parameters
         ----------
         X

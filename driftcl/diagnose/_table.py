@@ -19,6 +19,7 @@ from driftcl.core._progress import with_progress
 from driftcl.core._text import counted
 from driftcl.diagnose import DEFAULT_TASKS
 from driftcl.inputs._roles import as_words
+from driftcl.inputs._time_order import find_unsorted_time
 from driftcl.streams._base import TaskRow
 from driftcl.streams._column import DATES, MAX_DISTINCT, Column
 from driftcl.streams._file import FileStream
@@ -110,7 +111,7 @@ class InputTable:
     def _read(self) -> Iterable[TaskRow]:
         return self.source._rows() if self._kept is None else self._kept
 
-    def _own_time(self) -> str | None:
+    def _own_time(self) -> Any:
         """A column of times by which the file is sorted store by store, or newest first.
 
         In such an order the step from one store to the next would pass for drift.
@@ -118,21 +119,14 @@ class InputTable:
         if not self.columns["Times"] or self.options.every:
             return None
         head = [x for x, _, _ in itertools.islice(self._read(), ORDER_ROWS)]
-        found, target = None, self.source.target
+        target = self.source.target
         n_seen = target.counts.total() - target.counts["missing"]  # also where the target is NA
-        for column in self.source.features.values():
-            if column.kind != "time" or column.count(*DATES) < n_seen:
-                continue
-            times = np.array([seconds(x[column.name]) for x in head])
-            steps = np.diff(times)
-            rises, falls = (steps > 0).sum(), (steps < 0).sum()
-            if rises + falls < 10:
-                continue
-            if np.corrcoef(np.argsort(times, kind="stable"), range(len(times)))[0, 1] > 0.9:
-                return None  # the file is in order of time, or nearly
-            if found is None and min(rises, falls) <= 0.1 * (rises + falls):
-                found = column.name
-        return found
+        times: dict[Hashable, list[float]] = {
+            column.name: [seconds(x[column.name]) for x in head]
+            for column in self.source.features.values()
+            if column.kind == "time" and column.count(*DATES) >= n_seen
+        }
+        return find_unsorted_time(times)
 
     def _find_order(self) -> None:
         numbers: dict[Hashable, int] = {}

@@ -115,7 +115,13 @@ def test_times_need_not_be_tidy(learner, case, rng):
         born = FIRST_DAY - pd.to_timedelta(np.sort(rng.integers(9000, size=30))[::-1], "D")
         past, future = (rows.assign(born=born[rows.shop]) for rows in (past, future))
         columns = ["born", *columns]
-    found = forecast(learner(), past, future, columns)
+    model = learner()
+    while case == "by shop" and past.shop.nunique() > 1:  # one call would sort them
+        first, past = (
+            past[it] for it in (past.shop == past.shop.min(), past.shop > past.shop.min())
+        )
+        model.learn_many(first[columns], first.y, task=first.shop)
+    found = forecast(model, past, future, columns)
     # The first shops were learnt beside a shared week that was still their own.
     assert error(found, future) < (1.6 if case == "by shop" else 1.35) * plain_error(learner)
 
@@ -245,11 +251,37 @@ def test_the_history_of_a_long_series_is_bounded():
 @regressors
 def test_rows_that_come_newest_first_get_a_warning_and_a_naive_forecast(learner):
     past, future = split(shops())
+    model = learner()
     with pytest.warns(UserWarning, match="sorted newest first"):
-        found = forecast(learner(), past[::-1], future)
+        for day in range(past.day.max(), 0, -1):
+            today = past[past.day == day]
+            model.learn_many(today[["time", "open"]], today.y, task=today.shop)
+    found = forecast(model, past[past.day == 0], future)
     last_week = past[past.day >= 193].set_index(["shop", past.day[past.day >= 193] % 7]).y
     naive = last_week[list(zip(future.shop, future.day % 7, strict=True))].to_numpy()
     assert error(found, future) < error(naive, future)
+
+
+@pytest.mark.parametrize("container", [pd.DataFrame, lambda it: it.to_dict("records")])
+@pytest.mark.parametrize("time_column", [None, "day"])
+@pytest.mark.parametrize("order", [["shop", "day"], ["age", "shop"], ["shop", "age"]])
+def test_a_table_by_shop_or_newest_first_is_learnt_in_order_of_time(order, time_column, container):
+    past, states = shops().query("day < 60").eval("age = -day"), []
+    for rows in (past.sort_values(["day", "shop"]), past.sort_values(order)):
+        model = AdaptiveRegressor(time_column=time_column)
+        model.learn_many(container(rows[[time_column or "time", "open"]]), rows.y, task=rows.shop)
+        states.append(state(model))
+    assert states[0] == states[1]
+
+
+@pytest.mark.parametrize("hours", [np.arange(200) % 24, np.random.default_rng(0).permutation(200)])
+def test_times_of_day_and_shuffled_dates_keep_their_order(hours):
+    rows = [{"time": FIRST_DAY + pd.Timedelta(hours=it)} for it in hours]
+    at_once, in_turn = AdaptiveRegressor(), AdaptiveRegressor()
+    at_once.learn_many(rows, np.sin(range(200)))
+    for x, y in zip(rows, np.sin(range(200)), strict=True):
+        in_turn.learn_one(x, y)
+    assert state(at_once) == state(in_turn)
 
 
 def test_an_interval_for_no_task_is_for_any_of_the_shops():

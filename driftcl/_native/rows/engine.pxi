@@ -14,11 +14,15 @@ cdef class Workspace:
 
 @cython.final
 cdef class BatchReader:
-    """Checks the features of a whole `Batch`, and then reads its rows into one `Row`."""
+    """Checks the features of a whole `Batch`, and then reads its rows into one `Row`.
+
+    `times` has the seconds in each column of dates, with NaN for a gap.
+    """
 
     def __init__(self, batch, Reader reader, Row row):
         self._batch, self._reader, self._row, self.size = batch, reader, row, batch.size
         self._block, self._block_start = Buffer(1, 1, float), -MATRIX_BLOCK
+        self.times = {}
         self._is_matrix = batch.numbers is not None and reader.bind(batch.columns, row)
         if self._is_matrix:
             return
@@ -34,13 +38,17 @@ cdef class BatchReader:
                     reader.check_types(row, first_values)
             except (TypeError, ValueError) as error:
                 raise _batch.in_row(i, error) from None
+            for name, time in row.times.items() if row.times else ():
+                if name not in self.times:
+                    self.times[name] = [NAN] * self.size
+                self.times[name][i] = time
 
     cdef int read(self, Py_ssize_t i, bint is_learning) except -1:
         """Read row i. When learning, also give indices to its new features."""
         if self._is_matrix:
             if self._row._n_evictions != self._reader._n_evictions:
                 self._reader.bind(self._batch.columns, self._row)
-            if i >= self._block_start + MATRIX_BLOCK:
+            if not self._block_start <= i < self._block_start + MATRIX_BLOCK:
                 self._block._adopt(self._batch.block(i, MATRIX_BLOCK))
                 self._block_start = i
             values = <double*>self._block.cells + (i - self._block_start) * self._block.width
@@ -225,6 +233,7 @@ cdef class Engine:
         cdef Table numbers = Table(batch.size, 2)
         cdef BatchReader rows
         cdef list labels, tasks
+        cdef Py_ssize_t done, i
         try:
             first = batch.row(0) if batch.size else None
             task = self._take_roles(batch, task)
@@ -235,21 +244,24 @@ cdef class Engine:
             if batch.columns and self._knows_none(batch) and self.expects_features():
                 problem = _batch.no_known_feature(batch.columns, self.reader.known_keys())
                 self.notices.add("no known feature", f"{problem}. They are learnt as new ones", "")
-            for i in range(rows.size):
+            for done, i in enumerate(self.learning_order(batch, rows.times)):
                 target, weight = numbers.data[2 * i], numbers.data[2 * i + 1]
                 if weight != 0:
                     rows.read(i, True)
                     if self.labels is not None:
                         target = self._add_label(labels[i])
                     self.update(workspace, target, weight, tasks[i])
-                if i % ROWS_BETWEEN_READERS == 0:
+                if done % ROWS_BETWEEN_READERS == 0:
                     self.lock.let_readers_in()
-                    if report is not None and i:
+                    if report is not None and done:
                         report(ROWS_BETWEEN_READERS)
             self.notices.emit()
             return numbers.array[: batch.size, 0]
         finally:
             self.end(workspace, True)
+
+    def learning_order(self, batch, times):
+        return range(batch.size)
 
     def _take_roles(self, batch, task):
         return task if self.roles is None else self.roles.read_batch(batch, task)

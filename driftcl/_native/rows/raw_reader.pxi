@@ -29,7 +29,8 @@ cdef class RawReader(FeatureIndex):
     cdef int _read_other(self, key, value, Row row) except -1:
         cdef RawColumn column = self._top_columns.get(key)
         if column is None:
-            known = respelt((), key, self._spellings, row.keys, row)
+            is_first = not self._index_of and not self._top_columns  # as for a whole first batch
+            known = key if is_first else respelt((), key, self._spellings, row.keys, row)
             if known is key:
                 return self._read_new((key,), value, row)
             if known in self._index_of:
@@ -62,7 +63,9 @@ cdef class RawReader(FeatureIndex):
 
     cdef int _read_new(self, tuple path, value, Row row) except -1:
         cdef double number
-        key, value = path[len(path) - 1], plain(value)
+        key = path[len(path) - 1]
+        if type(value) not in (float, int, str, bool):
+            value = plain(value)
         if value is None:
             return 0
         if is_category(value) or (row.categorical and path in row.categorical):
