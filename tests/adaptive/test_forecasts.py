@@ -252,11 +252,10 @@ def test_the_history_of_a_long_series_is_bounded():
 def test_rows_that_come_newest_first_get_a_warning_and_a_naive_forecast(learner):
     past, future = split(shops())
     model = learner()
+    days = [rows for _, rows in past.groupby("day")]
     with pytest.warns(UserWarning, match="sorted newest first"):
-        for day in range(past.day.max(), 0, -1):
-            today = past[past.day == day]
-            model.learn_many(today[["time", "open"]], today.y, task=today.shop)
-    found = forecast(model, past[past.day == 0], future)
+        [model.learn_many(it[["time", "open"]], it.y, task=it.shop) for it in days[:0:-1]]
+    found = forecast(model, days[0], future)
     last_week = past[past.day >= 193].set_index(["shop", past.day[past.day >= 193] % 7]).y
     naive = last_week[list(zip(future.shop, future.day % 7, strict=True))].to_numpy()
     assert error(found, future) < error(naive, future)
