@@ -277,6 +277,7 @@ def test_masked_cells_are_missing_and_a_matrix_is_an_array():
         models[0].learn_many(X, np.ma.masked_greater(y, 1.0))
 
 
+@pytest.mark.filterwarnings("error")
 def test_labels_that_print_alike_get_a_column_each():
     model, frame = LEARNERS["adaptive classifier"](), pl.DataFrame({"x": [1.0, 2.0] * 20})
     model.learn_many(frame, [(1, 2), "(1, 2)"] * 20)

@@ -144,7 +144,8 @@ def warn_if_similar(
     if isinstance(new, str):
         lower, is_few = new.lower(), len(known) <= MAX_COMPARED
         for other in known if is_few else (lower, new.upper(), new.title(), new.swapcase()):
-            if other != new and str(other).lower() == lower and other in known:
+            is_similar = isinstance(other, str) and other != new and other.lower() == lower
+            if is_similar and other in known:
                 notices.add(
                     "similar codes",
                     f"the {what} {shown(other)} and {shown(new)} differ only in case. Since they "
