@@ -23,8 +23,10 @@ def test_rows_learnt_leaves_out_predictions_and_rows_of_weight_zero(name):
 def test_features_tasks_and_limits_by_hand(kind):
     model = kind(max_tasks=2, max_classes=5)
     x = {"n": 1.0, "c": "p", "at": datetime.datetime(2024, 1, 1), "user": {"age": 3}}
-    for task in "abc":
+    for task in "ab":
         model.learn_one(x, task, task=task)
+    with pytest.warns(driftcl.DriftclWarning, match="max_tasks=2"):
+        model.learn_one(x, "c", task="c")
     types = {name: model.feature_type(name) for name in model.known_features()}
     assert types == {"n": float, "c": str, "at": datetime.datetime, "user": dict}
     assert model.feature_type("age") is None

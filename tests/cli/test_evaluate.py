@@ -281,7 +281,7 @@ def chain(n_stores=12, n_days=230):
     random, days = np.random.default_rng(1), pd.date_range("2024-01-01", periods=n_days)
     frame = pd.DataFrame({"day": days.repeat(n_stores), "store": [*range(n_stores)] * n_days})
     frame["promo"] = random.integers(2, size=len(frame))
-    level = (100 + 10 * frame.store) * (1 + 0.3 * (frame.day.dt.weekday > 4)) + 30 * frame.promo
+    level = (100 + 10 * frame.store) * (1 + 0.3 * (frame.day.dt.day_of_week > 4)) + 30 * frame.promo
     return frame.assign(
         y=level + random.choice([-10, 10], n_days).repeat(n_stores) + random.normal(size=len(frame))
     )

@@ -56,6 +56,7 @@ ALIKE = {
 
 
 @pytest.mark.filterwarnings("ignore:line . is a row of totals")
+@pytest.mark.filterwarnings("ignore:feature 'x' is the string")
 @pytest.mark.parametrize("case", ALIKE)
 def test_both_commands_read_alike(case, tmp_path):
     (tmp_path / "table").write_text(ALIKE[case], "utf-8")

@@ -48,7 +48,8 @@ def test_tags_that_come_together_get_a_column_each():
 
 def test_the_calendar_is_in_order():
     days = [datetime.date(2024, 1, 1) + datetime.timedelta(i) for i in range(200)]
-    engine = trained({"day": day} for day in reversed(days))
+    with pytest.warns(UserWarning, match="newest first"):
+        engine = trained({"day": day} for day in reversed(days))
     week = np.array([seen(engine, {"day": day}) for day in days[7:14]])
     assert [1] * 6 in np.diff(week, axis=0).T.tolist()
 
