@@ -253,7 +253,6 @@ class ModelRegressor(ModelLearner, Regressor):
                 "the present will lie near the last one",
                 "shuffle them, or predict with task=driftcl.SHARED. If they are a series in order "
                 "of time, name a time_column",
-                depth=2,
             )
 
     def predict_interval_one(self, x: Row, level: float = 0.9, task: Hashable = None) -> Interval:
@@ -294,7 +293,6 @@ class ModelClassifier(ModelLearner, Classifier):
                 "the rows are sorted by class, which looks like drift, so the answer for the "
                 "present will favour the last class",
                 "shuffle them, or predict with task=driftcl.SHARED",
-                depth=2,
             )
 
     def _output_factors(self, label: Any) -> Any:

@@ -2,8 +2,12 @@
 
 from __future__ import annotations
 
+import os
+import sys
 import warnings
 from collections.abc import Hashable
+
+PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 
 
 class DriftclWarning(UserWarning):
@@ -31,11 +35,16 @@ class DriftclWarning(UserWarning):
         self.settings: dict[str, object] = {}
 
 
-def warn(
-    kind: str, problem: str, remedy: str = "", feature: Hashable = None, depth: int = 1
-) -> None:
-    """`depth` counts the calls between the user's code and this one."""
-    warnings.warn(DriftclWarning(problem, remedy, feature, kind), stacklevel=depth + 2)
+def issue(warning: DriftclWarning) -> None:
+    """Attribute it to the nearest caller outside driftcl, as `skip_file_prefixes` does in 3.12."""
+    frame, level = sys._getframe(), 1
+    while frame.f_back and frame.f_code.co_filename.startswith(PACKAGE):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(warning, stacklevel=level)
+
+
+def warn(kind: str, problem: str, remedy: str = "", feature: Hashable = None) -> None:
+    issue(DriftclWarning(problem, remedy, feature, kind))
 
 
 class Notices:
@@ -52,4 +61,4 @@ class Notices:
 
     def emit(self) -> None:
         while self.waiting:
-            warnings.warn(self.waiting.pop(0), stacklevel=3)
+            issue(self.waiting.pop(0))

@@ -5,7 +5,6 @@ from __future__ import annotations
 import collections
 import contextlib
 import os
-import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -14,7 +13,7 @@ from river.datasets import base
 
 from driftcl.core._checks import is_missing, shown
 from driftcl.core._identity import FirstSpellings, folded, tidied
-from driftcl.core._notices import DriftclWarning
+from driftcl.core._notices import DriftclWarning, issue
 from driftcl.core._progress import with_progress
 from driftcl.streams._base import TaskRow, TaskStream
 from driftcl.streams._column import MAX_DISTINCT, NO_VALUE
@@ -61,7 +60,7 @@ def from_file(
     """
     stream = FileStream(Path(path), FileOptions(target, task, **options))
     for note in stream.notes:
-        warnings.warn(note, stacklevel=2)
+        issue(note)
     return stream
 
 

@@ -71,7 +71,7 @@ class FrameStream(TaskStream):
         targets = self._cells(self._frame, target)
         if skipped := sum(y is None for y in targets):
             problem = f"{skipped:,} rows have no {shown(target)} and are skipped"
-            warn("no target", problem, "", target, depth=2)
+            warn("no target", problem, "", target)
         for row, value in enumerate(() if task is None else self._cells(self._frame, task)):
             if value is None and targets[row] is not None:
                 raise ValueError(f"row {row} has no task id in the column {shown(task)}")
