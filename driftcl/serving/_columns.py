@@ -1,11 +1,11 @@
-"""Settle and read columns for `driftcl run`, which may have to answer before it has seen more."""
+"""Settle and read the columns of rows that may have to be answered before more have been seen."""
 
 from __future__ import annotations
 
 import contextlib
 import datetime
 import difflib
-import warnings
+import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -15,16 +15,19 @@ from driftcl._native.serving import ColumnCache
 from driftcl.core._batch import _STORED_INDEX
 from driftcl.core._checks import shown
 from driftcl.core._identity import folded, tidied
-from driftcl.core._notices import warn
+from driftcl.core._notices import DriftclWarning, issue, warn
 from driftcl.streams._column import MAX_DISTINCT, NO_VALUE, NUMBERS, WORDS, Column
 from driftcl.streams._frame import no_such_column
 from driftcl.streams._lines import InputError
 from driftcl.streams._options import FileOptions
-from driftcl.streams._records import MAX_COLUMNS, Json, Records
+from driftcl.streams._records import MAX_COLUMNS, Json, Objects, Records
 from driftcl.streams._table import TableColumns
 
 KINDS = {float: "number", str: "category", datetime.datetime: "time"}
 ROLE_FLAGS, FEATURE = ("--target", "--task", "--id"), -1
+# A flag and its value, or else quoted text, which is the user's own and stays as it is.
+QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
+FLAG = re.compile(rf"--([a-z]+)(?: ({QUOTED}|dmy|mdy))?|{QUOTED}")
 MAX_CACHED_TEXTS = 50_000  # in all columns
 MAX_CACHED_LENGTH = 100
 ID_LIKE = 200  # texts of a column, of which none has come twice
@@ -40,7 +43,8 @@ class ColumnReader:
     A column is settled by the checkpoint if that knows it, or else by the records `ahead`, or else
     by its first values. `kinds` is saved: each column's kind, the order of its dates and, while a
     category may yet become a number, how many numbers and words it has had.
-    `on_event` is told when the model must take a category's column for a number.
+    `on_event` is told when the model must take a category's column for a number. Warnings name
+    arguments of Python, unless it `names_flags`.
     """
 
     def __init__(
@@ -52,9 +56,10 @@ class ColumnReader:
         id_name: str | None = None,
         ahead: Iterable[tuple[int, Any]] = (),
         on_event: Callable[[dict[str, Any]], object] = lambda event: None,
+        names_flags: bool = True,
     ) -> None:
         self._model, self._options, self._kinds = model, options, kinds
-        self._on_event = on_event
+        self._on_event, self._names_flags = on_event, names_flags
         self.records, self.is_json = records, isinstance(records, Json)
         self.roles = (options.target, options.task, id_name)
         self._role_of = {folded(name): i for i, name in enumerate(self.roles) if name is not None}
@@ -96,7 +101,14 @@ class ColumnReader:
             column.order = column.order or self._kinds.get(column.name, ["", None])[1]
         table.settle(self.records.delimiter)
         for note in table.notes:
-            warnings.warn(note, stacklevel=1)
+            self._warn(note)
+
+    def _warn(self, note: DriftclWarning) -> None:
+        if self._names_flags:
+            issue(note)
+        else:
+            problem, remedy = (FLAG.sub(_as_argument, it) for it in (note.problem, note.remedy))
+            warn(note.kind, problem, remedy, note.feature)
 
     def scanned_names(self) -> list[str]:
         return list(self._table.names.values())
@@ -104,9 +116,12 @@ class ColumnReader:
     def warn_of_absent(self, role: int, x: dict[str, Any]) -> None:
         """Any row may lack a target or a task, but all should have an id."""
         name, flag = str(self.roles[role]), ROLE_FLAGS[role]
+        # A request says whether it is to be learnt, and a file with `features` is only predicted.
+        if flag == "--target" and (isinstance(self.records, Objects) or self._options.features):
+            return
         if flag == "--id" or difflib.get_close_matches(name, x):
-            problem = no_such_column(name, list(x))
-            warn("no such column", f"{flag}: in the first row, {problem}", "", name)
+            problem = f"{flag}: in the first row, {no_such_column(name, list(x))}"
+            self._warn(DriftclWarning(problem, "", name, "no such column"))
 
     def _path(self, name: str) -> list[str]:
         """A model that was trained in Python may know `user.age` as a mapping's key."""
@@ -199,7 +214,7 @@ class ColumnReader:
                 del column.counts["other"]  # it spoils only its own row
             self._settle_decimal(column)
             for note in notes:
-                warnings.warn(note, stacklevel=1)
+                self._warn(note)
 
     def _settle_decimal(self, column: Column) -> None:
         with contextlib.suppress(InputError):  # a cell in doubt is refused when it is read
@@ -238,7 +253,15 @@ class ColumnReader:
             cache.has_repeated, name = True, shown(cache.name)
             problem = f"{name} has had {ID_LIKE} values and none twice, so there is little to learn"
             remedy = f"if it is an id, use --id {name} or --drop {name}"
-            warn("ids", f"{problem} from it", remedy, cache.name)
+            self._warn(DriftclWarning(f"{problem} from it", remedy, cache.name, "ids"))
+
+
+def _as_argument(match: re.Match[str]) -> str:
+    """`--dates dmy` becomes `dates='dmy'`."""
+    name, value = match.groups()
+    if value is None:
+        return name or match[0]
+    return f"{name}={value!r}" if value.isalpha() else f"{name}={value}"
 
 
 def _reads_digits(column: Column) -> bool:

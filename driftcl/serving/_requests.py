@@ -32,7 +32,7 @@ class Request(NamedTuple):
 
 
 class BecameNumber(Exception):
-    """A column has, so the request must be read again."""
+    """A category's column has turned out to hold numbers, so the request must be read again."""
 
 
 def _interrupt(event: dict[str, Any]) -> None:
@@ -53,17 +53,24 @@ class RequestReader:
         options: FileOptions,
         kinds: dict[str, list[Any]],
         on_event: Callable[[dict[str, Any]], object],
+        names_flags: bool = True,
     ) -> None:
         self._served, self._options, self._on_event = served, options, on_event
+        self._names_flags = names_flags
         self.kinds, self._kept_kinds = kinds, copy.deepcopy(kinds)
         self._start()
 
     def _start(self) -> None:
-        served, records = self._served, Objects(self._options)
-        self._columns = ColumnReader(
-            served.model, self._options, records, self.kinds, served.settings.id, (), _interrupt
+        columns = ColumnReader(
+            self._served.model,
+            self._options,
+            Objects(self._options),
+            self.kinds,
+            self._served.settings.id,
+            on_event=_interrupt,
+            names_flags=self._names_flags,
         )
-        self._parser = RowParser(self._columns)
+        self._parser = RowParser(columns)
 
     def read(self, request: Request) -> list[Line]:
         try:

@@ -75,7 +75,8 @@ class Service(JobOwner):
     are read as `driftcl run` reads JSON, so an ISO time is a time. Use it in a `with` block, or
     call `close`.
 
-    An argument that is left out is taken from the checkpoint, if that exists.
+    An argument that is left out is taken from the checkpoint, if that exists. Errors spell
+    arguments as the command line does: `--max-waiting` is `max_waiting`.
 
     Parameters
     ----------
@@ -135,7 +136,8 @@ class Service(JobOwner):
         max_journal_mb: float | None = None,
         **reading: Any,
     ) -> None:
-        roles = reading.pop("_roles", {})  # from the command line; in Python, the model has them
+        self._is_command = "_roles" in reading  # in Python, the model has the roles
+        roles = reading.pop("_roles", {})
         if unknown := set(reading) - set(READING):
             raise TypeError(f"Service has no argument {unknown.pop()!r}")
         if not (model is None or isinstance(model, str) or family_of(model)):
@@ -194,7 +196,9 @@ class Service(JobOwner):
 
     def _new_reader(self) -> None:
         job = self.job
-        self._reader = RequestReader(job.served, job.options.reading, job.progress.kinds, self._do)
+        self._reader = RequestReader(
+            job.served, job.options.reading, job.progress.kinds, self._do, self._is_command
+        )
 
     def predict(self, row: Rows, *, explain: int = 0) -> Any:
         """The object that `driftcl run` writes for a row, or a list of them for a list of rows.

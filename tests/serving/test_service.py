@@ -235,9 +235,34 @@ def test_reasons_are_the_largest_contributions(model):
     assert [reason["contribution"] for reason in reasons] == pytest.approx([4, -1], abs=0.5)
 
 
+@pytest.mark.parametrize(
+    ("rows", "text"),
+    [
+        ([{"--id": 1}], "^id: in the first row, there is no column 'n'; .* are '--id'$"),
+        ([{"n": 1, "a": "2.5"}], "use numeric='a'$"),
+        ([{"n": 1, "a": "01/02/2024"}], "set dates='dmy' or dates='mdy' "),
+        ([{"n": i, "it's": f"k{i}"} for i in range(300)], """use id="it's" or drop="it's"$"""),
+    ],
+)
+def test_warnings_name_arguments_and_the_line_of_the_call(rows, text):
+    with new() as service, pytest.warns(driftcl.DriftclWarning, match=text) as caught:
+        service.predict(rows)
+    assert [warning.filename for warning in caught] == [__file__]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_row_to_predict_is_not_expected_to_have_a_target(tmp_path, capfd):
+    with new(target="minutes") as service:
+        service.predict({"n": 7, "miles": 2475})
+        service.learn({"n": 7, "minutes": 330})
+    (tmp_path / "input").write_text("n,miles\n8,2475\n")
+    assert main(["predict", "m", "input"]) == 0
+    assert capfd.readouterr().err == ""
+
+
 def test_it_has_one_owner_and_refuses_what_does_not_fit():
     with new() as service:
-        service.learn({"a": 1, "y": 1})
+        service.learn({"n": 1, "a": 1, "y": 1})
         with pytest.raises(ValueError, match="already using"):
             new()
     with pytest.raises(RuntimeError, match="closed"):
