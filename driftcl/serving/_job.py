@@ -148,6 +148,12 @@ class Job:
         changed = self._changed_flags() & (self.progress.advised | free)
         return bool(changed and self.progress.offsets and self.progress.is_first_run)
 
+    def remembered_task(self) -> str | None:
+        """Its column, unless leaving it out may be a retry: see `is_retry`."""
+        if not self.model.n_rows_learnt() or "task" in self.progress.advised:
+            return None
+        return self.progress.flags.get("task") or self.progress.columns[1]
+
     def note_advice(self, message: str) -> None:
         self.progress.advised |= {n for n in FLAGS if f"--{n.replace('_', '-')}" in message}
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import dataclasses
 import errno
 import glob
 import io
@@ -77,6 +78,10 @@ class Runner(JobOwner):
 
     def _open(self, saved: tuple[Any, Any] | None) -> None:
         self.job = Job.load(self.options, saved)
+        if self.reading.task is None and (task := self.job.remembered_task()):
+            self.reading = dataclasses.replace(self.reading, task=task)
+            self.options = dataclasses.replace(self.options, reading=self.reading)
+            self.job = Job.load(self.options, saved)
 
     def stop(self, number: int, _: Any) -> None:
         self.signal = number

@@ -107,6 +107,19 @@ def test_bad_rows_are_named_skipped_and_counted(run):
     assert "1 rows learnt, 1 without a target, 3 bad rows" in messages
 
 
+def test_a_restart_takes_the_task_column_from_the_checkpoint(run):
+    whole = run(lines(ROWS), "--task=t", "--checkpoint=unbroken")[0]
+    parts = [run(lines(ROWS[:50]), "--task=t"), run(lines(ROWS[:70])), run(lines(ROWS))]
+    assert [answer for answers, _ in parts for answer in answers] == whole
+    assert state(driftcl.load("model")) == state(driftcl.load("unbroken"))
+
+
+def test_a_task_column_that_was_warned_of_can_be_left_out(run):
+    content = '{"shop": "a", "y": 1}\n'
+    assert "did you mean 'shop'" in run(content, "--task=shops")[1]
+    assert "starting over" in run(content)[1]
+
+
 def test_strict_stops_at_a_bad_row_and_goes_on_once_it_is_mended(run):
     assert "line 3, column 'x'" in run("x,y\n1,1\nfew,2\n3,3\n", "--strict", status=2)[1]
     assert [answer["row"] for answer in run("x,y\n1,1\n2,2\n3,3\n", "--strict")[0]] == [2, 3]
