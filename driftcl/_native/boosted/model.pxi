@@ -59,7 +59,6 @@ cdef class BoostedModel(Model):
     cdef readonly ResidualBooster booster, local_booster
     cdef readonly RegrowthSchedule schedule
     cdef list _window_forests
-    cdef Forest _horizon_forest
     cdef dict _later_forests  # by name: each forest, and the number of columns before the row's
     cdef Combination _present_blend
     cdef WeightedTarget _local_y
@@ -294,11 +293,11 @@ cdef class BoostedModel(Model):
     cdef HorizonModel new_horizon_model(self, params):
         categories = [column == FORECAST_CLASS for column in range(N_HISTORY_COLUMNS)]
         settings, max_rows = params.trees.horizon, 2 * params.trees.max_rows
-        self._horizon_forest = self.new_forest("horizon", settings, max_rows, categories)
-        return HorizonModel(self, self.linear, self._horizon_forest, self.columns)
+        forest = self.new_forest("horizon", settings, max_rows, categories)
+        return HorizonModel(self, self.linear, forest, self.columns)
 
     cdef Forest new_forest(self, str name, params, Py_ssize_t max_rows, list categories):
-        """One for a later stage, which from now on hears of new columns and classes too.
+        """One for a later stage, which from now on is given new columns and classes too.
 
         Its own columns come before the row's, and `categories` says of each whether it is one.
         """
@@ -350,8 +349,9 @@ cdef class BoostedModel(Model):
         after = y.weight * self.linear.loss.value(boosted.raw.data, target)
         self.schedule.update(before, after, lag)
         self.reservoir.slowdown = slowdown_after(self.schedule.rows)
-        if self._horizon_forest is not None:
-            self._horizon_forest.slowdown = slowdown_after(self.schedule.rows / HORIZON_FACTOR)
+        horizon = self._later_forests.get("horizon")
+        if horizon is not None:
+            (<Forest>horizon[0]).slowdown = slowdown_after(self.schedule.rows / HORIZON_FACTOR)
         for forest in self._window_forests:
             (<Forest>forest).slowdown = self.schedule.of_windows(lag)
         return 0
@@ -414,7 +414,7 @@ cdef class BoostedModel(Model):
         return self.reservoir.update(latest.row, stored, latest.reservoir, base, y)
 
     cpdef int open_columns(self) except -1:
-        """Tell the forests which columns and bins have changed hands."""
+        """Tell the forests which columns and bins have been reassigned."""
         for forest, first in self._forests():
             for column, is_category, past, number in self.columns.opened:
                 forest.open_column(first + column, is_category, past, number)
