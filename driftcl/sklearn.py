@@ -204,7 +204,7 @@ class Regressor(RegressorMixin, _Estimator):
     _default, _kind = BoostedRegressor, _learner.Regressor
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Learn these rows as the next ones of a stream, in their order."""
+        """Learn these rows as the next ones of a stream, as `learn_many` does."""
         return self._partial_fit(X, y, sample_weight)
 
     def predict(self, X: Any) -> Any:

@@ -192,7 +192,7 @@ class ModelLearner(Learner):
         return alarms[-1].row if alarms else 0
 
     def _read_as_number(self, name: Hashable) -> None:
-        """For `driftcl run`, when a column that began with a word turns out to hold numbers."""
+        """For serving, when a column that began with a word turns out to hold numbers."""
         with self._lock:
             reader = self._engine.reader
             if reader.type_of(name) in (str, None) and reader.n_features <= reader.max_features:

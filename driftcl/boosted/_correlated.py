@@ -34,10 +34,12 @@ class CorrelatedGroup:
         self._inverses = np.linalg.inv(self._roots)
 
     def values(self, weights: Any, row: Any) -> Any:
-        """Both are standardised. In each order, a feature adds the effect of what is new in it."""
-        news = np.einsum("kij,kj->ki", self._inverses, row[self._orders])
+        """Both are standardised. In each order, a feature adds the effect of its innovation."""
+        innovations = np.einsum("kij,kj->ki", self._inverses, row[self._orders])
         effects = np.einsum("kji,kj->ki", self._roots, weights[self._orders])
-        return np.bincount(self._orders.ravel(), (news * effects).ravel()) / len(self._orders)
+        return np.bincount(self._orders.ravel(), (innovations * effects).ravel()) / len(
+            self._orders
+        )
 
 
 def correlated_groups(sample: Any) -> list[CorrelatedGroup]:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+DAY = 86_400
 DURATIONS = (datetime.timedelta, np.timedelta64)
 
 # NumPy's units as (seconds, per so many ticks). Whole numbers make all units round alike.
@@ -16,7 +17,7 @@ UNITS = {
     "Y": (31_556_952, 1),  # the Gregorian mean
     "M": (2_629_746, 1),
     "W": (604_800, 1),
-    "D": (86_400, 1),
+    "D": (DAY, 1),
     "h": (3600, 1),
     "m": (60, 1),
     "s": (1, 1),

@@ -69,7 +69,8 @@ def advise(
 ) -> Advice:
     now = Leaderboard(results, results.ranking)
     choice = BOOSTED if table.monotone or now.lead(BOOSTED, ADAPTIVE) > WORTH_TREES else ADAPTIVE
-    learner = MODELS[LEARNERS[choice]][table.kind != REG]
+    family = LEARNERS[choice]
+    learner = MODELS[family][table.kind != REG]
     rival = next((name for name in (INCUMBENT, LIGHTGBM) if name in now.errors), now.baseline)
     gain, shortfall = gain_over(results, choice, rival), _shortfall(table, results, now, test)
     gain = gain._replace(low=None, high=None) if gain and shortfall else gain
@@ -79,7 +80,6 @@ def advise(
     answer += _late_labels(results, now) if test.drifts else ()
     parts.append(_what_to_do(table, results, now, choice, learner, test))
     paragraphs = [text for sentences in parts if (text := " ".join(sentences))]
-    family = LEARNERS[choice]
     told = delay or _rows_in_a_batch(results)
     command = command_for(table, family, told) if has_command(table) else None
     python = python_for(table, family, told)

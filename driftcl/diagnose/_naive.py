@@ -1,4 +1,4 @@
-"""The forecasts that need no learning to speak of. Each works within the row's task."""
+"""The naive forecasts. Each works within the row's task."""
 
 from __future__ import annotations
 
@@ -77,9 +77,8 @@ class LastLabel(Majority):
             return {}
         last = self._last.get(task, self._last[SHARED])
         repeats, others = self._repeats[last], super().predict_proba_one(x)
-        repeat_rate = max(
-            0.501, (repeats[True] + 1) / (repeats.total() + 2)
-        )  # it stays the likeliest
+        # The last label stays the likeliest.
+        repeat_rate = max(0.501, (repeats[True] + 1) / (repeats.total() + 2))
         rest = 1 - others.pop(last)
         return {last: repeat_rate} | {
             y: (1 - repeat_rate) * share / rest for y, share in others.items()

@@ -14,12 +14,12 @@ from river.datasets.base import REG
 from scipy import stats
 
 import driftcl
+from driftcl.core._durations import DAY
 from driftcl.core._progress import with_progress
 from driftcl.diagnose._metrics import MIN_PROBABILITY
 from driftcl.diagnose._table import InputTable, seconds
 from driftcl.streams._base import TaskRow
 
-DAY = 86_400
 # A cycle is a feature once the rows span it this long. Any sooner, it would tell their order.
 CYCLES = {"hour": ("%H", 3 * DAY), "weekday": ("%w", 13 * DAY), "month": ("%m", 700 * DAY)}
 MAX_CLASSES = 12  # whose probabilities are followed, the commonest first

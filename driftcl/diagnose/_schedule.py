@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from driftcl.core._durations import DAY
 from driftcl.core._text import counted
 from driftcl.diagnose._table import InputTable, RowSample, seconds
 from driftcl.streams._lines import InputError
 
-DAY = 86_400
 N_PARTS = 20
 BATCH_ROWS = 4  # with fewer to a time, labels are all but prompt
 

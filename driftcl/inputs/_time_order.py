@@ -7,10 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from driftcl.core._durations import DAY
+
 MIN_STEPS = 20
 MAX_TURNS = 0.25  # the share of steps that go the other way, as from one series to the next
 IN_ORDER = 0.9  # the rank correlation of a row's time with its place
-DAY = 86_400.0
 
 
 def _known(times: Any) -> Any:
@@ -31,7 +32,10 @@ def _is_nearly_in_order(times: Any) -> bool:
 
 
 def needs_sorting(times: Any) -> bool:
-    """Shuffled times do not: they are no time of the row, or its order was given up on purpose."""
+    """Whether the times rise or fall in long runs, and yet are not in order overall.
+
+    Shuffled times are left as they are, since they may be birth dates, or be shuffled on purpose.
+    """
     steps = _steps(times := _known(times))
     is_in_runs = sum(steps) >= MIN_STEPS and min(steps) <= MAX_TURNS * sum(steps)
     return is_in_runs and not _is_nearly_in_order(times)
@@ -48,7 +52,7 @@ def find_unsorted_time(columns: Mapping[Hashable, Any]) -> Hashable:
 
 
 def time_order(times: Any) -> list[int]:
-    """A row with no time stays behind the one before it."""
+    """The rows' places, sorted by time. A row with no time follows the row before it."""
     times = np.asarray(times, float)
     last_known = np.maximum.accumulate(np.where(np.isnan(times), 0, np.arange(len(times))))
     return np.nan_to_num(times[last_known], nan=-np.inf).argsort(kind="stable").tolist()

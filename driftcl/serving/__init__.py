@@ -1,8 +1,9 @@
 """Serve a learner: predict rows, join late labels to them, learn, score, save and roll back.
 
 A `Service` owns a `Job`, which is all that a checkpoint holds: a `ServedModel`, which does no I/O,
-its `History` of journal and snapshots, and its place in the input. `_runner` feeds a service from a
-file or a pipe, and `_http` from requests. What is done for each row is in `_native/serving.pyx`.
+its `History` of journal and snapshots, and its place in the input. `_http` passes requests to a
+service, and a `Runner` owns a job for a file or a pipe. What is done for each row is in
+`_native/serving.pyx`.
 """
 
 from typing import TYPE_CHECKING, Any

@@ -1,4 +1,4 @@
-"""What `driftcl run` says on standard error."""
+"""What `driftcl run`, `serve` and `predict` say on standard error."""
 
 from __future__ import annotations
 
@@ -16,6 +16,7 @@ from driftcl.serving._delay import known_delay
 from driftcl.serving._job import Job
 from driftcl.serving._scorecard import loss_summary
 from driftcl.serving._status import alarm_text
+from driftcl.streams._lines import InputError
 
 MAX_OF_A_KIND = 10  # lines about ids, after which they are only counted
 MIN_SECONDS, MIN_ROWS = 1.0, 10_000  # one of which must pass between two status lines
@@ -53,9 +54,12 @@ def say(message: str) -> None:
         print(f"driftcl: {printable(message)}", file=sys.stderr, flush=True)
 
 
-def with_flags(error: str) -> str:
-    """Learners give advice for Python, which is put as the flags that do the same."""
-    return error.replace("raise that limit, or use a regressor if y", "leave out --classify if it")
+def as_input_error(error: Exception, line: int) -> InputError:
+    """A learner's error gets its line, and a flag in place of its advice for Python."""
+    if isinstance(error, InputError):
+        return error
+    advice = "raise that limit, or use a regressor if y"
+    return InputError(str(error).replace(advice, "leave out --classify if it"), line)
 
 
 def warning_text(warning: Any) -> str:

@@ -23,7 +23,7 @@ from driftcl.core._identity import folded
 from driftcl.core._notices import DriftclWarning
 from driftcl.serving._columns import ColumnReader
 from driftcl.serving._job import Job
-from driftcl.serving._log import RunLog, say, warning_text, with_flags
+from driftcl.serving._log import RunLog, as_input_error, say, warning_text
 from driftcl.serving._offsets import FileOffset, Record, Resumption, Tail, match_records
 from driftcl.serving._options import Options
 from driftcl.serving._service import JobOwner
@@ -295,8 +295,7 @@ class Runner(JobOwner):
             self.loop.write(answer)
 
     def _refuse(self, error: Exception, number: int, line: int, may_be_unfinished: bool) -> None:
-        has_line, is_strict = isinstance(error, InputError), self.options.strict
-        problem = error if has_line else InputError(with_flags(str(error)), line)
+        problem, is_strict = as_input_error(error, line), self.options.strict
         self.job.note_advice(str(problem))
         if may_be_unfinished or is_strict:
             raise (problem if is_strict else UnfinishedLine(problem)) from None

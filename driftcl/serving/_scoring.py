@@ -19,7 +19,7 @@ from driftcl.core._checks import shown
 from driftcl.core._identity import folded
 from driftcl.core._notices import warn
 from driftcl.serving._columns import ColumnReader
-from driftcl.serving._log import say, with_flags
+from driftcl.serving._log import as_input_error, say
 from driftcl.serving._replica import open_job
 from driftcl.streams._formats import open_records
 from driftcl.streams._lines import InputError
@@ -88,11 +88,7 @@ class FileScorer:
                 x, _, task = parser.parse(line, raw)
                 yield handler.answer_only(number, parser.row_id, x, task)
             except (TypeError, ValueError) as error:
-                problem = (
-                    error
-                    if isinstance(error, InputError)
-                    else InputError(with_flags(str(error)), line)
-                )
+                problem = as_input_error(error, line)
                 if self._is_strict:
                     raise problem from None
                 n_bad += 1

@@ -17,7 +17,7 @@ READING = ("drop", "categorical", "numeric", "missing", "delimiter", "decimal", 
 
 
 def reading_options(options: Any) -> dict[str, Any]:
-    """Those that `evaluate` and `run` share, from `FileOptions` or from parsed arguments."""
+    """Those that the commands share, from `FileOptions` or from parsed arguments."""
     return {name: getattr(options, name) for name in ("target", "task", *READING)}
 
 
@@ -37,9 +37,8 @@ class FileOptions:
     dates: str | None = None
     skip_bad_rows: bool = False
     numeric: Collection[str] = ()
-    features: Collection[
-        str
-    ] = ()  # if given, one of them marks the header, and no target is needed
+    # If these are given, one of them marks the header, and no target is needed.
+    features: Collection[str] = ()
 
     def __post_init__(self) -> None:
         for name in ("drop", "categorical", "missing", "numeric"):

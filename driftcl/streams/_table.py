@@ -1,4 +1,4 @@
-"""The columns of a table, settled from its records. `from_file` and `driftcl run` share this."""
+"""The columns of a table, settled from its records. `from_file` and `serving` share this."""
 
 from __future__ import annotations
 

@@ -82,12 +82,11 @@ cdef class ModelHandler:
     def learn(self, dict x, y, task, tuple forecast):
         if self.is_muted:
             return
+        self._learn(x, y, 1.0, task)
         if not self._classifies:
-            self._learn(x, y, 1.0, task)
             is_plain = type(y) is float and fabs(y) < LARGEST_TARGET
             self._scorecard.add_regression(y if is_plain else as_target(y), task, forecast)
             return
-        self._learn(x, y, 1.0, task)
         if y not in self._class_indices:
             if list(self._class_indices) != self._model._classes_by_output():
                 self._index_classes()
