@@ -109,7 +109,7 @@ def peer_table(stream: Stream) -> tuple[Any, list[int]]:
     """The features with the calendar and each id's history, and which are categories."""
     X = stream.X.copy() if stream.tasks is None else stream.X.assign(task=stream.tasks.astype(str))
     when = X.pop("time")
-    X["at hour"], X["on weekday"] = when.dt.hour + when.dt.minute / 60, when.dt.weekday
+    X["at hour"], X["on weekday"] = when.dt.hour + when.dt.minute / 60, when.dt.day_of_week
     X["on day"], X["days in"] = when.dt.day_of_year, (when - when.min()) / pd.Timedelta(days=1)
     codes = {
         name: pd.factorize(X[name])[0] + 1 for name in X.select_dtypes(exclude=["number", "bool"])

@@ -21,7 +21,9 @@ def as_numbers(frame: pd.DataFrame, is_forecast: bool) -> tuple[pd.DataFrame, li
     table = features(frame).copy()
     if "time" in table:
         when = pd.to_datetime(table.pop("time"), format="ISO8601")
-        table = table.assign(at_hour=when.dt.hour, on_day=when.dt.weekday, in_month=when.dt.month)
+        table = table.assign(
+            at_hour=when.dt.hour, on_day=when.dt.day_of_week, in_month=when.dt.month
+        )
         if is_forecast:
             table["days_in"] = (when - when.iloc[0]) / pd.Timedelta(days=1)
     if is_forecast and "task" in frame:

@@ -87,7 +87,7 @@ from driftcl.inputs._features import FeatureKind, describe
 from driftcl.inputs._levels import MISSING_LEVEL
 from driftcl.inputs._seasons import USUAL_SEASONS, find_seasons
 from driftcl.inputs._time_column import TimeColumnFinder
-from driftcl.inputs._time_order import find_unsorted_time, needs_sorting, time_order
+from driftcl.inputs._time_order import find_unsorted_time, time_order
 
 
 cdef extern from "Python.h":

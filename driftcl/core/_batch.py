@@ -6,6 +6,7 @@ import itertools
 import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from decimal import Decimal
 from numbers import Real
 from typing import Any
 
@@ -153,7 +154,7 @@ class Batch:
             cells = self.cells[self.columns.index(name)]
         else:
             cells = [row.get(name) for row in self.rows]
-        return [it if isinstance(it, Real) else np.nan for it in cells]
+        return [float(it) if isinstance(it, Real | Decimal) else np.nan for it in cells]
 
     def names(self) -> Iterator[Any]:
         """The keys of its rows, perhaps many times each."""

@@ -118,15 +118,15 @@ class InputTable:
         """
         if not self.columns["Times"] or self.options.every:
             return None
-        head = [x for x, _, _ in itertools.islice(self._read(), ORDER_ROWS)]
+        head = list(itertools.islice(self._read(), ORDER_ROWS))
         target = self.source.target
         n_seen = target.counts.total() - target.counts["missing"]  # also where the target is NA
         times: dict[Hashable, list[float]] = {
-            column.name: [seconds(x[column.name]) for x in head]
+            column.name: [seconds(x[column.name]) for x, _, _ in head]
             for column in self.source.features.values()
             if column.kind == "time" and column.count(*DATES) >= n_seen
         }
-        return find_unsorted_time(times)
+        return find_unsorted_time(times, [task for _, _, task in head])
 
     def _find_order(self) -> None:
         numbers: dict[Hashable, int] = {}

@@ -273,6 +273,28 @@ def test_a_table_by_shop_or_newest_first_is_learnt_in_order_of_time(order, time_
     assert states[0] == states[1]
 
 
+@pytest.mark.parametrize(
+    ("n_days", "order", "columns"),
+    [
+        (12, ["day", "shop"], ["time", "opened"]),
+        (40, ["day", "shop"], ["opened"]),
+        (40, ["shop", "day"], ["opened", "time"]),
+        (12, ["age", "shop"], ["time"]),
+        (3, ["shop", "day"], ["time"]),
+    ],
+)
+def test_short_series_are_sorted_by_their_time_and_never_by_an_opening_date(n_days, order, columns):
+    past = pd.DataFrame(np.ndindex(n_days, 30), columns=["day", "shop"]).eval("age = -day")
+    past["time"] = FIRST_DAY + pd.to_timedelta(past.day, "D")
+    past["opened"] = FIRST_DAY - pd.to_timedelta(9000 - 50 * past.shop, "D")
+    past["y"] = past.shop % 7 + past.day
+    at_once, in_turn, rows = AdaptiveRegressor(), AdaptiveRegressor(), past.sort_values(order)
+    at_once.learn_many(rows[columns], rows.y, task=rows.shop)
+    for x, y, shop in zip(past[columns].to_dict("records"), past.y, past.shop, strict=True):
+        in_turn.learn_one(x, y, task=shop)
+    assert state(at_once) == state(in_turn)
+
+
 @pytest.mark.parametrize("hours", [np.arange(200) % 24, np.random.default_rng(0).permutation(200)])
 def test_times_of_day_and_shuffled_dates_keep_their_order(hours):
     rows = [{"time": FIRST_DAY + pd.Timedelta(hours=it)} for it in hours]

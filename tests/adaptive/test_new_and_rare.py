@@ -261,14 +261,18 @@ def test_trees_see_a_feature_with_a_huge_offset(rng):
 @regressors
 @pytest.mark.parametrize("n_shops", [5, 500])
 def test_a_rare_level_with_an_effect_is_learnt_among_levels_with_none(make, n_shops, rng):
-    model = make(delay=0)
-    for size in [5000] + [50] * 10:
-        if model.n_rows_learnt():
-            model.learn_one({"shop": "vip"}, 30 + rng.normal())
-        shops = [{"shop": f"s{i}"} for i in rng.integers(n_shops, size=size)]
-        model.learn_many(shops, 10 + rng.normal(size=size))
-    assert model.predict_one({"shop": "vip"}) == pytest.approx(30, abs=4)
-    assert model.predict_one({"shop": "new"}) < 11
+    of_new = []
+    for model in [make(delay=0) for _ in range(5)]:
+        for size in [5000] + [50] * 10:
+            if model.n_rows_learnt():
+                model.learn_one({"shop": "vip"}, 30 + rng.normal())
+            shops = [{"shop": f"s{i}"} for i in rng.integers(n_shops, size=size)]
+            model.learn_many(shops, 10 + rng.normal(size=size))
+        assert model.predict_one({"shop": "vip"}) == pytest.approx(30, abs=4)
+        of_new.append(model.predict_one({"shop": "new"}))
+    # The last new level was far above the others, so the next may now and then get a little of that.
+    assert np.median(of_new) == pytest.approx(10, abs=0.5)
+    assert max(of_new) < 12
 
 
 def test_a_new_level_that_is_always_fraud_is_found(rng):

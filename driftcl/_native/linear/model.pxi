@@ -1,7 +1,3 @@
-# At the default limit a million tasks keep their levels, so reaching it calls for no warning.
-cdef const Py_ssize_t QUIET_TASKS = 10_000
-
-
 @cython.final
 cdef class LinearOutput(Output):
     cdef readonly EnsembleOutput ensemble
@@ -53,7 +49,8 @@ cdef class LinearModel(Model):
             self.outlier_filter = TargetOutlierFilter()
             self.local = LocalModel(self.loss, moments, params)
         self.tasks = TaskRegistry(
-            TaskTable(params.max_tasks, reader.notices, params.max_tasks >= QUIET_TASKS),
+            # At the default limit a million tasks keep their levels, so it calls for no warning.
+            TaskTable(params.max_tasks, reader.notices, params.max_tasks >= type(params).max_tasks),
             shared,
             self.pooling.bank,
             self.local.bank if is_regression else None,

@@ -65,16 +65,14 @@ cdef class ModelEngine(ModelPredictor):
         if self.is_auto and self.linear.clock.rows:  # it stands until it has been measured
             self.delay_estimator.delay, self.delay_estimator.is_known = before, True
 
-    def learning_order(self, batch, times):
+    def learning_order(self, batch, times, tasks):
         """A table that is sorted series by series, or newest first, is learnt in order of time."""
-        name, given = self.times.name, self.times.given
+        given = self.times.given
         if given is not None and given not in times:
             times = {given: batch.numbers_in(given)}
-        elif given is None and not self.times.finder.is_settled:
-            name = find_unsorted_time(times)
-        if name not in times or not needs_sorting(times[name]):
-            return range(batch.size)
-        return time_order(times[name])
+        is_known = given is not None or self.times.finder.is_settled
+        name = find_unsorted_time(times, tasks, self.times.name if is_known else None)
+        return range(batch.size) if name is None else time_order(times[name])
 
     cpdef int update(self, Workspace workspace, double target, double weight, task_id) except -1:
         cdef ModelWorkspace own = <ModelWorkspace>workspace

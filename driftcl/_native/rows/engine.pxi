@@ -244,7 +244,7 @@ cdef class Engine:
             if batch.columns and self._knows_none(batch) and self.expects_features():
                 problem = _batch.no_known_feature(batch.columns, self.reader.known_keys())
                 self.notices.add("no known feature", f"{problem}. They are learnt as new ones", "")
-            for done, i in enumerate(self.learning_order(batch, rows.times)):
+            for done, i in enumerate(self.learning_order(batch, rows.times, tasks)):
                 target, weight = numbers.data[2 * i], numbers.data[2 * i + 1]
                 if weight != 0:
                     rows.read(i, True)
@@ -260,7 +260,7 @@ cdef class Engine:
         finally:
             self.end(workspace, True)
 
-    def learning_order(self, batch, times):
+    def learning_order(self, batch, times, tasks):
         return range(batch.size)
 
     def _take_roles(self, batch, task):
