@@ -270,7 +270,7 @@ def test_a_rare_level_with_an_effect_is_learnt_among_levels_with_none(make, n_sh
             model.learn_many(shops, 10 + rng.normal(size=size))
         assert model.predict_one({"shop": "vip"}) == pytest.approx(30, abs=4)
         of_new.append(model.predict_one({"shop": "new"}))
-    # The last new level was far above the others, so the next may now and then get a little of that.
+    # The last new level was far above the others, so the next may get a little of that.
     assert np.median(of_new) == pytest.approx(10, abs=0.5)
     assert max(of_new) < 12
 
