@@ -7,6 +7,7 @@ for late_labels.py. Without one, only the generated streams are used.
 from __future__ import annotations
 
 import collections
+import datetime
 import functools
 import math
 import statistics
@@ -27,7 +28,7 @@ from driftcl._native.models import MAX_OVERFLOW_COLUMNS
 from driftcl.adaptive import _params
 
 REAL_ROWS, GENERATED_ROWS, QUICK_ROWS = 10_000, 6000, 1000
-BREAK_ROWS = 1000
+BREAK_ROWS, AHEAD_ROWS = 1000, 280
 N_SEEDS = 3
 # On these streams, one draw says little.
 DRAWS = {"rare_claims": 5, "few_stored_claims": 4, "too_few_columns": 4}
@@ -36,7 +37,7 @@ DRAWS = {"rare_claims": 5, "few_stored_claims": 4, "too_few_columns": 4}
 STACKED, BASE, FIRST_SINGLE = range(3)
 WINDOW, SHORT_WINDOW, TO_SHARED, TO_EVEN_ODDS = range(4)
 
-Reset = Callable[[Any], None]  # of an adaptive learner's LinearModel, or of a BoostedModel
+Reset = Callable[[Any], None]  # of a LinearModel or a BoostedModel, or of the engine that holds it
 
 
 class Part(NamedTuple):
@@ -45,6 +46,7 @@ class Part(NamedTuple):
     streams: str
     resets: Sequence[Reset] = ()
     params: dict[str, Any] | None = None
+    is_in_engine: bool = False
 
 
 # Resets
@@ -195,6 +197,14 @@ TASK_HEIRS = {
     "relevant slopes": "all slopes",
 }
 WEAK_TRACKERS = "slow slopes", "last error", "last 4 errors"
+LATER_STAGES = {
+    "Forecasts by horizon": Part(
+        "a_week_for_each_shop bike_hourly seoul_bike", [put("horizon", None)], is_in_engine=True
+    ),
+    "Corrections by id": Part(
+        "numbered_customers kc_house airlines", [put("ids.evidence", 0)], is_in_engine=True
+    ),
+}
 
 ADAPTIVE = {
     "Stacker": Part(DRIFT, NO_STACKER),
@@ -220,6 +230,11 @@ ADAPTIVE = {
     ),
     "Class balancing": Part(CLASSES, [put("least_squares.class_information", 1e30)]),
     "Class replay": Part(CLASSES, [put("least_squares.replay.repeats", 0)]),
+    "Learnt priors of levels": Part(
+        "a_category_of_noise airlines covertype kc_house",
+        [put("least_squares.priors.variances", 0)],
+    ),
+    **LATER_STAGES,
     "Together: `slow slopes` and both error trackers": Part(
         DRIFT, params=without_trackers(*WEAK_TRACKERS)
     ),
@@ -257,6 +272,7 @@ BOOSTED = {
     "Effect columns": Part("a_size_by_level a_slope_by_level", [NO_EFFECTS]),
     "Gains, in sampling columns": Part("three_columns_of_100", [drop_gains]),
     "Gains, in keeping columns": Part("too_few_columns", [drop_gains]),
+    **LATER_STAGES,
     "Together: second ensemble, pooling and the trees under them": Part(CURVES, [blends_on(BASE)]),
     "Together: both window forests": Part(
         BREAKS, [drop_correction(WINDOW), drop_correction(SHORT_WINDOW)]
@@ -271,7 +287,7 @@ BOOSTED = {
 # Scoring
 
 
-def make(kind: str, stream: Stream, part: Part, delay: int, seed: int) -> Any:
+def make(kind: str, stream: Stream, part: Part, delay: int | str, seed: int) -> Any:
     learner = getattr(driftcl, kind + ("Classifier" if stream.has_classes else "Regressor"))
     settings = {"seed": seed, **(stream.boosted_settings or {})} if kind == "Boosted" else {}
     params = functools.partial(_params.ModelParams, **(part.params or {}))
@@ -283,16 +299,19 @@ def predict(model: Any, stream: Stream, x: Any, task: Any) -> Any:
     return model.predict_proba_one(x, task) if stream.has_classes else model.predict_one(x, task)
 
 
+def learn(model: Any, part: Part, x: Any, y: Any, task: Any) -> None:
+    model.learn_one(x, y, task=task)
+    for reset in part.resets:  # the engine replaces its model once that is warm
+        reset(model._engine if part.is_in_engine else model._engine.model)
+
+
 def run(model: Any, stream: Stream, part: Part, rows: list[Any]) -> list[Any]:
     """Each row's prediction, made before its label has come."""
     predictions, delay = [], model.delay
     for i, (x, _, task) in enumerate(rows):
         predictions.append(predict(model, stream, x, task))
         if i >= delay:
-            x, y, task = rows[i - delay]
-            model.learn_one(x, y, task=task)
-            for reset in part.resets:
-                reset(model._engine.model)  # which is replaced once it is warm
+            learn(model, part, *rows[i - delay])
     return predictions
 
 
@@ -328,6 +347,12 @@ def scores(kind: str, stream: Stream, part: Part, seed: int) -> Iterator[tuple[s
         yield "total", factor_off(stream, issued)
         shared = [predict(model, stream, x, driftcl.SHARED) for x, _, _ in rows]
         yield "shared total", factor_off(stream, shared)
+    if any(isinstance(value, datetime.date) for value in rows[0][0].values()):
+        model, future = make(kind, stream, part, "auto", seed), rows[-AHEAD_ROWS:]
+        for row in rows[:-AHEAD_ROWS]:
+            learn(model, part, *row)
+        forecasts = [predict(model, stream, x, task) for x, _, task in future]
+        yield "ahead", mean_loss(stream, forecasts, future)
 
     held, model = rows[WARM_UP::10], make(kind, stream, part, DELAY, seed)
     rows = [row for i, row in enumerate(rows) if i < WARM_UP or (i - WARM_UP) % 10]

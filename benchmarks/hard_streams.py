@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -267,6 +268,30 @@ def a_size_by_level(random: Generator, n: int) -> Stream:
     levels, prices = random.integers(300, size=n), random.random(n)
     y = 4 * random.lognormal(0, 0.7, 300)[levels] * prices + random.normal(0, 0.3, n)
     return _stream(_products(levels, prices), y)
+
+
+@listed
+def a_category_of_noise(random: Generator, n: int) -> Stream:
+    levels, prices = random.integers(200, size=n), random.normal(size=n)
+    slope = 1 + random.normal(0, 0.02, n).cumsum()
+    return _stream(_products(levels, prices), slope * prices + random.normal(0, 0.3, n))
+
+
+@listed
+def numbered_customers(random: Generator, n: int) -> Stream:
+    customers, prices = random.integers(n // 12, size=n), random.normal(size=n)
+    y = random.normal(size=n)[customers] + prices + random.normal(0, 0.3, n)
+    return _stream(np.column_stack([customers, prices]), y)
+
+
+@listed
+def a_week_for_each_shop(random: Generator, n: int) -> Stream:
+    days, shops = np.divmod(np.arange(n), 20)
+    first = datetime.date(2024, 1, 1)
+    rows = [{"day": first + datetime.timedelta(day)} for day in days.tolist()]
+    level = random.normal(0, 0.1, (days[-1] + 1, 20)).cumsum(axis=0)[days, shops]
+    y = level + random.normal(size=(7, 20))[days % 7, shops] + random.normal(0, 0.3, n)
+    return _stream(rows, y, shops)
 
 
 @listed
