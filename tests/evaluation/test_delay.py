@@ -115,12 +115,17 @@ FORMS = {
 every_form = pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)
 
 
+def rivers_score(rows, model, metric, form):
+    """A moment with no delay changes nothing, but River 0.26 fails on it."""
+    return evaluate.progressive_val_score(rows, model, metric, **form if "delay" in form else {})
+
+
 @every_form
 @pytest.mark.parametrize("tasks", ["abc", "abcab" * 4])
 def test_the_model_gets_the_same_calls_as_from_river(form, tasks):
     ours, rivers, rows = Diary(), Diary(), timed_rows(tasks)
     continual_val_score(rows, ours, metrics.MAE(), holdout=0, **form)
-    evaluate.progressive_val_score(timed_rows(tasks), rivers, metrics.MAE(), **form)
+    rivers_score(timed_rows(tasks), rivers, metrics.MAE(), form)
     assert [call for call in ours.calls if call[0] != "flush"] == rivers.calls
     assert rows == timed_rows(tasks)
 
@@ -132,7 +137,7 @@ def test_the_model_gets_the_same_calls_as_from_river(form, tasks):
 def test_the_score_is_exactly_rivers(form, metric):
     ours, rivers = (Narrow(driftcl.AdaptiveRegressor()) for _ in range(2))
     report = continual_val_score(timed_rows(), ours, metric(), holdout=0, **form)
-    expected = evaluate.progressive_val_score(timed_rows(), rivers, metric(), **form)
+    expected = rivers_score(timed_rows(), rivers, metric(), form)
     assert report.prequential == expected.get()
 
 
