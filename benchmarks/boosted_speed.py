@@ -1,4 +1,4 @@
-"""The boosted learners' time and memory: beside River's forests, by size, and over a long life."""
+"""The boosted learners' time and memory: beside peers, by size, and over a long life."""
 
 from __future__ import annotations
 
@@ -7,10 +7,13 @@ import functools
 import gc
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import common
+import lightgbm
 import numpy as np
+import pandas as pd
 from boosted_drift import as_rows
 from river import forest
 from river.datasets import synth
@@ -54,6 +57,40 @@ def beside_river(n: int, repeats: int) -> None:
         lines.append([name, len(rows[0][0]), *cells])
     header = ["Stream", "Features", "Boosted, µs", "River", "River, µs", "Ratio"]
     common.table(f"Predict + learn, over the first {n:,} rows", header, lines)
+
+
+def beside_lightgbm(n: int) -> None:
+    """Whole frames of 10 numbers, beside one fit of 200 trees with 80 leaves."""
+    rows, y = zip(*curved(n, 10, 0, np.random.default_rng(0)), strict=True)
+    plain, y = pd.DataFrame(rows).add_prefix("x"), np.array(y)
+    hours = pd.Timestamp("2024") + pd.to_timedelta(np.arange(n) // 12, "h")
+    frames = {"10 numbers": plain, "The same and a date": plain.assign(time=hours)}
+    lines = [[name, *frame_times(X, y, np.arange(n) % 12)] for name, X in frames.items()]
+    header = ["Columns", "learn_many", "LightGBM's fit", "predict_many", "LightGBM's"]
+    common.table(f"Seconds for {n:,} rows of 12 tasks", [*header, "On two threads"], lines)
+
+
+def frame_times(X: pd.DataFrame, y: Any, tasks: Any) -> list[str]:
+    table = X.assign(task=pd.Categorical(tasks))
+    if "time" in X:
+        table = table.assign(time=X.time.dt.hour, day=X.time.dt.day_of_week, month=X.time.dt.month)
+    ours = driftcl.BoostedRegressor()
+    theirs = lightgbm.LGBMRegressor(n_estimators=200, num_leaves=80, n_jobs=1, verbose=-1)
+    fits = {
+        "ours": lambda: ours.learn_many(X, y, task=tasks),
+        "theirs": lambda: theirs.fit(table, y),
+    }
+    halves = np.array_split(np.arange(len(y)), 2)
+    with ThreadPoolExecutor(2) as pool:
+        predictions = {
+            "ours": lambda: ours.predict_many(X, tasks),
+            "theirs": lambda: theirs.predict(table),
+            "threads": lambda: list(
+                pool.map(lambda half: ours.predict_many(X.iloc[half], tasks[half]), halves)
+            ),
+        }
+        seconds = [*common.fastest(fits, 1).values(), *common.fastest(predictions, 3).values()]
+    return [f"{taken:.1f}" for taken in seconds]
 
 
 def timed(model: Any, rows: list[Any]) -> Any:
@@ -110,10 +147,12 @@ def long_life(block: int, n_blocks: int) -> None:
 
 if __name__ == "__main__":
     parser = common.parser(__doc__)
-    parser.add_argument("--only", choices=["river", "size", "life"])
+    parser.add_argument("--only", choices=["river", "frames", "size", "life"])
     options = parser.parse_args()
     if options.only in (None, "river"):
         beside_river(*((500, 1) if options.quick else (10_000, 1)))
+    if options.only in (None, "frames"):
+        beside_lightgbm(1000 if options.quick else 300_000)
     if options.only in (None, "size"):
         by_size(500 if options.quick else 25_000)
     if options.only in (None, "life"):
