@@ -160,12 +160,12 @@ def _what_to_do(
     else:
         yield f"Of driftcl's learners, take {learner}."
     if not has_command(table):
-        yield "This Python trains it. For `driftcl run`, save the file as CSV."
+        yield "This Python trains it. For driftcl run, save the file as CSV."
         return
     if table.was_sorted:
         yield f"First sort the file by {table.time!r}, and save it as {sorted_path(table)}."
     yield "This command trains it. Run it again on each new file of rows with their targets. For"
-    yield "rows that have none yet, use `driftcl predict model.driftcl FILE`."
+    yield "rows that have none yet, use the command 'driftcl predict model.driftcl FILE'."
 
 
 def _ranking(results: ModelComparison, now: Leaderboard, rival: str) -> Iterator[str]:

@@ -148,11 +148,14 @@ class Job:
         changed = self._changed_flags() & (self.progress.advised | free)
         return bool(changed and self.progress.offsets and self.progress.is_first_run)
 
-    def remembered_task(self) -> str | None:
-        """Its column, unless leaving it out may be a retry: see `is_retry`."""
-        if not self.model.n_rows_learnt() or "task" in self.progress.advised:
-            return None
-        return self.progress.flags.get("task") or self.progress.columns[1]
+    def remembered_reading(self) -> dict[str, Any]:
+        """The options that decide what is learnt, where the last run had them and this has not."""
+        before = dict(self.progress.flags)
+        before["task"] = before.get("task") or self.progress.columns[1]
+        if "task" in self.progress.advised:  # to leave it out may be a retry: see `is_retry`
+            del before["task"]
+        names = ("task", "drop", "missing") if self.model.n_rows_learnt() else ()
+        return {name: before[name] for name in names if before.get(name) and not self.flags[name]}
 
     def note_advice(self, message: str) -> None:
         self.progress.advised |= {n for n in FLAGS if f"--{n.replace('_', '-')}" in message}

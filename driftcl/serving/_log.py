@@ -127,7 +127,7 @@ class RunLog:
             parts.append(f"delay {delay}")
         say(f"status: {', '.join(parts + self._listed(self._join.counts))}")
 
-    def summary(self, covered: int) -> None:
+    def summary(self, covered: str) -> None:
         """What this run has done."""
         statuses = self.statuses
         counts = {name: n - self._counts_before[name] for name, n in self._join.counts.items()}
@@ -136,7 +136,7 @@ class RunLog:
             f"{statuses['waiting'] + statuses['predicted']} without a target",
             f"{statuses['bad']} bad rows skipped",
         ]
-        end = "" if self.has_only_bad_rows() else f"; the checkpoint covers {covered} rows"
+        end = "" if self.has_only_bad_rows() else f"; the checkpoint covers {covered}"
         say(", ".join(parts + self._listed(counts)) + end)
 
     def _listed(self, counts: dict[str, int]) -> list[str]:

@@ -78,8 +78,8 @@ class Runner(JobOwner):
 
     def _open(self, saved: tuple[Any, Any] | None) -> None:
         self.job = Job.load(self.options, saved)
-        if self.reading.task is None and (task := self.job.remembered_task()):
-            self.reading = dataclasses.replace(self.reading, task=task)
+        if kept := self.job.remembered_reading():
+            self.reading = dataclasses.replace(self.reading, **kept, optional=kept.get("drop", ()))
             self.options = dataclasses.replace(self.options, reading=self.reading)
             self.job = Job.load(self.options, saved)
 
@@ -345,4 +345,4 @@ class Runner(JobOwner):
             self._save(is_last=True)
         for note in self.lines.notes if self.records else ():
             say(str(note))
-        self.log.summary(self.offset.rows)
+        self.log.summary(f"{self.offset.rows} rows" + " of this file" * self.is_file)

@@ -39,6 +39,7 @@ class FileOptions:
     numeric: Collection[str] = ()
     # If these are given, one of them marks the header, and no target is needed.
     features: Collection[str] = ()
+    optional: Collection[str] = ()  # columns that an option names, but that need not be there
 
     def __post_init__(self) -> None:
         for name in ("drop", "categorical", "missing", "numeric"):
@@ -66,5 +67,5 @@ class FileOptions:
         for flag in ("task",) if self.features else flags:
             given = getattr(self, flag) or ()
             for name in [given] if isinstance(given, str) else given:
-                if folded(name) not in map(folded, columns):
+                if name and folded(name) not in map(folded, [*columns, *self.optional]):
                     raise InputError(f"--{flag}: {no_such_column(name, columns)}")

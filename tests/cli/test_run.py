@@ -114,6 +114,20 @@ def test_a_restart_takes_the_task_column_from_the_checkpoint(run):
     assert state(driftcl.load("model")) == state(driftcl.load("unbroken"))
 
 
+def test_a_restart_remembers_what_is_dropped_or_missing_until_that_is_cleared(run):
+    def learnt(content, *options):
+        assert (
+            "1 rows learnt, 0 without a target, 0 bad rows"
+            in run(content, "--from-start", *options)[1]
+        )
+        return set(driftcl.load("model").known_features())
+
+    assert learnt("x,leak,y\n1,1,1\n", "--drop=leak", "--missing=unknown") == {"x"}
+    assert learnt("x,leak,y\nunknown,2,2\n") == {"x"}
+    assert learnt("x,y\n3,3\n") == {"x"}
+    assert learnt("x,leak,y\n4,4,4\n", "--drop=") == {"x", "leak"}
+
+
 def test_a_task_column_that_was_warned_of_can_be_left_out(run):
     content = '{"shop": "a", "y": 1}\n'
     assert "did you mean 'shop'" in run(content, "--task=shops")[1]
