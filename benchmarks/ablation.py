@@ -347,7 +347,8 @@ def scores(kind: str, stream: Stream, part: Part, seed: int) -> Iterator[tuple[s
         yield "total", factor_off(stream, issued)
         shared = [predict(model, stream, x, driftcl.SHARED) for x, _, _ in rows]
         yield "shared total", factor_off(stream, shared)
-    if any(isinstance(value, datetime.date) for value in rows[0][0].values()):
+    has_dates = any(isinstance(value, datetime.date) for value in rows[0][0].values())
+    if has_dates and not stream.has_classes:  # the last rows may all be of one class
         model, future = make(kind, stream, part, "auto", seed), rows[-AHEAD_ROWS:]
         for row in rows[:-AHEAD_ROWS]:
             learn(model, part, *row)
