@@ -275,6 +275,23 @@ def test_a_rare_level_with_an_effect_is_learnt_among_levels_with_none(make, n_sh
     assert max(of_new) < 12
 
 
+@pytest.mark.parametrize("spread", [0.2, 0.4, 0.6])
+def test_no_level_is_less_certain_than_its_prior_says(spread, rng):
+    """Or else a wider prior would take back precision that is not there, and the fit diverge."""
+    model, effects = AdaptiveClassifier(), rng.normal(-3, spread, 12)
+    shops = rng.integers(12, size=6000)
+    labels = rng.logistic(size=6000) < effects[shops]
+    model.learn_many([{"shop": f"s{i}"} for i in shops], labels)
+    linear = model._engine.model
+    for _ in range(30):
+        model.learn_one({"shop": "fraud"}, True)
+        priors, positions = linear.least_squares.priors.variances, linear.preprocessor.positions
+        for level in np.flatnonzero(positions.flat):
+            posterior = linear.least_squares.covariance.variance(positions.flat[level])
+            assert posterior <= priors.flat[level] * (1 + 1e-9)
+    assert priors.flat[level] > priors.flat[1]  # the last level has been given a wider prior
+
+
 def test_a_new_level_that_is_always_fraud_is_found(rng):
     model = AdaptiveClassifier()
     for size in [5000] + [50] * 20:

@@ -268,15 +268,17 @@ cdef class LeastSquares:
             self.covariance.append(variance / statistics.mean_square(feature), pivot)
         return 0
 
-    cdef double reset_prior(self, FeatureVector x, Py_ssize_t feature) noexcept:
-        """Be as unsure of a feature's weight as of a new one's. Return that prior variance."""
+    cdef void reset_prior(self, FeatureVector x, Py_ssize_t feature) noexcept:
+        """Be as unsure of a feature's weight as of a new one's."""
         position, prior = self._preprocessor.positions.data[feature], self._prior_for(x)
         if position:
             variance = prior / self._statistics.mean_square(feature)
             self.covariance.inflate(position, variance, self._statistics.pivot(feature))
         else:
             self.sparse_variances.data[feature] = prior
-        return prior
+        # Were a learnt prior understated, a review could take back more precision than there is.
+        if self.priors.variances.data[feature]:
+            self.priors.variances.data[feature] += prior
 
     cdef int tighten_prior(self, FeatureVector x, Py_ssize_t feature, double factor) except -1:
         """Keep a class prior in step with its feature's scale, which has grown by 1 / `factor`.

@@ -57,7 +57,7 @@ cdef class LevelRates:
             if value == 1:
                 learn_rate(rates + feature, column, error)
                 if rates + feature != column and self._is_outlying(feature, standard):
-                    self._priors.variances.data[feature] = self._fit.reset_prior(x, feature)
+                    self._fit.reset_prior(x, feature)
             change, has_changed = (max(share, learnt) - 1.0) * steps[i], True
             steps[i] += change
             if i < x.n_dense:  # the intercept makes up for the step at the mean
