@@ -420,7 +420,7 @@ def main() -> None:
     parser.add_argument("folder", nargs="?", type=Path)
     parser.add_argument("--only", metavar="WORD", default="", help="the parts with this in a name")
     options = parser.parse_args()
-    warnings.filterwarnings("ignore", "feature .* keeps taking")
+    warnings.simplefilter("ignore", driftcl.DriftclWarning)
     streams = load_streams(options.folder, QUICK_ROWS if options.quick else GENERATED_ROWS)
     for kind, parts in [("Adaptive", ADAPTIVE), ("Boosted", BOOSTED)]:
         if chosen := {name: part for name, part in parts.items() if options.only in name}:

@@ -158,7 +158,7 @@ def main() -> None:
     parser = common.parser(__doc__)
     parser.add_argument("folder", nargs="?", type=Path)
     options = parser.parse_args()
-    warnings.filterwarnings("ignore", "feature .* keeps taking")
+    warnings.simplefilter("ignore", driftcl.DriftclWarning)
     detectors = false_alarms({6: 4000} if options.quick else {6: 200_000, 200: 50_000})
     changes = ["a slope moves by 1", "the level moves by 1", "the noise doubles"]
     changes += ["a mean moves by 1", "30% missing values begin", "a class at 1% moves"]

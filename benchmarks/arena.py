@@ -129,7 +129,7 @@ def main() -> None:
     parser.add_argument("folder", nargs="?", type=Path)
     parser.add_argument("--peers", type=Path, metavar="FILE")
     options = parser.parse_args()
-    warnings.filterwarnings("ignore", "feature .* keeps taking")
+    warnings.simplefilter("ignore", driftcl.DriftclWarning)
     frames = load(options.folder, 1000 if options.quick else ROWS)
     frames = {name: frame for name, frame in frames.items() if "text" not in frame}
     kept = options.peers

@@ -58,7 +58,7 @@ def main() -> None:
     parser = common.parser(__doc__)
     parser.add_argument("folder", nargs="?", type=Path)
     options = parser.parse_args()
-    warnings.filterwarnings("ignore", "feature .* keeps taking")
+    warnings.simplefilter("ignore", driftcl.DriftclWarning)
     show("a class at 0.1%", [rare_class(20_000 if options.quick else 500_000)])
     frames = load(options.folder, 2000 if options.quick else ROWS)
     if binary := {name: frame for name, frame in frames.items() if kind_of(frame) == "binary"}:

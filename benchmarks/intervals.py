@@ -144,7 +144,7 @@ def main() -> None:
     parser = common.parser(__doc__)
     parser.add_argument("folder", nargs="?", type=Path)
     options = parser.parse_args()
-    warnings.filterwarnings("ignore", "feature .* keeps taking|overflow|invalid value")
+    warnings.simplefilter("ignore", driftcl.DriftclWarning)
     frames = load(options.folder, 1500 if options.quick else ROWS)
     frames = {name: frame for name, frame in frames.items() if kind_of(frame) == "regression"}
     for delay, labels in [(0, "prompt labels"), (DELAY, f"labels {DELAY} rows late")]:

@@ -120,7 +120,7 @@ def main() -> None:
     parser = common.parser(__doc__)
     parser.add_argument("folder", nargs="?", type=Path)
     options = parser.parse_args()
-    warnings.filterwarnings("ignore", "labels come about|feature .* keeps taking")
+    warnings.simplefilter("ignore", driftcl.DriftclWarning)
     frames = load(options.folder, 2000 if options.quick else ROWS)
     found = {name: ratios(f, options.quick) for name, f in frames.items() if "text" not in f}
     columns = list(zip(*found.values(), strict=True))

@@ -162,7 +162,7 @@ if __name__ == "__main__":
     parser.add_argument("folder", nargs="?", type=Path)
     parser.add_argument("--only", nargs="+", metavar="NAME")
     options = parser.parse_args()
-    warnings.filterwarnings("ignore", "feature .* (keeps taking|is the string)")
+    warnings.simplefilter("ignore", driftcl.DriftclWarning)
     paths = sorted(options.folder.glob("*.parquet")) if options.folder else []
     found = {p.stem: pd.read_parquet(p) for p in paths if p.stem in (options.only or [p.stem])}
     compare(found or {"generated": generated(2000 if options.quick else 100_000)})
