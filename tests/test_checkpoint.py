@@ -141,6 +141,8 @@ def test_newer_and_oversized_files_say_so(model, path):
         restore(model._snapshot() | {"format": 99})
 
 
+@pytest.mark.slow
+@pytest.mark.fuzz
 @pytest.mark.parametrize(
     "name", [name for name in LEARNERS if name.startswith(("prox", "adaptive"))]
 )
@@ -169,6 +171,8 @@ def test_wrong_arrays_under_a_good_checksum_never_reach_a_kernel(name, path):
         tree[key] = array
 
 
+@pytest.mark.slow
+@pytest.mark.fuzz
 @pytest.mark.parametrize("make", [driftcl.BoostedRegressor, driftcl.ProxRegressor])
 def test_a_nan_is_refused_wherever_no_value_can_be_missing(make):
     model = make()

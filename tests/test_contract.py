@@ -177,6 +177,8 @@ ragged_rows = st.lists(
 )
 
 
+@pytest.mark.slow
+@pytest.mark.fuzz
 @every_learner
 @given(rows=ragged_rows, cut=st.integers(0, 50))
 def test_a_copy_goes_on_as_the_original_does(make, rows, cut):

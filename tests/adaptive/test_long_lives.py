@@ -48,6 +48,7 @@ def test_a_lull_is_not_a_change_of_unit():
     assert model.predict_one({0: 1.0}, SHARED) == pytest.approx(2, abs=0.05)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(3))
 def test_rare_positives_get_their_true_probability(seed):
     random, model = np.random.default_rng(seed), AdaptiveClassifier()
@@ -60,6 +61,7 @@ def test_rare_positives_get_their_true_probability(seed):
     assert model.coefficients(SHARED)[0] == pytest.approx(1, abs=0.2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", [0, 1])
 def test_a_rare_class_among_several_gets_its_true_probability(seed):
     random, model = np.random.default_rng(seed), AdaptiveClassifier()

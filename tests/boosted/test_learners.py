@@ -76,6 +76,8 @@ def test_the_order_of_a_rows_keys_changes_only_the_rounding():
         assert model.predict_one(x, task) == pytest.approx(whole.predict_one(x, task), rel=1e-6)
 
 
+@pytest.mark.slow
+@pytest.mark.fuzz
 @pytest.mark.parametrize("n_classes", [0, 3])
 def test_loading_checks_every_index(n_classes):
     snapshot = trained(n_classes, 300, delay=3)[0]._snapshot()

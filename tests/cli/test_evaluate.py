@@ -61,6 +61,7 @@ def test_classification(evaluate, labels):
     assert results[0]["prequential"] > 0.6 > results[-1]["prequential"]
 
 
+@pytest.mark.slow
 def test_an_imbalanced_table_is_ranked_by_log_loss_beside_the_majority(evaluate):
     random = np.random.default_rng(0)
     is_rare = random.random(1500) < 0.04
@@ -85,6 +86,7 @@ def stores():
     return frame.assign(y=np.repeat([0, 100, 200, 300], 100) + effect + random.normal(0, 0.3, 400))
 
 
+@pytest.mark.slow
 def test_stores_with_dates_are_put_in_order_and_every_model_is_told_the_store(evaluate):
     flags = ("--task", "store", "--time", "day", "--every", "month", "--metric", "mae", "--json")
     found = json.loads(evaluate(stores(), *flags))
@@ -100,6 +102,7 @@ def test_stores_with_dates_are_put_in_order_and_every_model_is_told_the_store(ev
     assert [it["model"] for it in found["results"] if it["fe"] is None] == ["LightGBM, refitted"]
 
 
+@pytest.mark.slow
 def test_every_model_is_given_the_calendar(evaluate):
     time = pd.date_range("2024-01-01", periods=1000, freq="h")
     frame = pd.DataFrame({"time": time, "y": time.hour >= 12})
@@ -107,6 +110,7 @@ def test_every_model_is_given_the_calendar(evaluate):
     assert all(r["prequential"] > 0.8 for r in results if r["model"] != "Majority class")
 
 
+@pytest.mark.slow
 def test_it_says_when_the_lead_rests_on_prompt_labels_and_delay_gives_those_scores(evaluate):
     frame = pd.DataFrame({"y": np.random.default_rng(0).normal(size=400).cumsum()})
     assert "rests on prompt labels" in " ".join(evaluate(frame).split())
@@ -129,6 +133,7 @@ def test_it_says_when_the_lead_rests_on_prompt_labels_and_delay_gives_those_scor
     )
 
 
+@pytest.mark.slow
 def test_learners_are_at_their_defaults_but_for_a_given_delay_and_time(evaluate, monkeypatch):
     compared = []
     monkeypatch.setattr(
@@ -224,6 +229,7 @@ def test_text_is_split_into_words_and_ids_are_left_out(evaluate):
     assert re.search(r"(?s)Text: note.*differs: id.*Adaptive +(1|0\.9)", evaluate(frame))
 
 
+@pytest.mark.slow
 def test_the_json_is_the_same_in_every_process(tmp_path):
     table(n=120).to_csv(path := tmp_path / "table.csv", index=False)
     command = [sys.executable, "-m", "driftcl", "evaluate", path, "--target=y", "--json"]
@@ -291,6 +297,7 @@ def scores_of(found):
     return {result["model"]: result["prequential"] for result in found["results"]}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("horizon", [None, 14])
 def test_no_model_sees_a_label_of_the_same_time_and_the_advice_holds(
     evaluate, horizon, tmp_path, monkeypatch, capsys
@@ -316,6 +323,7 @@ def test_no_model_sees_a_label_of_the_same_time_and_the_advice_holds(
     assert (errors**2).mean() ** 0.5 == pytest.approx(promised, rel=0.3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("bias", "verdict"), [(0, "It is a tie"), (1, "Switch")])
 def test_the_answer_is_against_the_incumbent_if_there_is_one(evaluate, bias, verdict):
     frame = table(drifts=False, n=1600)
@@ -327,6 +335,7 @@ def test_the_answer_is_against_the_incumbent_if_there_is_one(evaluate, bias, ver
     assert "--offset old --monotone still=1 --model boosted" in found["command"]
 
 
+@pytest.mark.slow
 def test_an_offset_is_the_probability_of_the_second_class_though_the_first_is_rare(evaluate):
     frame = table(drifts=False, n=1600)
     frame["old"] = 1 / (1 + np.exp(-3 - 2 * frame.still))
@@ -366,6 +375,7 @@ def test_a_huge_target_is_read_as_the_learners_read_it(evaluate):
     assert evaluate(huge, "--json") == evaluate(bounded, "--json")
 
 
+@pytest.mark.slow
 def test_rows_that_lack_the_incumbents_prediction_count_for_no_model(evaluate):
     frame = table(drifts=False, n=1600)
     frame["old"] = (frame.still + frame.moving).mask(frame.index % 10 == 0)

@@ -74,6 +74,7 @@ CHANGES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("words", CHANGES)
 def test_a_change_is_dated_and_named_though_columns_tell_the_order(summary, words):
     found = summary(CHANGES[words] | {"time": HOURS, "number": np.arange(N)})

@@ -19,6 +19,7 @@ def test_a_contrast_is_the_fall_in_squared_error_from_a_mean_for_each_part():
     )
 
 
+@pytest.mark.slow
 def test_p_values_are_uniform_for_skewed_scores_and_unlike_tasks(monkeypatch):
     monkeypatch.setattr(_permutation, "SHUFFLES", 39)
     random, found = np.random.default_rng(0), []

@@ -100,6 +100,7 @@ def test_reliability_refuses_what_it_cannot_draw(y, probabilities, message):
         plot.reliability(y, probabilities)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("make", [driftcl.AdaptiveClassifier, driftcl.BoostedClassifier])
 def test_a_class_at_one_in_a_thousand_is_calibrated(make):
     rng, model, n = np.random.default_rng(0), make(delay=250), 100_000

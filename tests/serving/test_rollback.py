@@ -118,6 +118,7 @@ def test_it_works_on_a_checkpoint_of_run(has_ids, tmp_path, capfd):
     assert saved("m") == saved("other")
 
 
+@pytest.mark.slow
 def test_the_journal_is_bounded_and_says_what_is_too_old(tmp_path, capfd):
     lines, options = messages(2400), {"model": "adaptive", "max_journal_mb": 0.1}
     with Service("m", target="y", id="n", **options) as service:
