@@ -1,7 +1,8 @@
 """The adaptive learners on real streams: beside the offline fit, and beside tuned River models.
 
 The folder holds gzipped CSV files in stream order, with the target `y` and perhaps a `task`
-column. Without a folder, only the flights that ship with driftcl are used.
+column. Without a folder, only the flights that ship with driftcl are used. Streams with a `time`
+are left out, since the peers here cannot read it.
 """
 
 from __future__ import annotations
@@ -148,7 +149,7 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", metavar="NAME", help="the streams to run")
     options = parser.parse_args()
     frames = load(options.folder, 3000 if options.quick else None)
-    frames = {name: frames[name] for name in options.only or frames}
+    frames = {name: frames[name] for name in options.only or frames if "time" not in frames[name]}
     common.table(
         "Held-out loss (MSE or log-loss) with task=SHARED",
         ["Stream", "Adaptive", "Offline pooled fit", "Ratio"],
