@@ -132,6 +132,35 @@ def test_a_noise_column_of_any_cardinality_costs_at_most_two_percent(make, drift
     assert max(map(loss, [2, 20, 200, 1000, 10**9])) < 1.02 * loss(0)
 
 
+def classes_and_levels(order, n_levels, effect, rng, n=6000):
+    """Held-out log-loss of the shared answer with a category, over that without it."""
+    n_classes = 12 if order == "shuffled" else 5
+    X, levels = rng.normal(size=(n, 4)), rng.integers(n_levels, size=n)
+    effects = effect * rng.normal(size=(n_levels, n_classes))
+    scores = X @ rng.normal(size=(4, n_classes)) + effects[levels]
+    y = np.argmax(scores + rng.gumbel(size=scores.shape), axis=1)
+    frame = pd.DataFrame(X).add_prefix("x").assign(level=[f"level {k}" for k in levels])
+    learnt, held = np.arange(n - 1500), np.arange(n - 1500, n)
+    if order == "runs":
+        learnt = np.lexsort([y[learnt], learnt // 300])
+    if order == "late":
+        learnt = learnt[(y[learnt] != 4) | (learnt > n // 2)]
+
+    def loss(rows):
+        model = AdaptiveClassifier()
+        model.learn_many(rows.iloc[learnt], y[learnt])
+        found = model.predict_proba_many(rows.iloc[held], SHARED)[list(range(n_classes))]
+        return -np.log(found.to_numpy()[np.arange(len(held)), y[held]]).mean()
+
+    return loss(frame) / loss(frame.drop(columns="level"))
+
+
+@pytest.mark.parametrize("order", ["runs", "late", "shuffled"])
+def test_levels_are_told_from_noise_where_classes_are_replayed(order, rng):
+    assert np.mean([classes_and_levels(order, 1000, 0, rng) for _ in range(3)]) < 1.02
+    assert np.mean([classes_and_levels(order, 200, 1, rng) for _ in range(3)]) < 0.96
+
+
 def test_random_tickets_are_not_important(rng):
     X = pd.DataFrame({"price": rng.normal(size=3500), "ticket": rng.integers(1000, size=3500)})
     X["ticket"], model = "t" + X.ticket.astype(str), BoostedRegressor()

@@ -296,7 +296,7 @@ cdef class LeastSquares:
             effect = max(effect, fabs(offset * weights[o]))
         growth = self._preprocessor.scales.data[position] * (1.0 - factor * factor)
         most = max(factor, MAX_GROWTH_EFFECT / (effect + 1e-300))
-        return self._observe_zero(x, position, self._prior_for(x) / growth, most)
+        return self._observe_zero(x, position, self._prior_for(x) / growth, 0.0, most)
 
     cdef int _regularize_runs(self, FeatureVector x) except -1:
         """Give a number that keeps each value for many rows a prior worth part of such a run.
@@ -312,30 +312,40 @@ cdef class LeastSquares:
                 added = precision - self.run_precisions.data[feature]
                 if added > 0.3 * precision > 0:
                     self.run_precisions.data[feature] = precision
-                    self._observe_zero(x, position, 1.0 / added, 1.0)
+                    self._observe_zero(x, position, 1.0 / added, 0.0, 1.0)
         return 0
 
     cdef int _review_priors(self, FeatureVector x) except -1:
-        """Move the levels' priors, and the weights to where those priors would have led."""
+        """Move the levels' priors, and the weights to where those priors would have led.
+
+        Replay has already taken the weights further than their variances say. Were they to grow
+        with a wider prior too, that would widen it again, and so on without end.
+        """
         cdef LevelPriors priors = self.priors
         positions, n = self._preprocessor.positions.data, self.weights.width
+        cdef double passes = self.replay.passes() if n > 1 else 1.0, least = 0.0, most = INFINITY
         priors.begin_review()
         for feature in range(self._n_features):
             if priors.variances.data[feature]:
                 priors.add_evidence(feature, self._mean_square(feature), self._variance_of(feature))
-        priors.find_factors()
+        priors.find_factors(passes)
         for feature in range(self._n_features):
-            if not priors.variances.data[feature]:
+            prior = priors.variances.data[feature]
+            if not prior:
                 continue
             variance = self._variance_of(feature)
             added = priors.step(feature, self._mean_square(feature), variance)
+            if passes > 1:
+                # The variance that would be left if each pass had been of new rows.
+                left = prior / (1.0 + passes * max(prior / max(variance, 1e-300) - 1.0, 0.0))
+                least, most = 1.0 / (1.0 + max(added, 0.0) * left), 1.0
             if added and positions[feature]:
-                self._observe_zero(x, positions[feature], 1.0 / added, INFINITY)
+                self._observe_zero(x, positions[feature], 1.0 / added, least, most)
             elif added:
                 kept = 1.0 / (1.0 + added * variance)
                 self.sparse_variances.data[feature] *= kept
                 for o in range(n):
-                    self.weights.row(feature)[o] *= kept
+                    self.weights.row(feature)[o] *= clip(kept, least, most)
         return 0
 
     cdef inline double _variance_of(self, Py_ssize_t feature) noexcept nogil:
@@ -349,11 +359,12 @@ cdef class LeastSquares:
         return dot(weights, weights, n) / n
 
     cdef int _observe_zero(
-        self, FeatureVector x, Py_ssize_t position, double noise, double most
+        self, FeatureVector x, Py_ssize_t position, double noise, double least, double most
     ) except -1:
-        """Add to a prior, as a measurement that a weight is zero. At `most` this share is kept.
+        """Add to a prior, as a measurement that a weight is zero.
 
-        Noise below zero takes such a measurement back.
+        The share of the weight that is kept lies between `least` and `most`. Noise below zero takes
+        such a measurement back.
         """
         cdef Table unit = Table(x.n_dense)
         unit.data[position] = 1.0
@@ -362,7 +373,7 @@ cdef class LeastSquares:
             return 0
         self.covariance.observe(noise)
         n, step = self.weights.width, self._residuals.data
-        kept = min(noise / (noise + variance), most)
+        kept = clip(noise / (noise + variance), least, most)
         weights = self.weights.row(x.indices.data[position])
         for o in range(n):
             step[o] = (kept - 1.0) * weights[o] / variance

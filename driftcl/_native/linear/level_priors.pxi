@@ -12,6 +12,8 @@ cdef const double PRIOR_INFORMATION = 0.05  # so that a few rows move it little
 # Until levels come again, their effects cannot be told from noise, and are taken to be that.
 cdef const double CONFOUNDED_PENALTY = 0.3
 cdef const double LEVEL_NOISE_WINDOW = 100.0
+# Replayed rows are given large weights, so their squares overstate the noise in a level's effect.
+cdef const double REPLAY_NOISE_SHARE = 0.3
 # The calendar of the rows' own time goes with drift, so its priors are not learnt. One visit to a
 # month or a day cannot tell the two apart, so such a prior is worth some whole visits.
 PRIOR_VISITS = {"month": 1.0, "day": 3.0}
@@ -135,9 +137,11 @@ cdef class LevelPriors:
         sums.squares += squared_weight / self.variances.data[feature]
         sums.gamma, sums.gamma_squared = sums.gamma + gamma, sums.gamma_squared + gamma * gamma
 
-    cdef void find_factors(self) noexcept:
+    cdef void find_factors(self, double passes) noexcept:
+        """If rows are learnt in several `passes`, a prior must be narrower to hold a weight."""
         cdef Py_ssize_t column
         noise = max(self.noise(), self.recent * self.rows / self.information)
+        noise *= REPLAY_NOISE_SHARE if passes > 1 else 1.0
         for column in range(len(self._columns) + 1):
             sums = <ColumnSums*>self._sums.data + column
             confounded = sums.gamma * sums.gamma / self.rows  # with the noise
@@ -145,7 +149,7 @@ cdef class LevelPriors:
             score = sums.squares / noise - sums.gamma - sqrt(2.0 * information)
             score -= CONFOUNDED_PENALTY * confounded
             sums.information, information = information, information + PRIOR_INFORMATION
-            least = min(MIN_PRIOR_ERRORS * sqrt(2.0 / (information + confounded)), 1.0)
+            least = min(MIN_PRIOR_ERRORS * sqrt(2.0 / passes / (information + confounded)), 1.0)
             factor = max(1.0 + score / information, least)
             factor = clip(factor, 1.0 / MAX_PRIOR_STEP, MAX_PRIOR_STEP)
             sums.factor = factor if max(factor, 1.0 / factor) > MIN_PRIOR_STEP else 1.0

@@ -121,10 +121,10 @@ cdef class MonotoneFilter:
 def quantile_knots(sample, double low, double high, Py_ssize_t room):
     """They are values that have come, since trees may do anything in between."""
     values = np.sort(np.append(sample[~np.isnan(sample)], [low, high]))
-    knots, span = np.unique(values), values[-1] - values[0]
+    knots, first, last = np.unique(values), values.min(), values.max()
     if len(knots) > room - 2:
         knots = values[np.linspace(0, len(values) - 1, room - 2).round().astype(int)]
-    return np.unique([values[0] - span, *knots, values[-1] + span])
+    return np.unique([first - (last - first), *knots, last + (last - first)])
 
 
 cdef inline void move_to_middle(const Axis* axes, Py_ssize_t n, double* values) noexcept:
