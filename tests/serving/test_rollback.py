@@ -118,6 +118,25 @@ def test_it_works_on_a_checkpoint_of_run(has_ids, tmp_path, capfd):
     assert saved("m") == saved("other")
 
 
+@pytest.mark.parametrize("flags", [[], ["--id=n"], ["--id=n", "--task=shop"]], ids=str)
+def test_lines_of_json_are_replayed_as_they_were_read(flags, tmp_path, rng):
+    def run(name, lines):
+        (tmp_path / "in.jsonl").write_text("".join(json.dumps(it) + "\n" for it in lines))
+        arguments = ["--drop=secret", "--missing=none", f"--checkpoint={name}", "in.jsonl"]
+        assert not main(["run", "--target=y", *flags, *arguments])
+
+    changes = [{}, {}, {"a": "none"}, {"a": None}, {"shop": " é "}, {"secret": "hunter2"}, {}]
+    lines = [
+        {"n": i, "a": a, "b": i % 3, "shop": "éb"[i % 2], "Yy"[i % 5 > 0]: a} | changes[i % 7]
+        for i, a in enumerate(rng.normal(size=100).tolist())
+    ]
+    run("m", lines)
+    assert b"hunter2" not in (tmp_path / "m.journal").read_bytes()
+    assert not main(["rollback", "m", "--since=81"])
+    run("other", lines[:80])
+    assert saved("m") == saved("other")
+
+
 @pytest.mark.slow
 def test_the_journal_is_bounded_and_says_what_is_too_old(tmp_path, capfd):
     lines, options = messages(2400), {"model": "adaptive", "max_journal_mb": 0.1}

@@ -24,13 +24,15 @@ cdef class RowParser:
     """Reads the cells that the columns' caches can answer, and leaves the others to `columns`.
 
     `row_id` and `label` are those of the record parsed last, even if its features were refused.
+    If it was JSON whose features needed no change, `taken` has the names of its other cells.
     """
 
     cdef readonly object row_id, label
+    cdef list taken, _popped
     cdef object _columns, _records
     cdef tuple _roles
     cdef list _previous, _unread
-    cdef bint _is_json, _is_first, _has_codes, _label_reads_digits
+    cdef bint _is_json, _is_first, _has_codes, _label_reads_digits, _is_changed
 
     def __init__(self, columns):
         self._columns, self._records, self._roles = columns, columns.records, columns.roles
@@ -42,9 +44,10 @@ cdef class RowParser:
         """Return (x, y, task). A record that is a dict is changed."""
         cdef ColumnCache cache
         self.label, columns = None, self._columns
+        self.taken, self._popped, self._is_changed = None, [], False
         x = parse_flat(raw) if self._is_json and type(raw) is str else None
         if type(x) is not dict or not self._read_cached(x):
-            x = self._records.cells(line, raw)
+            x, self._is_changed = self._records.cells(line, raw), True
             self._read_cached(x)
         y, task, row_id = self._pop(x, 0), self._pop(x, 1), self._pop(x, 2)
         self._is_first = False
@@ -59,11 +62,15 @@ cdef class RowParser:
         for cache in self._unread:
             if cache.name not in <dict>x:
                 continue
+            self._is_changed = True
             if cache.column is None:
                 del x[cache.name]
             elif x[cache.name] is not None or cache.column.kind == "tags":
                 columns.read_into(x, line, cache)
-        return columns.nested(x) if columns.nests else x, y, task
+        if columns.nests:
+            return columns.nested(x), y, task
+        self.taken = None if self._is_changed else self._popped
+        return x, y, task
 
     cdef tuple parse_line(self, line, raw, Join join):
         try:
@@ -95,9 +102,10 @@ cdef class RowParser:
             if cache.keeps_numbers and (type(cell) is float or type(cell) is int):
                 continue
             if type(cell) is str and cache.reads_digits and _is_decimal(cell):
-                x[name] = float(cell)
+                x[name], self._is_changed = float(cell), True
             elif type(cell) is str and cell in cache.values:
                 x[name], cache.has_repeated = cache.values[cell], True
+                self._is_changed |= type(x[name]) is not str or x[name] != cell
             else:
                 is_flat = is_flat and type(cell) is not dict
                 self._unread.append(cache)
@@ -110,9 +118,11 @@ cdef class RowParser:
         if name is None:
             return None
         if name in x:
+            self._popped.append(name)
             return x.pop(name)
         for cache in self._unread:  # the name may be spelt in another way
             if cache.role == role and cache.name in x:
+                self._popped.append(cache.name)
                 return x.pop(cache.name)
         if self._is_first:
             self._columns.warn_of_absent(role, x)

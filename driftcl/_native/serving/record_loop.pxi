@@ -92,7 +92,8 @@ cdef class RecordLoop:
         except (TypeError, ValueError) as error:
             self._on_error(error, number, line, may_be_unfinished)
             return None
-        self._entries.append((parser.row_id, x, y, task))
+        entry = parser.row_id, x, y, task
+        self._entries.append(entry if parser.taken is None else entry + (raw, parser.taken))
         self._statuses[status] += 1
         if self._seeks_id:
             self._seek_id(line, status, x)
