@@ -8,6 +8,8 @@ from libc.string cimport memcpy, memset
 from driftcl._native.rows cimport Buffer, FeatureVector, Indices, Random, Table, WeightedTarget
 from driftcl._native.vectors cimport add_scaled, class_probabilities, clip, copy, fill, simd_void
 
+import itertools
+
 import numpy as np
 
 from driftcl.inputs._warm_up import WARM_UP_ROWS

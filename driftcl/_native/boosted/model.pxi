@@ -33,6 +33,9 @@ cdef class BoostedOutput(Output):
         self.task_rows, self.linear_shared = self.linear.task_rows, self.linear.shared
         self.shared = self.ensemble.base.data
 
+    cdef void reuse(self, Output other) noexcept:
+        self.reservoir.reuse((<BoostedOutput>other).reservoir)
+
 
 @cython.final
 cdef class BoostedModel(Model):

@@ -104,9 +104,6 @@ cdef class ResidualBooster:
     cdef int update(self, BoosterOutput issued, WeightedTarget y, double lag) except -1:
         """Learn from a prediction as it was issued `lag` rows ago. Its leaves are overwritten."""
         (<Combiner>self._combiner(issued.situation)).update(issued, y, lag)
-        if lag:  # a stored row needs its leaves in the trees as they are now
-            self.window.predict(issued.row, None, False, issued.window)
-            self.short_window.predict(issued.row, None, False, issued.short_window)
         target, base, most = y.value, issued.base.data[0], LEAF_ROWS * y.max_step
         y.value = clip(target, base - most, base + most)
         self.window.update(issued.row, None, issued.window, issued.base, y)

@@ -213,7 +213,6 @@ cdef class DirectForecaster:
             error = fabs(own.value - issued.raw.data[0]) / sqrt(own.variance)
             own.weight /= max(1.0, error / HUBER_THRESHOLD)
         stacker.update(issued, own)
-        self.forest.predict(issued.row, None, False, issued.trees)
         return self.forest.update(issued.row, None, issued.trees, issued.raw, own)
 
 

@@ -339,8 +339,6 @@ cdef class IdModel:
         self.effects.update(issued.keys, issued.stepped.data, issued.share, y)
         if self.forest is not None:
             self._update_history(time, issued, y)
-            if delayed:  # a stored row needs its leaves in the trees as they are now
-                self.forest.predict(issued.row, None, False, issued.trees)
             self.forest.update(issued.row, None, issued.trees, issued.with_effects, y)
         return 0
 

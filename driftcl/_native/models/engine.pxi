@@ -243,6 +243,7 @@ cdef class ModelEngine(ModelPredictor):
             workspace.fit_issued()
             issued = workspace.issued
             self.model.snapshot(workspace.x, task, workspace.latest.task_rows)
+            issued.reuse(workspace.latest)
             self.model.predict(workspace.x, task, True, issued)
         workspace.answer = issued.answer
         if has_time:

@@ -15,6 +15,9 @@ cdef class Output:
     cdef readonly TreeRow row
     cdef bint task_has_all_rows
 
+    cdef void reuse(self, Output other) noexcept:
+        """Hear that the next forward pass is of the same row as the other's last one."""
+
 
 cdef class Model:
     """What the engine asks of the linear model and of the boosted one.

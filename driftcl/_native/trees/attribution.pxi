@@ -17,7 +17,7 @@ def attribute(list trees, list rows, Py_ssize_t n_columns, Py_ssize_t n_outputs)
             add_scaled(shares.row(first), above, 1.0, n)
             while node >= 0:
                 share = shares.row(first + 1 + tree.nodes[node].column)
-                node = child_for(tree.nodes + node, row.cells)
+                node = tree.child_for(node, row)
                 below = means.row(line_of(tree, node))
                 for o in range(n):
                     share[o] += below[o] - above[o]

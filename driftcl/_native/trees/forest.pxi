@@ -22,9 +22,9 @@ cdef class Forest:
         raise NotImplementedError
 
     cdef int update(
-        self, TreeRow row, FeatureVector x, LeafOutputs latest, Table base, WeightedTarget y
+        self, TreeRow row, FeatureVector x, LeafOutputs found, Table base, WeightedTarget y
     ) except -1:
-        """Learn to correct `base`, given the row's leaves in the latest trees."""
+        """Learn to correct `base`, given a prediction of the row, which may be overwritten."""
         raise NotImplementedError
 
 
@@ -88,6 +88,14 @@ cdef class RollingForest(Forest):
     cdef int snapshot(self, double epoch) except -1:
         return self.ensemble.snapshot(epoch)
 
+    cdef inline void _put(
+        self, Py_ssize_t place, TreeRow row, LeafOutputs found, Table base, WeightedTarget y
+    ) noexcept nogil:
+        """A stored row needs its leaves in the trees as they are now."""
+        found.is_same_row = True
+        self.ensemble.latest.predict(row, found)
+        self.store.put(place, row, found, base, y.value, y.absolute_weight)
+
     cdef inline bint _is_due(self) noexcept:
         """Count a row, and say whether it is time for a tree."""
         self.rows_waited += 1
@@ -127,12 +135,12 @@ cdef class WindowForest(RollingForest):
         return 0
 
     cdef int update(
-        self, TreeRow row, FeatureVector x, LeafOutputs latest, Table base, WeightedTarget y
+        self, TreeRow row, FeatureVector x, LeafOutputs found, Table base, WeightedTarget y
     ) except -1:
         place = self.store.size
         if place < self.capacity:
             self.store.extend(place + 1, self.capacity)
         else:
             place, self.oldest_row = self.oldest_row, (self.oldest_row + 1) % self.capacity
-        self.store.put(place, row, latest, base, y.value, y.absolute_weight)
+        self._put(place, row, found, base, y)
         return self.replace_oldest() if self._is_due() else 0

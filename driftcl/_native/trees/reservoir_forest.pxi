@@ -20,11 +20,11 @@ cdef class SampleForest(RollingForest):
         return self.reservoir.recount(n_classes)
 
     cdef int update(
-        self, TreeRow row, FeatureVector x, LeafOutputs latest, Table base, WeightedTarget y
+        self, TreeRow row, FeatureVector x, LeafOutputs found, Table base, WeightedTarget y
     ) except -1:
         place = self._find_place(y)
         if place >= 0:
-            self.store.put(place, row, latest, base, y.value, y.absolute_weight)
+            self._put(place, row, found, base, y)
         if not self._is_due():
             return 0
         self.reservoir.weigh(self.gradients.class_weights)
@@ -84,16 +84,16 @@ cdef class ReservoirForest(SampleForest):
         self.tails.correct(x, self._weights, out.correction.data)
 
     cdef int update(
-        self, TreeRow row, FeatureVector x, LeafOutputs latest, Table base, WeightedTarget y
+        self, TreeRow row, FeatureVector x, LeafOutputs found, Table base, WeightedTarget y
     ) except -1:
-        """Without `x`, the row keeps the linear prediction `base` for good."""
+        """`found` is of the latest trees. Without `x`, the row keeps its `base` for good."""
         last, place = self.store.size, self._find_place(y)
         if self.store.size > last:
             self.features.reserve(self.store.room, 1)
             self.features.copy_row(place, last)
         if place >= 0:
             sign = 1.0 if self._random.below(self._holdout_period) else -1.0
-            self.store.put(place, row, latest, base, y.value, sign * y.absolute_weight)
+            self.store.put(place, row, found, base, y.value, sign * y.absolute_weight)
             self.features.put(place, x)
             if self.tails.is_active:
                 self.features.refresh_row(self.store, place)

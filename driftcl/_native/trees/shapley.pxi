@@ -81,7 +81,7 @@ cdef class TreeShapley:
         while place < length and path[place].player != player:
             place += 1
         before = path[place] if place < length else PathPlayer(player, 1.0, 1.0)
-        taken = child_for(tree.nodes + node, row.cells)
+        taken = tree.child_for(node, row)
         for side in range(2):
             child = tree.nodes[node].children[side]
             path[place].player, path[place].follows = player, before.follows * (child == taken)

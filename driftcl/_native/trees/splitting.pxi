@@ -9,7 +9,6 @@ cdef const double LEVEL_COST = 0.6
 cdef const double DOUBTFUL_LEVEL_COST = 1.3
 # Levels are sorted as if each had this many more of the smallest leaves' worth of average rows.
 cdef const double LEVEL_PRIOR = 2.0
-cdef uint64_t MISSING_BIT = <uint64_t>1 << <int>MISSING_BIN
 
 
 cdef struct SplitParams:

@@ -1,6 +1,8 @@
 cpdef enum:
     MAX_LEAVES = 128  # so that a leaf's number fits a byte
 
+cdef uint64_t MISSING_BIT = <uint64_t>1 << <int>MISSING_BIN
+
 
 # A row goes right if its value is above the threshold, or its bit is in the mask. A child is
 # another node, or the complement (~) of a leaf's number. `leaf` is the one that the node has split.
@@ -14,6 +16,19 @@ cdef struct Node:
 cdef object NODE = np.dtype(
     [("threshold", "f8"), ("mask", "u8"), ("column", "i4"), ("leaf", "i4"), ("children", "i4", 2)]
 )
+
+
+
+# A node as it is walked: a row goes right if (`operand` & its cell's mask) < its cell's key. The two
+# places are in bytes from the row's start. A leaf has its number as the operand, a `key_at` of
+# zero, and itself as both children, so a walk needs no branch.
+cdef struct Step:
+    uint64_t operand
+    int32_t mask_at, key_at
+    const Step* children[2]
+
+
+cdef object tree_serials = itertools.count(1)
 
 
 @cython.final
@@ -38,11 +53,22 @@ cdef class Tree:
     cdef readonly Buffer node_buffer
     cdef readonly Table values, weights
     cdef Node* nodes
+    cdef Buffer _step_buffer
+    cdef Step* _steps  # for the nodes, and then for the leaves
+    cdef Py_ssize_t serial  # tells it from every other tree of this process
 
     def __init__(self, Py_ssize_t max_leaves, Py_ssize_t n_outputs):
         self.node_buffer = Buffer(max_leaves, 1, NODE)
-        self.nodes = <Node*>self.node_buffer.cells
+        self.nodes, self.serial = <Node*>self.node_buffer.cells, next(tree_serials)
         self.values, self.weights = Table(max_leaves, n_outputs), Table(max_leaves)
+        self._step_buffer = Buffer(2 * max_leaves - 1, sizeof(Step), np.uint8)
+        self._steps = <Step*>self._step_buffer.cells
+        for leaf in range(max_leaves):
+            step = self._step(~leaf)
+            step.operand, step.children[0], step.children[1] = leaf, step, step
+
+    cdef inline Step* _step(self, Py_ssize_t child) noexcept nogil:
+        return self._steps + (child if child >= 0 else self.weights.capacity - 1 + ~child)
 
     cpdef int split(
         self, int32_t leaf, int32_t column, double threshold, uint64_t mask
@@ -54,17 +80,25 @@ cdef class Tree:
             for side in range(2):
                 if self.nodes[k].children[side] == ~leaf:
                     self.nodes[k].children[side] = new
+                    self._steps[k].children[side] = self._steps + new
         node = self.nodes + new
         node.threshold, node.mask, node.column, node.leaf = threshold, mask, column, leaf
         node.children[0], node.children[1] = ~leaf, ~(new + 1)
+        step = self._steps + new
+        step.operand = ~mask | MISSING_BIT if threshold == INFINITY else ordered_bits(threshold)
+        step.mask_at = column * sizeof(Cell)
+        step.key_at = step.mask_at + sizeof(uint64_t) * (2 if mask & MISSING_BIT else 1)
+        step.children[0], step.children[1] = self._step(~leaf), self._step(~(new + 1))
         self.n_nodes += 1
         return 0
 
     cdef inline Py_ssize_t root(self) noexcept nogil:
         return 0 if self.n_nodes else ~0
 
+    cdef inline Py_ssize_t child_for(self, Py_ssize_t node, TreeRow row) noexcept nogil:
+        return self.nodes[node].children[goes_right(self._steps + node, row.cells)]
 
-cdef inline Py_ssize_t child_for(const Node* node, const Cell* cells) noexcept nogil:
-    cdef const Cell* cell = cells + node.column
-    cdef int is_above = cell.value > node.threshold, is_listed = (cell.bit & node.mask) != 0
-    return node.children[is_above | is_listed]
+
+cdef inline bint goes_right(const Step* step, const Cell* cells) noexcept nogil:
+    mask = (<const uint64_t*>(<const char*>cells + step.mask_at))[0]
+    return step.operand & mask < (<const uint64_t*>(<const char*>cells + step.key_at))[0]
