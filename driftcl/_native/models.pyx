@@ -50,6 +50,7 @@ from driftcl._native.rows cimport (
     WeightedTarget,
     Workspace,
     hash_text,
+    untrack,
 )
 from driftcl._native.trees cimport MISSING_BIN, Forest, LeafOutputs, TreeRow
 from driftcl._native.vectors cimport (

@@ -14,6 +14,7 @@ from driftcl._native.rows cimport (
     Table,
     UpdateDirection,
     WeightedTarget,
+    untrack,
 )
 from driftcl._native.vectors cimport (
     add_scaled,

@@ -4,6 +4,15 @@ cimport cython
 from libc.stdint cimport uint64_t
 
 
+cdef extern from "Python.h":
+    void PyObject_GC_UnTrack(void* instance)
+
+
+cdef inline void untrack(instance) noexcept:
+    """For what each task has, and is in no cycle: so many would make the collector pause."""
+    PyObject_GC_UnTrack(<void*>instance)
+
+
 # rows/tables.pxi
 
 cdef class Buffer:

@@ -22,6 +22,7 @@ from libc.stdint cimport uint32_t, uint64_t
 from driftcl._native.vectors cimport restrict_double, simd_void
 
 import bisect
+import contextlib
 import datetime
 import os
 import threading

@@ -60,6 +60,7 @@ cdef class LeafOutputs:
 
 cdef class Forest:
     cdef public double slowdown
+    cdef public Py_ssize_t rows_each
     cdef void predict(
         self, TreeRow row, FeatureVector x, bint delayed, LeafOutputs out
     ) noexcept nogil

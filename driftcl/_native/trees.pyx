@@ -1,6 +1,7 @@
 """Gradient-boosted trees on histograms, which replace one tree at a time as rows arrive."""
 
 cimport cython
+from cpython.pyport cimport PY_SSIZE_T_MAX
 from libc.math cimport INFINITY, NAN, fabs, hypot, isfinite, log, sqrt
 from libc.stdint cimport int32_t, uint8_t, uint64_t
 from libc.string cimport memcpy, memset

@@ -26,6 +26,8 @@ class ForestParams(NamedTuple):
         A tree is replaced every `period` rows, or whenever the store has grown by 1 / `ramp`.
     split_rows
         The rows that splits are chosen on. Leaf values are found from all.
+    max_exact_rows
+        The stored rows that keep their values. The others keep only their bins.
     """
 
     max_rows: int
@@ -40,6 +42,7 @@ class ForestParams(NamedTuple):
     period: float
     ramp: float
     split_rows: int = 4096
+    max_exact_rows: int = 2**20
 
 
 # It may fit closely, since held-out rows decide how far it is trusted. It must move calmly, since
@@ -99,6 +102,7 @@ HORIZON = ForestParams(
     feature_fraction=0.3,
     period=128,
     ramp=256,
+    max_exact_rows=16_384,
 )
 # It corrects the final answer of a long stream. Its sample is large, so it changes slowly.
 LONG = ForestParams(
@@ -114,6 +118,7 @@ LONG = ForestParams(
     period=1024,
     ramp=96,
     split_rows=16_384,
+    max_exact_rows=8192,
 )
 
 

@@ -2,6 +2,7 @@ cpdef enum:
     AGE_BUCKETS = 64  # for no time at all, and then for each doubling from about a millisecond
 
 cdef const double BLEND_WINDOW = 2000.0
+cdef const double BLEND_DELAYS = 16.0  # at least, since the errors within one delay are alike
 cdef const double BLEND_PRIOR_ROWS = 4.0  # times `rows_per_time`, since those err together
 cdef const double LATE_CARRY = 0.7
 cdef const double MIN_ISSUED_ROWS = 16.0
@@ -59,6 +60,7 @@ cdef class AgeBlend:
         Forecast forecast,
         const double* answer,
         WeightedTarget y,
+        double lag,
         bint is_issued,
     ) noexcept nogil:
         """Least squares; for classes, that of Newton's step from the mix.
@@ -79,7 +81,7 @@ cdef class AgeBlend:
         # No one row may decide.
         unit = max(unit, (fabs(step) + fabs(label.innovation)) / MAX_FORECAST_ERROR)
         step, error = step / unit, label.innovation / unit
-        kept = 1.0 - 1.0 / BLEND_WINDOW
+        kept = 1.0 - 1.0 / max(BLEND_WINDOW, BLEND_DELAYS * lag)
         sums.rows, sums.issued_rows = kept * sums.rows + 1.0, kept * sums.issued_rows + is_issued
         error += weight * step
         sums.squares = kept * sums.squares + y.weight * step * step

@@ -30,6 +30,7 @@ cdef class LabelHistory:
     cdef public StoredExample reference
 
     def __init__(self, Py_ssize_t n_outputs):
+        untrack(self)
         self.entries, self.thinned_until = Table(4, FIRST_SUM + 2 * n_outputs), -INFINITY
         self.entries.data[<int>ENTRY_TIME] = -INFINITY
 

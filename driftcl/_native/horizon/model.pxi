@@ -19,6 +19,8 @@ cdef const double MIN_USUAL_PERIODS = 32.0
 cdef const double MAX_USUAL_PERIODS = 1024.0
 cdef const Py_ssize_t LONG_AGE_PERIOD = 8
 cdef const double LONG_AGE_FACTOR = 8.0
+cdef const Py_ssize_t LONG_SERIES = 256  # entries
+cdef const double MAX_TRAINING_PERIOD = 6.0
 
 
 @cython.final
@@ -242,21 +244,44 @@ cdef class HorizonModel:
         WeightedTarget y,
         bint is_late,
     ) except -1:
-        """Learn a row, and leave its forecast from a random origin in `backtest`.
+        """Learn a row, and leave any forecast of it from a random origin in `backtest`.
 
         `as_issued` is the row's forecast as it was issued, or None while the delay is unknown.
         """
-        cdef HorizonOutput out = self.backtest
         cdef Forecast real = None
-        weight, label = y.absolute_weight / y.robust_weight, y.value
+        weight, label, lag = y.absolute_weight / y.robust_weight, y.value, self._linear.clock.lag
         if self._linear.loss.is_regression:  # a wrong label must not stay in the history
             y.value += max(1.0 - y.weight / y.unfiltered_weight, 0.0) * (issued.answer[0] - label)
         if as_issued is not None and as_issued.has_forecast:
             real, elapsed = as_issued.forecast, as_issued.elapsed
-            (<AgeBlend>self._blend(is_late)).update(elapsed, real, issued.answer, y, True)
+            (<AgeBlend>self._blend(is_late)).update(elapsed, real, issued.answer, y, lag, True)
             age = max(real.age, 1.0)
             self.issued_age = self.issued_age or age
             self.issued_age *= pow(age / self.issued_age, 1.0 / ISSUED_AGE_WINDOW)
+        self._train(time, task, issued, real, y, weight, is_late)
+        self.rows.data[task is not None] += 1.0
+        self._record(time, x, task, latest.shared, y.value, weight)
+        y.value = label
+        return 0
+
+    cdef int _train(
+        self,
+        double time,
+        TaskState task,
+        Output issued,
+        Forecast real,
+        WeightedTarget y,
+        double weight,
+        bint is_late,
+    ) except -1:
+        """Pass the forecaster a row's backtests, and at times its `real` forecast."""
+        cdef HorizonOutput out = self.backtest
+        cdef Py_ssize_t period = self._training_period(task)
+        out.has_forecast = False
+        if period > 1 and self.random.below(period):
+            return 0
+        if self.forecaster.forest is not None:
+            self.forecaster.forest.rows_each = period
         cdef bint learns_real = real is not None and self.random.below(ISSUED_PERIOD) == 0
         n_origins = clip(EARLY_ORIGINS / (1.0 + self.clock.rows), 1.0, MAX_ORIGINS)
         for _ in range(<Py_ssize_t>n_origins):
@@ -269,10 +294,14 @@ cdef class HorizonModel:
                 self.forecaster.update(out.forecast, y, weight)
         if learns_real:
             self.forecaster.update(real, y, weight)
-        self.rows.data[task is not None] += 1.0
-        self._record(time, x, task, latest.shared, y.value, weight)
-        y.value = label
         return 0
+
+    cdef inline Py_ssize_t _training_period(self, TaskState task) noexcept:
+        """One row in so many is enough for a long series in a long stream."""
+        cdef LabelHistory history = self.history_of(task)
+        if history is None or history.size < LONG_SERIES:
+            return 1
+        return <Py_ssize_t>min(slowdown_after(self.clock.rows), MAX_TRAINING_PERIOD)
 
     cdef bint _backtest(
         self, double time, TaskState task, Output issued, WeightedTarget y, bint is_late
@@ -287,7 +316,8 @@ cdef class HorizonModel:
             return False
         # The model's answer can be compared only if it saw no label after this origin.
         if is_late and self.stream.time(last) >= self._delayed_time():
-            self.late_blend.update(out.elapsed, out.forecast, issued.answer, y, False)
+            lag = self._linear.clock.lag
+            self.late_blend.update(out.elapsed, out.forecast, issued.answer, y, lag, False)
         else:
             copy(out.answer.data, out.forecast.prediction.data, self._linear.loss.n_outputs)
         if self.history_of(task).is_backfilled and time < self.stream.time(self.stream.size):

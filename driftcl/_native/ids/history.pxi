@@ -10,10 +10,11 @@ cdef const double ID_ERROR_RATE = 0.1
 
 cdef struct IdRecord:
     double rows
-    double fast, slow, error
+    double fast, slow  # averages of the labels
+    double error, last_error, squared_error
     double time
 
-ID_RECORD_FIELDS = list(<dict>IdRecord(0, 0, 0, 0, 0))
+ID_RECORD_FIELDS = list(<dict>IdRecord(0, 0, 0, 0, 0, 0, 0))
 
 
 @cython.final
@@ -65,10 +66,13 @@ cdef class IdHistory:
             records[k] = self.table.use(key, epoch) if key == key else 0
         return 0
 
+    cdef inline const IdRecord* record(self, Py_ssize_t number, bint delayed) noexcept nogil:
+        return <IdRecord*>self.table.records.view(delayed) + number
+
     cdef void write(
         self, const Py_ssize_t* records, double time, bint delayed, TreeRow row, Py_ssize_t first
     ) noexcept nogil:
-        cdef IdRecord missing = IdRecord(0.0, NAN, NAN, NAN, NAN)
+        cdef IdRecord missing = IdRecord(0.0, NAN, NAN, NAN, NAN, NAN, NAN)
         all_records = <IdRecord*>self.table.records.view(delayed)
         now = time if time == time else all_records[records[0]].time
         for k in range(1 + self.room):
@@ -83,12 +87,15 @@ cdef class IdHistory:
         self, const Py_ssize_t* records, double time, double label, double error, double weight
     ) noexcept:
         self.rows, weight = self.rows + 1.0, min(weight, 1.0)
+        square = min(fabs(error), MAX_ERROR) ** 2
         for k in range(1 + self.room):
             if records[k]:
                 record = <IdRecord*>self.table.records.data + records[k]
                 record.rows, record.time = record.rows + weight, time if time == time else self.rows
                 least = 1.0 / (record.rows or 1.0)  # the first labels are a plain mean
                 record.fast += weight * max(FAST_LABEL_RATE, least) * (label - record.fast)
-                record.slow += weight * max(SLOW_LABEL_RATE, least) * (label - record.slow)
+                rate, record.last_error = weight * max(SLOW_LABEL_RATE, least), weight * error
+                record.slow += rate * (label - record.slow)
+                record.squared_error += rate * (square - record.squared_error)
                 rate = weight * max(ID_ERROR_RATE, 1.0 / (record.rows + 1.0))
                 record.error += rate * (error - record.error)

@@ -14,6 +14,8 @@ cdef const double TASK_SLOPE_PRIOR = 50.0  # rows whose corrections are as large
 cdef const double TASK_SLOPE_MEMORY = 200.0
 cdef const double USUAL_AGE_SHARE = 0.05
 cdef const double SMALL_TASK_ERROR = 0.5  # of the stream's; corrections shrink for one under it
+cdef const double LARGE_ID_ERROR = 16.0  # times the stream's squared error; its errors count half
+cdef const double ERROR_SCALE = 3.0  # so that their weights may move as far as they need to
 
 cdef enum:  # the corrections
     TO_PRESENT
@@ -24,11 +26,13 @@ cdef enum:  # the corrections
     BY_IDS
     BY_PAIRS
     BY_LONG_FOREST
+    BY_LAST_ERROR  # of the first id that has a history, in a regression
+    BY_RECENT_ERROR
     N_ID_CORRECTIONS
 
 ID_CORRECTION_NAMES = [
     "to present", "to shared", "to linear", "to task level", "to even odds",
-    "ids", "pairs", "forest",
+    "ids", "pairs", "forest", "last error", "recent error",
 ]
 
 # The forest sees these columns, then the ids' histories, and then the row's own. Saved states
@@ -105,7 +109,7 @@ cdef class IdModel:
         self.history = IdHistory(self.columns)
         self.ages = Table(AGE_BUCKETS + 2)
         self.effects = IdEffects(loss, self.columns, reader.max_features, params.max_tasks)
-        weights = [0.0, 0.0, 0.0, 0.8, 0.0, 1.0, 0.7, 0.7]
+        weights = [0.0, 0.0, 0.0, 0.8, 0.0, 1.0, 0.7, 0.7, 0.0, 0.0]
         self.stacker = KalmanStacker(loss, weights, ID_WEIGHT_PRIOR, COMBINER_PROCESS_NOISE)
 
     cdef int resize(self) except -1:
@@ -203,11 +207,24 @@ cdef class IdModel:
             self.forest.predict(out.row, None, delayed, out.trees)
             for o in range(n):
                 out.values.row(o)[<int>BY_LONG_FOREST] = share * out.trees.total.data[o]
+            if self._linear.loss.is_regression:
+                self._set_errors(delayed, out)
         self.stacker.predict(out, delayed)
         for o in range(n):
             own = weights[<int>BY_IDS] * out.values.row(o)[<int>BY_IDS]
             step = own + trust * (out.raw.data[o] - answer[o] - own)
             out.answer.data[o] = answer[o] + out.gate * step
+
+    cdef inline void _set_errors(self, bint delayed, IdOutput out) noexcept nogil:
+        """Earlier stages count all series alike, but a few large ones hold much of the loss.
+
+        Those have less noise for their size, so their latest errors say more about the next.
+        """
+        record = self.history.record(out.records[1], delayed)
+        bar = LARGE_ID_ERROR * (self.noise.long_run or INFINITY)
+        size = ERROR_SCALE * record.squared_error / (record.squared_error + bar)
+        out.values.data[<int>BY_LAST_ERROR] = size * record.last_error
+        out.values.data[<int>BY_RECENT_ERROR] = size * record.error
 
     cdef inline double _share_of(self, TaskState task) noexcept nogil:
         """Corrections that suit most rows would swamp a task whose errors are far smaller."""

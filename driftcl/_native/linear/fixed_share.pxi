@@ -1,7 +1,4 @@
 cdef const double SWITCH_RATE = 3e-3  # the probability that the best expert changes
-# With labels N rows late, a row counts as 1 / (1 + N) to this power. A mixture bets on who is best
-# now, so lateness costs it more than it does a stacker.
-cdef const double LATE_TEMPERING = 0.75
 
 
 @cython.final
@@ -36,7 +33,8 @@ cdef class FixedShare:
         self._loss.likelihoods(experts, n, y, likelihoods)
         # Weight switches before the update and not after it, so that predictions use the plain
         # posterior. Even a little weight on a wild expert would spoil a mean.
-        tempering = pow(1.0 + lag, -LATE_TEMPERING) if lag else 1.0
+        # A mixture bets on who is best now, so lateness costs it more than it does a stacker.
+        tempering = late_row_weight(lag) * sqrt(late_row_weight(lag))
         switching, power = SWITCH_RATE * tempering * y.process_noise_scale, tempering * y.weight
         each, likelihood = switching * (1.0 - self._first_share) / n, 0.0
         weights[0] += switching * self._first_share / (1.0 - switching)
@@ -52,7 +50,7 @@ cdef class FixedShare:
             for k in range(n):
                 prior = (1.0 - switching) * weights[k] + each
                 likelihood += prior * likelihoods[k]
-                weights[k] = prior * pow(likelihoods[k] / best, power)
+                weights[k] = prior * exp(power * log(likelihoods[k] / best))
                 total += weights[k]
         total = 1.0 / total
         for k in range(n):

@@ -7,6 +7,7 @@ cdef const double MAX_EXPOSURE = 2000.0
 # A class that nearly always comes true would else keep the factor at 1, and flatten a rare one.
 cdef const double MAX_FLOOR_SHARE = 0.8
 cdef const double SHARE_WINDOW = 5000.0
+cdef const double SHARE_DELAYS = 32.0  # at least, or it would follow bursts that are already over
 
 
 @cython.final
@@ -58,7 +59,7 @@ cdef class ProbabilityFloor:
         counts = self.counts.data
         counts[label] += weight
         self.rows, self.all_rows = self.rows + weight, self.all_rows + weight
-        if self.rows >= 2.0 * SHARE_WINDOW:
+        if self.rows >= 2.0 * max(SHARE_WINDOW, SHARE_DELAYS * delay):
             self.rows *= 0.5
             for c in range(n_classes):
                 counts[c] *= 0.5

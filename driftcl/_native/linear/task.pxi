@@ -16,6 +16,7 @@ cdef class TaskFeatures:
     cdef Indices _cells
 
     def __init__(self):
+        untrack(self)
         self.size, self.indices, self._cells = FIRST_TASK_ROW, Indices(16), Indices(32)
 
     cdef inline Py_ssize_t _cell_of(self, Py_ssize_t feature) noexcept nogil:
@@ -102,6 +103,7 @@ cdef class TaskState:
     cdef readonly Py_ssize_t n_cells
 
     def __init__(self, TrackerBank pooled, TrackerBank local, bint is_boosted):
+        untrack(self)
         self.features, self.moments = TaskFeatures(), Moments()
         self.anchors = DelayedTable(FIRST_TASK_ROW, 2 * pooled.n_outputs)
         self.visits = DelayedTable(1, sizeof(VisitCounts) // sizeof(double))

@@ -18,6 +18,7 @@ cdef class TrackerState:
     cdef public double rows
 
     def __init__(self, TrackerBank bank):
+        untrack(self)
         self.slopes, self.levels = DelayedTable(2), DelayedTable(1, 2 * bank.size)
         self.resize(bank, 2)
 

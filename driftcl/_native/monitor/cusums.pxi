@@ -42,6 +42,7 @@ cdef class Cusums:
     cdef bint _is_centred
 
     def __init__(self, bint is_centred, Py_ssize_t n_groups=1):
+        untrack(self)
         self._is_centred, self.sums, self.squares = is_centred, Table(n_groups), Table(n_groups)
         self.n_groups, self.size, self.tests = n_groups, 1, Table(n_groups, CUSUM_WIDTH)
 

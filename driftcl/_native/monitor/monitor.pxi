@@ -44,6 +44,7 @@ cdef class TaskMonitor:
     cdef readonly ResidualDetector detector
 
     def __init__(self, bint is_regression, ResidualDetector stream):
+        untrack(self)
         self.history = new_history() if is_regression else None
         self.detector = ResidualDetector(is_regression, stream.unit)
         self.detector.generation = stream.generation

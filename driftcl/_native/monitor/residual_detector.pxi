@@ -65,6 +65,7 @@ cdef class ResidualDetector:
     cdef bint _is_regression
 
     def __init__(self, bint is_regression, double unit):
+        untrack(self)
         self._is_regression, self.n_outputs, self.size = is_regression, 1, 1
         self.weights, self.effects, self.noise = Table(), Cusums(False), Cusums(True)
         self.unit = self.mean_size = unit if is_regression else CLASS_UNIT

@@ -88,7 +88,7 @@ cdef class DelayedTable(Table):
         if (
             self.stamps is None
             or self.older.width != self.width
-            or self.older.capacity < self.capacity
+            or min(self.older.capacity, self.stamps.capacity) < self.capacity
         ):
             self.allocate_copies()
         for row in range(n_rows):

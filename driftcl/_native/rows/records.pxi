@@ -38,6 +38,7 @@ cdef class Moments:
     """
 
     def __init__(self):
+        untrack(self)
         self.table = Table(4)
         self.resize(1)
 

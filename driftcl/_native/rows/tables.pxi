@@ -1,7 +1,5 @@
-cdef extern from "Python.h":
-    void PyObject_GC_UnTrack(void* instance)
-
 cdef object zeros = np.zeros
+cdef const Py_ssize_t MANY_ROWS = 8192
 
 
 cdef class Buffer:
@@ -11,8 +9,7 @@ cdef class Buffer:
     """
 
     def __cinit__(self):
-        # It is in no cycle, and each task has dozens, which would make the garbage collector pause.
-        PyObject_GC_UnTrack(<void*>self)
+        untrack(self)
 
     def __init__(self, Py_ssize_t rows, Py_ssize_t width, dtype):
         self._adopt(zeros((max(rows, 1), width), dtype))
@@ -27,12 +24,20 @@ cdef class Buffer:
 
     cpdef int reserve(self, Py_ssize_t rows) except -1:
         """Make room for at least this many rows."""
-        if rows > self.capacity:
+        if rows <= self.capacity:
+            return 0
+        if self.capacity < MANY_ROWS:
             rows = max(rows, self.capacity + self.capacity // 2)
-            grown = zeros((rows, self.width), self.array.dtype)
-            grown[: self.capacity] = self.array
-            self._adopt(grown)
-        return 0
+        else:
+            # So that no call pauses, steps are small, and the tables of one model take them at
+            # different times, and in place unless someone holds a view.
+            rows = max(rows, self.capacity + self.capacity // (8 + self.width % 7))
+            with contextlib.suppress(ValueError):
+                self.array.resize((rows, self.width))
+                return self._adopt(self.array)
+        grown = zeros((rows, self.width), self.array.dtype)
+        grown[: self.capacity] = self.array
+        return self._adopt(grown)
 
     cpdef int widen(self, Py_ssize_t width) except -1:
         """Make the rows at least this wide. Cells keep their row and column."""

@@ -10,7 +10,8 @@ cdef const Py_ssize_t MIN_STORED_ROWS = 384
 cdef class Forest:
     """Trees that correct a base prediction, as the boosted model sees them.
 
-    Its owner may set a `slowdown`, by which the rows between two trees are multiplied.
+    Its owner may set a `slowdown`, by which the rows between two trees are multiplied. If it
+    passes on only a sample of the rows, it says how many `rows_each` one stands for.
     """
 
     cdef void predict(
@@ -49,10 +50,11 @@ cdef class RollingForest(Forest):
     cdef TreeGrower _grower
 
     def __init__(self, params, Py_ssize_t max_rows, bint is_regression, Random random):
-        self.params, self._random = params, random
+        self.params, self._random, self.rows_each = params, random, 1
         self._period, self._ramp, self.slowdown = params.period, params.ramp, 1.0
         self.capacity = self._max_rows = min(params.max_rows, max_rows)
-        self.ensemble, self.store = TreeEnsemble(params.n_trees), RowStore(params.n_trees)
+        self.ensemble = TreeEnsemble(params.n_trees)
+        self.store = RowStore(params.n_trees, params.max_exact_rows)
         self.gradients = Gradients(1 if is_regression else 2, params.l2_regularization)
         self.sampler, self._sample = ColumnSampler(), RowSampler()
         self._grower = TreeGrower(params, self.store, self._sample, self.sampler)
@@ -98,7 +100,7 @@ cdef class RollingForest(Forest):
 
     cdef inline bint _is_due(self) noexcept:
         """Count a row, and say whether it is time for a tree."""
-        self.rows_waited += 1
+        self.rows_waited += self.rows_each
         period = clip(self.store.size / self._ramp, MIN_PERIOD, self._period) * self.slowdown
         return self.rows_waited >= period and self.store.size >= MIN_ROWS
 

@@ -28,19 +28,19 @@ cdef class RowReservoir:
         self.seen.data[label] += 1.0
         self.held.data[label] += 1.0
 
-    cpdef Py_ssize_t offer(self, Py_ssize_t label) noexcept:
-        """The row of a full store that a new one replaces, or −1."""
+    cpdef Py_ssize_t offer(self, Py_ssize_t label, Py_ssize_t n_rows=1) noexcept:
+        """The row of a full store that a new one replaces, or −1. That stands for `n_rows`."""
         cdef Py_ssize_t largest = 0
         seen, held = self.seen.data, self.held.data
         for c in range(self.n_classes):
             largest = c if held[c] > held[largest] else largest
         cdef bint is_whole = held[label] == seen[label] or held[label] == 0
-        seen[label] += 1.0
+        seen[label] += n_rows
         if is_whole and held[label] + 1.0 < held[largest]:
             held[largest] -= 1.0
             held[label] += 1.0
             return self._any_row_of(largest)
-        cdef bint is_kept = self._random.below(<Py_ssize_t>seen[label]) < held[label]
+        cdef bint is_kept = self._random.below(<Py_ssize_t>seen[label]) < n_rows * held[label]
         return self._any_row_of(label) if is_kept else -1
 
     cdef Py_ssize_t _any_row_of(self, Py_ssize_t label) noexcept:

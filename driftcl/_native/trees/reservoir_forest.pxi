@@ -35,7 +35,7 @@ cdef class SampleForest(RollingForest):
         cdef Py_ssize_t label = <Py_ssize_t>y.value if self.reservoir.n_classes > 1 else 0
         last = self.store.size
         if last >= self.capacity:
-            return self.reservoir.offer(label)
+            return self.reservoir.offer(label, self.rows_each)
         self.reservoir.add(label)
         self.store.extend(last + 1, self.capacity)
         place = self._random.below(last + 1)

@@ -9,10 +9,19 @@ cdef const Py_ssize_t PADDING = 64
 cdef const Py_ssize_t SPARE_COLUMNS = 2
 # Moving more rows than this would make a call pause, so a store then takes all its room.
 cdef const Py_ssize_t MAX_MOVED_ROWS = 16_384
+# Rows without values lose detail when edges move. So they move only for this much more entropy.
+cdef const double WORTHWHILE_ENTROPY = 1.05
 
 
 cdef inline uint8_t* byte_row(Buffer buffer, Py_ssize_t index) noexcept nogil:
     return <uint8_t*>buffer.cells + index * buffer.width
+
+
+cdef int move_lines(Buffer buffer, Py_ssize_t n_lines, Py_ssize_t width, Py_ssize_t kept) except -1:
+    """Give a buffer this shape, and keep the first cells of each line."""
+    moved, n_kept = np.zeros((n_lines, width), buffer.array.dtype), min(n_lines, buffer.capacity)
+    moved[:n_kept, :kept] = buffer.array[:n_kept, :kept]
+    return buffer._adopt(moved)
 
 
 @cython.final
@@ -23,18 +32,20 @@ cdef class RowStore:
     a pass over adjacent cells. A row's raw prediction is its `bases` plus its `sums` over the
     trees. A row whose weight is negative is held out. A column `varies` once it has held two
     values.
+
+    Values take most of the memory, and serve only to place the bins' edges. So only the first
+    `max_exact` rows keep theirs, which must be a fair sample. The others have just their bins.
     """
 
-    cdef readonly Py_ssize_t size, room, n_columns, n_outputs
+    cdef readonly Py_ssize_t size, room, max_exact, n_columns, n_outputs
     cdef readonly Bins bins
     cdef readonly Indices is_category, varies
     cdef readonly Table values, targets, weights, bases, sums, binned_at
     cdef readonly Buffer binned, leaves, new_leaves
     cdef public double rows
-    cdef object _next_values
 
-    def __init__(self, Py_ssize_t n_trees):
-        self.room = self.n_outputs = 1
+    def __init__(self, Py_ssize_t n_trees, Py_ssize_t max_exact=PY_SSIZE_T_MAX):
+        self.room, self.n_outputs, self.max_exact = 1, 1, max_exact
         self.bins, self.is_category, self.varies = Bins(), Indices(), Indices()
         self.values, self.targets, self.weights = Table(), Table(), Table()
         self.bases, self.sums, self.binned_at = Table(), Table(), Table()
@@ -45,32 +56,21 @@ cdef class RowStore:
         """Hold this many rows, of at `most` so many. The new ones must be written at once."""
         if size > self.room:
             self._set_room((most if size > MAX_MOVED_ROWS else min(5 * size // 4, most)) + PADDING)
-        elif MAX_MOVED_ROWS <= self.room < most and size + self.values.capacity >= self.room:
-            self._prepare_line(self.room - size, most + PADDING)
         self.size = size
         return 0
 
-    cdef int _prepare_line(self, Py_ssize_t line, Py_ssize_t room) except -1:
-        """Memory is cleared when it is first written, which is slow for all lines at once."""
-        if self._next_values is None:
-            self._next_values = np.zeros((self._lines(self.values), room))
-        self._next_values[line : line + 1] = 0.0
-        return 0
-
-    cdef Py_ssize_t _lines(self, Buffer buffer) noexcept:
-        if buffer is self.values or buffer is self.binned:
-            return min(buffer.capacity, self.n_columns + SPARE_COLUMNS)
-        return buffer.capacity
+    cpdef Py_ssize_t n_exact(self) noexcept nogil:
+        return min(self.size, self.max_exact)
 
     cdef int _set_room(self, Py_ssize_t room) except -1:
         cdef Buffer buffer
-        self.room = room
-        for buffer in [self.values, self.binned, self.leaves, self.new_leaves]:
-            moved, self._next_values = self._next_values, None
-            if moved is None or moved.shape != (self._lines(buffer), room):
-                moved = np.zeros((self._lines(buffer), room), buffer.array.dtype)
-            moved[:, : self.size] = buffer.array[: len(moved), : self.size]
-            buffer._adopt(moved)
+        self.room, n_lines = room, min(self.values.capacity, self.n_columns + SPARE_COLUMNS)
+        width = min(room - PADDING, self.max_exact) + PADDING
+        if width != self.values.width:
+            move_lines(self.values, n_lines, width, self.n_exact())
+        move_lines(self.binned, n_lines, room, self.size)
+        move_lines(self.leaves, self.leaves.capacity, room, self.size)
+        move_lines(self.new_leaves, 1, room, 0)
         for buffer in [self.targets, self.weights, self.bases, self.sums]:
             moved = np.zeros((room, buffer.width))
             moved[: self.size] = buffer.array[: self.size]
@@ -93,15 +93,18 @@ cdef class RowStore:
         self.is_category.data[column], self.varies.data[column] = is_category, False
         self.binned_at.data[column] = -INFINITY
         self.bins.open_column(column, is_category)
-        fill(self.values.row(column), past, self.size)
+        fill(self.values.row(column), past, self.n_exact())
         memset(byte_row(self.binned, column), self.bins.find(column, past), self.size)
         return 0
 
     cpdef void forget(self, Py_ssize_t column, double level) noexcept:
         """Make a level missing in the stored rows, so that another can have its bin."""
+        binned, found = byte_row(self.binned, column), self.bins.find(column, level)
         for row in range(self.size):
-            if self.values.row(column)[row] == level:
-                self.values.row(column)[row], byte_row(self.binned, column)[row] = NAN, MISSING_BIN
+            if binned[row] == found:
+                binned[row] = MISSING_BIN
+                if row < self.max_exact:
+                    self.values.row(column)[row] = NAN
 
     cpdef void put(
         self,
@@ -112,13 +115,15 @@ cdef class RowStore:
         double target,
         double weight,
     ) noexcept nogil:
-        room, values, binned = self.room, self.values.data, byte_row(self.binned, 0)
+        room, binned = self.room, byte_row(self.binned, 0)
         cdef Py_ssize_t other = 0 if place or self.size == 1 else 1
         for column in range(self.n_columns):
-            value = values[column * room + place] = row.cells[column].value
+            value, values = row.cells[column].value, self.values.row(column)
             binned[column * room + place] = self.bins.find(column, value)
+            if place < self.max_exact:
+                values[place] = value
             if not self.varies.data[column]:
-                held = values[column * room + other]
+                held = values[other]
                 self.varies.data[column] = value != held and (value == value or held == held)
         stored, found = byte_row(self.leaves, 0) + place, latest.leaves.data
         for tree in range(self.leaves.capacity):
@@ -129,10 +134,10 @@ cdef class RowStore:
         self.rows += 1.0
 
     cdef void copy_row(self, Py_ssize_t source, Py_ssize_t place) noexcept nogil:
-        room, values = self.room, self.values.data
-        binned, leaves = byte_row(self.binned, 0), byte_row(self.leaves, 0)
+        room, binned, leaves = self.room, byte_row(self.binned, 0), byte_row(self.leaves, 0)
+        for column in range(self.n_columns if place < self.max_exact else 0):
+            self.values.row(column)[place] = self.values.row(column)[source]
         for column in range(self.n_columns):
-            values[column * room + place] = values[column * room + source]
             binned[column * room + place] = binned[column * room + source]
         for tree in range(self.leaves.capacity):
             leaves[tree * room + place] = leaves[tree * room + source]
@@ -162,15 +167,46 @@ cdef class RowStore:
             if stalest < 0:
                 break
             binned_at[stalest] = self.rows
-            self.bins.fit(stalest, self.values.row(stalest), self.size, random)
-            self.bin_column(stalest)
+            if self.size > self.max_exact:
+                self._refit_from_sample(stalest, random)
+            else:
+                self.bins.fit(stalest, self.values.row(stalest), self.size, random)
+                self.bin_column(stalest)
         return 0
 
     cpdef void bin_column(self, Py_ssize_t column) noexcept nogil:
+        """The rows that have values."""
         edges, values = self.bins.edges.row(column), self.values.row(column)
-        binned, n = byte_row(self.binned, column), self.size
+        binned, n = byte_row(self.binned, column), self.n_exact()
         for i in range(n):
             binned[i] = find_bin(edges, values[i])
+
+    cdef int _refit_from_sample(self, Py_ssize_t column, Random random) except -1:
+        """The rows without values go where the mean of their old bin does."""
+        cdef double[N_BINS] old_edges, old_counts, new_counts, means
+        cdef uint8_t[N_BINS] new_bins
+        edges, values = self.bins.edges.row(column), self.values.row(column)
+        binned, n_bins = byte_row(self.binned, column), self.bins.counts.data[column]
+        copy(old_edges, edges, N_BINS)
+        self.bins.fit(column, values, self.max_exact, random)
+        for b in range(<Py_ssize_t>N_BINS):
+            old_counts[b], new_counts[b], means[b] = 0.0, 0.0, 0.0
+        for i in range(min(self.max_exact, 4 * BINNING_SAMPLE)):
+            old_counts[binned[i]] += 1.0
+            new_counts[find_bin(edges, values[i])] += 1.0
+            means[binned[i]] += values[i]
+        if not entropy(new_counts) > WORTHWHILE_ENTROPY * entropy(old_counts):
+            copy(edges, old_edges, N_BINS)
+            self.bins.counts.data[column] = n_bins
+            return 0
+        for b in range(<Py_ssize_t>MISSING_BIN):
+            typical = means[b] / old_counts[b] if old_counts[b] else old_edges[b]
+            new_bins[b] = find_bin(edges, typical)
+        new_bins[<int>MISSING_BIN] = MISSING_BIN
+        for i in range(self.max_exact, self.size):
+            binned[i] = new_bins[binned[i]]
+        self.bin_column(column)
+        return 0
 
     cdef void find_leaves(self, Tree tree, const uint64_t* right_bins) noexcept nogil:
         """Fill `new_leaves` for a new tree, whose node k sends `right_bins[k]` right."""
@@ -201,6 +237,15 @@ cdef class RowStore:
                 for o in range(n_old, n):
                     sums[row * n + o] += come[first + o]
         memcpy(was, now, self.size)
+
+
+cdef double entropy(const double* counts) noexcept nogil:
+    """Of the bins that are not for missing values."""
+    total = weighted = 0.0
+    for b in range(<Py_ssize_t>MISSING_BIN):
+        total += counts[b]
+        weighted += counts[b] * log(counts[b] or 1.0)
+    return log(total) - weighted / total if total else 0.0
 
 
 cdef simd_void move_run(

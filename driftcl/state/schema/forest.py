@@ -115,6 +115,13 @@ def _bin_rows(store: Any) -> None:
         store.bin_column(column)
 
 
+def _bins_without_values(store: Any) -> Any:
+    return store.binned.array[: store.n_columns, store.n_exact() : store.size]
+
+
+_BINS = Access(_bins_without_values, lambda it, bins: np.copyto(_bins_without_values(it), bins))
+
+
 def _has_valid_leaves(forest: Any) -> bool:
     last_leaves = forest.store.leaves.array[:, : forest.store.size].max(axis=1, initial=0)
     return (last_leaves <= [tree.n_nodes for tree in forest.ensemble.latest.trees]).all()
@@ -139,7 +146,10 @@ _FOREST: list[Entry] = [
         "store",
         "store",
         [
-            Array("values", ("forest columns", "stored rows"), may_be_missing=True),
+            Size("exact rows", lambda store: store.n_exact()),
+            Size("binned rows", lambda store: store.size - store.n_exact()),
+            Array("values", ("forest columns", "exact rows"), may_be_missing=True),
+            Array("bins", ("forest columns", "binned rows"), _BINS, np.uint8, most=MISSING_BIN),
             Array("leaves", ("trees", "stored rows"), dtype=np.uint8),
             Array("targets", ("stored rows",)),
             Array("weights", ("stored rows",)),

@@ -5,10 +5,11 @@ from driftcl._native.rows import Buffer, Random, Table
 from driftcl._native.trees import (
     ColumnSampler,
     LeafOutputs,
+    RowStore,
     _build_histogram,
     _subtract_histogram,
 )
-from tests.stages.trees.parts import stored, tree_rows
+from tests.stages.trees.parts import fill, stored, tree_rows
 
 
 def binned(values, categories=()):
@@ -80,3 +81,37 @@ def test_histograms_are_sums_by_bin_and_can_be_subtracted(n_columns, rng):
         assert sums.array == naive(rows[:n])
     _subtract_histogram(whole, part, n_columns)
     assert whole.array == naive(rows[25:60])
+
+
+def half_exact(values):
+    """A store in which only the first 2,000 rows keep their values."""
+    return fill(RowStore(1, 2000), np.array(values, float)[:, None], np.zeros(len(values)))
+
+
+def overwrite(store, places, values):
+    for place, row in zip(places, tree_rows(values[:, None]), strict=True):
+        store.put(place, row, LeafOutputs(1, 1), Table(), 0.0, 1.0)
+
+
+def test_rows_without_values_keep_exact_bins_while_their_distribution_holds(rng):
+    store, values = half_exact(rng.normal(size=4000)), rng.normal(size=4000)
+    edges = store.bins.edges.array[0].copy()
+    overwrite(store, range(4000), values)
+    store.refit_bins(Random(1))
+    assert store.values.width < 2100
+    assert store.binned.array[0, :4000].tolist() == np.searchsorted(edges, values).tolist()
+    assert store.bins.edges.array[0].tolist() == edges.tolist()
+
+
+def test_rows_without_values_follow_moved_edges_to_within_a_bin(rng):
+    store, values = half_exact(rng.random(4000)), rng.random(4000)
+    values[::2] += 5.0
+    values[2001] = np.nan
+    overwrite(store, range(4000), values)
+    store.refit_bins(Random(1))
+    bins, exact = store.binned.array[0, :4000], np.searchsorted(store.bins.edges.array[0], values)
+    assert len(set(bins[:2000:2])) >= 30
+    assert bins[2001] == 63
+    is_in_old_range = values < 0.95
+    assert np.abs(bins - exact)[is_in_old_range].max() == 1
+    assert bins[2000::2].min() > bins[is_in_old_range].max()
