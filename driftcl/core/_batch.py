@@ -102,12 +102,7 @@ class Batch:
         self.categories = frozenset(
             path for name, column in columns.items() for path in _categories((name,), column.dtype)
         )
-        self.cells = [
-            np.ascontiguousarray(column.to_numpy(), np.float64)
-            if column.dtype.is_float()
-            else cells_of(column)
-            for column in columns.values()
-        ]
+        self.cells = list(map(_feature_cells, columns.values()))
 
     def keep_exact(self) -> None:
         """Give up the matrix of a frame, in which large integers are rounded."""
@@ -292,6 +287,17 @@ def cells_of(column: Any) -> list[Any]:
     if hasattr(arrow_type, "key_type"):
         return [dict(pairs) if type(pairs) is list else None for pairs in column.to_list()]
     return column.to_list()
+
+
+def _feature_cells(column: Any) -> Any:
+    if column.dtype.is_float():
+        return np.ascontiguousarray(column.to_numpy(), np.float64)
+    dtype = getattr(column.to_native(), "dtype", None)
+    if isinstance(dtype, np.dtype) and dtype.kind == "M":  # a Timestamp takes 20 times as long
+        dates = column.to_numpy().astype("M8[us]").tolist()
+        if int not in set(map(type, dates)):  # as a date past the year 9999 becomes
+            return dates
+    return cells_of(column)
 
 
 def _only_column(table: Any) -> Any:

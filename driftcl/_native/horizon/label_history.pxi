@@ -39,12 +39,23 @@ cdef class LabelHistory:
 
     cpdef Py_ssize_t find(self, double time, double period) noexcept nogil:
         """The last entry at or before a time, or 0. It is quick if entries are `period` apart."""
-        cdef Py_ssize_t low, high, step = 1
         back = (self.time(self.size) - time) / period
         if not back > 0:
             return self.size
-        low = self.size - 1 - <Py_ssize_t>min(back, self.size - 1.0)
-        high = low + 1
+        return self._search(time, self.size - 1 - <Py_ssize_t>min(back, self.size - 1.0))
+
+    cdef inline Py_ssize_t find_from(
+        self, double time, double period, Py_ssize_t* last_found
+    ) noexcept nogil:
+        """For a run of nearby times. Among thinned entries, each is the best guess at the next."""
+        if not time < min(self.thinned_until, self.time(self.size)):
+            return self.find(time, period)
+        last_found[0] = self._search(time, min(last_found[0], self.size - 1))
+        return last_found[0]
+
+    cdef inline Py_ssize_t _search(self, double time, Py_ssize_t low) noexcept nogil:
+        """Outwards from a guess, for a time before the last entry's."""
+        cdef Py_ssize_t high = low + 1, step = 1
         while low > 0 and self.time(low) > time:
             low, high, step = max(low - step, 0), low, 2 * step
         while high < self.size and self.time(high) <= time:
@@ -54,9 +65,12 @@ cdef class LabelHistory:
             low, high = (middle, high) if self.time(middle) <= time else (low, middle)
         return low
 
-    cdef inline Span around(self, double time, double width, double period) noexcept nogil:
+    cdef inline Span around(
+        self, double time, double width, double period, Py_ssize_t* last_found
+    ) noexcept nogil:
         """The entries within half of `width` of a time, or the merged entry that covers it."""
-        start, end = self.find(time - 0.5 * width, period), self.find(time + 0.5 * width, period)
+        start = self.find_from(time - 0.5 * width, period, last_found)
+        end = self.find_from(time + 0.5 * width, period, last_found)
         if start == end and start > 0 and time < self.thinned_until:
             end = min(end + 1, self.size)
         return Span(start, end)

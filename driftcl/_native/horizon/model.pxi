@@ -20,7 +20,7 @@ cdef const double MAX_USUAL_PERIODS = 1024.0
 cdef const Py_ssize_t LONG_AGE_PERIOD = 8
 cdef const double LONG_AGE_FACTOR = 8.0
 cdef const Py_ssize_t LONG_SERIES = 256  # entries
-cdef const double MAX_TRAINING_PERIOD = 6.0
+cdef const double MAX_TRAINING_PERIOD = 8.0
 
 
 @cython.final

@@ -127,6 +127,7 @@ cdef void find_spans(
 ) noexcept nogil:
     """For a row at this time, which may draw on the entries up to `last`."""
     cdef Py_ssize_t[N_WINDOWS] sizes = [1, 3, seasons.cycle, 4 * seasons.cycle, LONG_RUN]
+    cdef Py_ssize_t found = history.size // 3
     period, origin = seasons.period, history.time(last)
     memset(spans, 0, sizeof(HistorySpans))
     spans.age, nearby = min((time - origin) / period, MAX_ERROR), origin + 0.5 * period
@@ -139,10 +140,11 @@ cdef void find_spans(
             lag = (nearest + k) * length
             if time - lag + period <= history.time(1):
                 break
-            span = history.around(time - lag, seasons.widths[s], period)
+            span = history.around(time - lag, seasons.widths[s], period, &found)
             spans.lags[s][k] = Span(min(span.start, last), min(span.end, last))
-            spans.origins[s][k] = min(history.find(nearby - lag, period), last)
-            spans.ends[s][k + 1] = min(history.find(nearby - (k + 1) * length, period), last)
+            spans.origins[s][k] = min(history.find_from(nearby - lag, period, &found), last)
+            end = history.find_from(nearby - (k + 1) * length, period, &found)
+            spans.ends[s][k + 1] = min(end, last)
             spans.ends[s][0] = last
             spans.phases[s] = min((time - origin) / length - nearest + 1.0, 1.0)
 

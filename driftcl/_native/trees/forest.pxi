@@ -100,7 +100,7 @@ cdef class RollingForest(Forest):
 
     cdef inline bint _is_due(self) noexcept:
         """Count a row, and say whether it is time for a tree."""
-        self.rows_waited += self.rows_each
+        self.rows_waited += 1
         period = clip(self.store.size / self._ramp, MIN_PERIOD, self._period) * self.slowdown
         return self.rows_waited >= period and self.store.size >= MIN_ROWS
 
