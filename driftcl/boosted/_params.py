@@ -104,17 +104,18 @@ HORIZON = ForestParams(
     ramp=256,
     max_exact_rows=16_384,
 )
-# It corrects the final answer of a long stream. Its sample is large, so it changes slowly.
+# It corrects the final answer of a long stream. Its sample is large, so it changes slowly. What is
+# left to correct is mostly noise, so it takes small steps.
 LONG = ForestParams(
     max_rows=2**20,
     n_trees=48,
     max_leaves=32,
     min_samples_leaf=40,
     min_gain_to_split=2.5,
-    l2_regularization=10,
-    learning_rate=0.13,
-    inherited=0.13,
-    feature_fraction=0.5,
+    l2_regularization=100,
+    learning_rate=0.06,
+    inherited=0.6,
+    feature_fraction=0.3,
     period=1024,
     ramp=96,
     split_rows=16_384,

@@ -29,6 +29,7 @@ cdef class AgeBlend:
 
     cdef readonly Table sums
     cdef public double rows_per_time
+    cdef double lag  # set for each row, and zero unless it is known
     cdef Loss _loss
     cdef bint _are_late
 
@@ -60,7 +61,6 @@ cdef class AgeBlend:
         Forecast forecast,
         const double* answer,
         WeightedTarget y,
-        double lag,
         bint is_issued,
     ) noexcept nogil:
         """Least squares; for classes, that of Newton's step from the mix.
@@ -81,7 +81,7 @@ cdef class AgeBlend:
         # No one row may decide.
         unit = max(unit, (fabs(step) + fabs(label.innovation)) / MAX_FORECAST_ERROR)
         step, error = step / unit, label.innovation / unit
-        kept = 1.0 - 1.0 / max(BLEND_WINDOW, BLEND_DELAYS * lag)
+        kept = 1.0 - 1.0 / max(BLEND_WINDOW, BLEND_DELAYS * self.lag)
         sums.rows, sums.issued_rows = kept * sums.rows + 1.0, kept * sums.issued_rows + is_issued
         error += weight * step
         sums.squares = kept * sums.squares + y.weight * step * step

@@ -249,12 +249,13 @@ cdef class HorizonModel:
         `as_issued` is the row's forecast as it was issued, or None while the delay is unknown.
         """
         cdef Forecast real = None
-        weight, label, lag = y.absolute_weight / y.robust_weight, y.value, self._linear.clock.lag
+        weight, label = y.absolute_weight / y.robust_weight, y.value
+        self.late_blend.lag = 0.0 if as_issued is None else self._linear.clock.lag
         if self._linear.loss.is_regression:  # a wrong label must not stay in the history
             y.value += max(1.0 - y.weight / y.unfiltered_weight, 0.0) * (issued.answer[0] - label)
         if as_issued is not None and as_issued.has_forecast:
             real, elapsed = as_issued.forecast, as_issued.elapsed
-            (<AgeBlend>self._blend(is_late)).update(elapsed, real, issued.answer, y, lag, True)
+            (<AgeBlend>self._blend(is_late)).update(elapsed, real, issued.answer, y, True)
             age = max(real.age, 1.0)
             self.issued_age = self.issued_age or age
             self.issued_age *= pow(age / self.issued_age, 1.0 / ISSUED_AGE_WINDOW)
@@ -316,8 +317,7 @@ cdef class HorizonModel:
             return False
         # The model's answer can be compared only if it saw no label after this origin.
         if is_late and self.stream.time(last) >= self._delayed_time():
-            lag = self._linear.clock.lag
-            self.late_blend.update(out.elapsed, out.forecast, issued.answer, y, lag, False)
+            self.late_blend.update(out.elapsed, out.forecast, issued.answer, y, False)
         else:
             copy(out.answer.data, out.forecast.prediction.data, self._linear.loss.n_outputs)
         if self.history_of(task).is_backfilled and time < self.stream.time(self.stream.size):

@@ -1,25 +1,26 @@
 cpdef enum:
     MAX_HISTORY_COLUMNS = 6
-    COLUMNS_PER_HISTORY = 4
+    COLUMNS_PER_HISTORY = 6
     MAX_ID_HISTORIES = 524_288
 
 cdef const double FAST_LABEL_RATE = 0.3
 cdef const double SLOW_LABEL_RATE = 0.02
+cdef const double LONG_RUN_LABEL_RATE = 0.002
 cdef const double ID_ERROR_RATE = 0.1
 
 
 cdef struct IdRecord:
     double rows
-    double fast, slow  # averages of the labels
+    double fast, slow, long_run  # averages of the labels
     double error, last_error, squared_error
     double time
 
-ID_RECORD_FIELDS = list(<dict>IdRecord(0, 0, 0, 0, 0, 0, 0))
+ID_RECORD_FIELDS = list(<dict>IdRecord(0, 0, 0, 0, 0, 0, 0, 0))
 
 
 @cython.final
 cdef class IdHistory:
-    """Averages of the labels and the errors of each id, and its last time, as columns for trees.
+    """For trees: averages of each id's labels and errors, its last time and its share of rows.
 
     After the stream's come those of the first `size` of `columns`, of which there is `room` for so
     many. A stream without times counts its `rows`. With many classes the label is whether the
@@ -66,15 +67,16 @@ cdef class IdHistory:
             records[k] = self.table.use(key, epoch) if key == key else 0
         return 0
 
-    cdef inline const IdRecord* record(self, Py_ssize_t number, bint delayed) noexcept nogil:
+    cdef inline IdRecord* record(self, Py_ssize_t number, bint delayed) noexcept nogil:
         return <IdRecord*>self.table.records.view(delayed) + number
 
     cdef void write(
         self, const Py_ssize_t* records, double time, bint delayed, TreeRow row, Py_ssize_t first
     ) noexcept nogil:
-        cdef IdRecord missing = IdRecord(0.0, NAN, NAN, NAN, NAN, NAN, NAN)
+        cdef IdRecord missing = IdRecord(0.0, NAN, NAN, NAN, NAN, NAN, NAN, NAN)
         all_records = <IdRecord*>self.table.records.view(delayed)
-        now = time if time == time else all_records[records[0]].time
+        stream = all_records + records[0]
+        now = time if time == time else stream.time
         for k in range(1 + self.room):
             record = all_records + records[k] if all_records[records[k]].rows else &missing
             column = first + COLUMNS_PER_HISTORY * k
@@ -82,6 +84,8 @@ cdef class IdHistory:
             row.put(column + 1, record.slow, False)
             row.put(column + 2, record.error, False)
             row.put(column + 3, now - record.time, False)
+            row.put(column + 4, record.long_run, False)
+            row.put(column + 5, record.rows / stream.rows, False)  # a count would tell the time
 
     cdef void update(
         self, const Py_ssize_t* records, double time, double label, double error, double weight
@@ -93,9 +97,12 @@ cdef class IdHistory:
                 record = <IdRecord*>self.table.records.data + records[k]
                 record.rows, record.time = record.rows + weight, time if time == time else self.rows
                 least = 1.0 / (record.rows or 1.0)  # the first labels are a plain mean
-                record.fast += weight * max(FAST_LABEL_RATE, least) * (label - record.fast)
-                rate, record.last_error = weight * max(SLOW_LABEL_RATE, least), weight * error
-                record.slow += rate * (label - record.slow)
-                record.squared_error += rate * (square - record.squared_error)
-                rate = weight * max(ID_ERROR_RATE, 1.0 / (record.rows + 1.0))
-                record.error += rate * (error - record.error)
+                fast, slow = max(FAST_LABEL_RATE, least), max(SLOW_LABEL_RATE, least)
+                long_run = max(LONG_RUN_LABEL_RATE, least)
+                record.fast += weight * fast * (label - record.fast)
+                record.slow += weight * slow * (label - record.slow)
+                record.long_run += weight * long_run * (label - record.long_run)
+                record.squared_error += weight * slow * (square - record.squared_error)
+                rate = max(ID_ERROR_RATE, 1.0 / (record.rows + 1.0))
+                record.error += weight * rate * (error - record.error)
+                record.last_error = weight * error

@@ -15,7 +15,7 @@ cdef const double TASK_SLOPE_MEMORY = 200.0
 cdef const double USUAL_AGE_SHARE = 0.05
 cdef const double SMALL_TASK_ERROR = 0.5  # of the stream's; corrections shrink for one under it
 cdef const double LARGE_ID_ERROR = 16.0  # times the stream's squared error; its errors count half
-cdef const double ERROR_SCALE = 3.0  # so that their weights may move as far as they need to
+cdef const double ERROR_SCALE = 3.0  # which widens the prior of their weights
 
 cdef enum:  # the corrections
     TO_PRESENT
@@ -327,7 +327,9 @@ cdef class IdModel:
             elif columns.has_many_values(column) and self.effects.matters(column):
                 self.history.add_column(column)
 
-    cdef int update(self, double time, TaskState task, IdOutput issued, WeightedTarget y) except -1:
+    cdef int update(
+        self, double time, TaskState task, IdOutput issued, WeightedTarget y, bint knows_delay
+    ) except -1:
         cdef Loss loss = self._linear.loss
         if not issued.is_used:
             return 0
@@ -356,6 +358,8 @@ cdef class IdModel:
         self.effects.update(issued.keys, issued.stepped.data, issued.share, y)
         if self.forest is not None:
             self._update_history(time, issued, y)
+            if not knows_delay:  # errors at an assumed delay would mislead at the real one
+                self.history.record(issued.records[1], False).squared_error = 0.0
             self.forest.update(issued.row, None, issued.trees, issued.with_effects, y)
         return 0
 

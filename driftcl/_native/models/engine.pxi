@@ -196,7 +196,7 @@ cdef class ModelEngine(ModelPredictor):
             self._learn_horizon(workspace, task, issued)
         if not self._knows_delay() and issued is not latest:
             self.model.update_spares(latest, y)
-        return self.ids.update(workspace.time, task, workspace.ids, y)
+        return self.ids.update(workspace.time, task, workspace.ids, y, self._knows_delay())
 
     cdef inline void _follow_delay(self) noexcept:
         cdef bint is_late = self.delay() > 0 or not self._knows_delay()
