@@ -12,7 +12,7 @@ import pytest
 import tqdm
 
 from driftcl import BoostedClassifier, BoostedRegressor
-from driftcl._native.models import RegrowthSchedule
+from driftcl._native.models import ID_CORRECTION_NAMES, RegrowthSchedule
 from tests.helpers import state
 
 
@@ -172,3 +172,63 @@ def test_progress_is_shown_only_when_asked(monkeypatch):
     asked.learn_many(X, y, progress=True)
     assert 500 < sum(shown) <= 640
     assert state(asked) == state(quiet)
+
+
+@functools.cache
+def shops(n_days=120, n_shops=200):
+    """Two large shops have runs of good and bad days, and the small ones only noise."""
+    rng, runs = np.random.default_rng(0), np.zeros((n_days, n_shops))
+    for day in range(1, n_days):
+        runs[day, :2] = 0.7 * runs[day - 1, :2] + rng.normal(0, 20, 2)
+    y = (runs + rng.normal(size=runs.shape)).ravel()
+    return rng.normal(size=(len(y), 1)), y, np.tile(np.arange(n_shops), n_days)
+
+
+def weight_of_last_error(model):
+    return model._engine.ids.stacker.weights.flat[ID_CORRECTION_NAMES.index("last error")]
+
+
+def test_a_large_series_follows_its_latest_errors_and_the_small_ones_do_not():
+    (X, y, tasks), model = shops(), BoostedRegressor(max_rows=500)
+    errors = (nightly(model, X, y, tasks) - y).reshape(-1, 200)[60:]
+    assert rms(errors[:, :2]) < 22  # 20 at best, and 28 for the mean
+    assert rms(errors[:, 2:]) < 1.15
+
+
+def test_errors_at_an_assumed_delay_are_not_followed():
+    (X, y, tasks), model = shops(), BoostedRegressor(max_rows=500)
+    model.learn_many(X[:8000], y[:8000], task=tasks[:8000])
+    assert model._engine.ids.forest is not None
+    assert weight_of_last_error(model) == 0
+
+
+def test_a_model_whose_rows_have_only_bins_learns_on_alike_once_saved(rng):
+    X = rng.normal(size=(19_000, 2)) + np.linspace(0, [0, 30], 19_000)  # its bins must move
+    y, model = X[:, 0] * np.sin(X[:, 1]), BoostedRegressor(delay=0, max_rows=2000)
+    model.learn_many(X[:17_000], y[:17_000])
+    store, copy = model._engine.ids.forest.store, pickle.loads(pickle.dumps(model))
+    assert store.size > store.n_exact()
+    for each in (model, copy):
+        each.learn_many(X[17_000:], y[17_000:])
+    assert state(copy) == state(model)
+
+
+@pytest.mark.parametrize(("unit", "start"), [("ns", "2024"), ("s", "1500")])
+def test_a_frames_dates_are_read_as_each_rows_are(unit, start, rng):
+    times = (np.datetime64(start, "h") + np.arange(100)).astype(f"M8[{unit}]")
+    times[7] = np.datetime64("NaT")
+    X, y = pd.DataFrame({"time": times, "x": rng.normal(size=100)}), rng.normal(size=100)
+    whole, each = BoostedRegressor(), BoostedRegressor()
+    whole.learn_many(X, y)
+    for x, target in zip(X.to_dict("records"), y, strict=True):
+        each.learn_one(x, target)
+    assert state(whole) == state(each)
+
+
+def test_a_long_series_is_still_forecast_well_from_a_sample_of_its_rows(rng):
+    hours, model = np.arange(80_000), BoostedRegressor(max_rows=2000)
+    X = pd.DataFrame({"time": pd.Timestamp("2015") + pd.to_timedelta(hours, "h")})
+    signal = np.sin(2 * np.pi * hours / 24) + np.cumsum(rng.normal(0, 0.02, len(hours)))
+    model.learn_many(X[:-24], (signal + rng.normal(0, 0.3, len(hours)))[:-24])
+    assert rms(model.predict_many(X[-24:]) - signal[-24:]) < 0.2
+    assert model._engine.horizon.forecaster.forest.rows_each == 2

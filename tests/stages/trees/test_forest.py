@@ -101,3 +101,29 @@ def test_attributions_worked_out_by_hand():
     # The mean is 3 over all, and 6 where column 1 is high.
     shares = attribute([tree], tree_rows([[1, 1], [0, 1], [1, 0]]), 2, 1)
     assert shares[:, :, 0] == pytest.approx(np.array([[3, 6, 3], [3, -2, 3], [3, 0, -3]]))
+
+
+def test_a_prediction_that_starts_from_older_trees_is_the_sum_over_the_latest(rng):
+    X = mixed_columns(rng, 300)
+    forest = forest_of(X, np.nan_to_num(X[:, 0] * X[:, 1]), categories={3})
+    for n_replaced in (0, 1, 5, 9):
+        older = predicted(forest.ensemble, X[0], categories={3})
+        for _ in range(n_replaced):
+            forest.replace_oldest()
+        out, trees = LeafOutputs(6, 1), forest.ensemble.latest.trees
+        out.reuse(older)
+        for row in X[:2]:  # only the first is the same row
+            forest.ensemble.predict(*tree_rows([row], {3}), False, out)
+            assert out.total.flat == pytest.approx(naive_total(trees, row[None], {3})[0])
+
+
+@pytest.mark.parametrize("threshold", [0.0, -0.0, 0.15, -1e-300, 1e300, np.inf])
+@pytest.mark.parametrize("missing_goes_right", [False, True])
+def test_a_row_goes_right_exactly_if_it_is_above_the_threshold(threshold, missing_goes_right):
+    ensemble, tree = TreeEnsemble(1), Tree(2, 1)
+    tree.split(0, 0, threshold, missing_goes_right << 63)
+    ensemble.replace_oldest(tree)
+    near = np.nextafter(threshold, [-np.inf, np.inf])
+    values = [threshold, *near, 0.0, -0.0, -5.0, 5.0, -np.inf, np.inf]
+    leaves = [predicted(ensemble, [value]).leaves.flat[0] for value in [*values, np.nan]]
+    assert leaves == [*(value > threshold for value in values), missing_goes_right]

@@ -96,3 +96,15 @@ def test_stored_rows_get_the_latest_linear_predictions(rng):
     assert known.sum() > 80
     expected = weights[0] + weights[features] @ values[:, known]
     assert store.bases.flat[:100][known] == pytest.approx(expected)
+
+
+def test_rows_that_stand_for_four_each_get_their_share_of_the_store():
+    store = RowStore(1)
+    reservoir, is_late = RowReservoir(store, 1, Random(0)), np.zeros(2000, bool)
+    store.extend(2000, 2000)
+    for _ in range(2000):
+        reservoir.add(0)
+    for n_rows in [1] * 8000 + [4] * 2500:
+        if (row := reservoir.offer(0, n_rows)) >= 0:
+            is_late[row] = n_rows == 4
+    assert is_late.mean() == pytest.approx(0.5, abs=0.04)
