@@ -156,6 +156,7 @@ include "ids/table.pxi"
 include "ids/columns.pxi"
 include "ids/effects.pxi"
 include "ids/history.pxi"
+include "ids/autoregression.pxi"
 include "ids/model.pxi"
 
 # The path of a row

@@ -294,8 +294,11 @@ def _feature_cells(column: Any) -> Any:
         return np.ascontiguousarray(column.to_numpy(), np.float64)
     dtype = getattr(column.to_native(), "dtype", None)
     if isinstance(dtype, np.dtype) and dtype.kind == "M":  # a Timestamp takes 20 times as long
-        dates = column.to_numpy().astype("M8[us]").tolist()
-        if int not in set(map(type, dates)):  # as a date past the year 9999 becomes
+        exact = column.to_numpy()
+        rounded = exact.astype("M8[us]")
+        dates = rounded.tolist()  # past the year 9999, a date becomes an int
+        is_same = np.array_equal(rounded.astype(dtype), exact, equal_nan=True)
+        if is_same and int not in set(map(type, dates)):
             return dates
     return cells_of(column)
 

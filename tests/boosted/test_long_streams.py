@@ -12,7 +12,7 @@ import pytest
 import tqdm
 
 from driftcl import BoostedClassifier, BoostedRegressor
-from driftcl._native.models import ID_CORRECTION_NAMES, RegrowthSchedule
+from driftcl._native.models import RegrowthSchedule
 from tests.helpers import state
 
 
@@ -184,10 +184,6 @@ def shops(n_days=120, n_shops=200):
     return rng.normal(size=(len(y), 1)), y, np.tile(np.arange(n_shops), n_days)
 
 
-def weight_of_last_error(model):
-    return model._engine.ids.stacker.weights.flat[ID_CORRECTION_NAMES.index("last error")]
-
-
 def test_a_large_series_follows_its_latest_errors_and_the_small_ones_do_not():
     (X, y, tasks), model = shops(), BoostedRegressor(max_rows=500)
     errors = (nightly(model, X, y, tasks) - y).reshape(-1, 200)[60:]
@@ -195,11 +191,22 @@ def test_a_large_series_follows_its_latest_errors_and_the_small_ones_do_not():
     assert rms(errors[:, 2:]) < 1.15
 
 
+@pytest.mark.parametrize("days", [slice(100, 101), slice(100, None)])
+def test_an_outlier_or_a_shift_in_a_large_series_is_not_overshot(days):
+    (X, y, tasks), model = shops(), BoostedRegressor(max_rows=500)
+    y = y.reshape(-1, 200).copy()
+    y[days, 0] += 1000
+    issued = nightly(model, X, y.ravel(), tasks).reshape(-1, 200)[100:]
+    assert issued[:, 0].min() > -200
+    assert issued[:, 0].max() < 1200
+    assert rms(issued[:, 1] - y[100:, 1]) < 40
+
+
 def test_errors_at_an_assumed_delay_are_not_followed():
     (X, y, tasks), model = shops(), BoostedRegressor(max_rows=500)
     model.learn_many(X[:8000], y[:8000], task=tasks[:8000])
     assert model._engine.ids.forest is not None
-    assert weight_of_last_error(model) == 0
+    assert not model._engine.ids.autoregression.stacker.weights.flat.any()
 
 
 def test_a_model_whose_rows_have_only_bins_learns_on_alike_once_saved(rng):
@@ -223,6 +230,13 @@ def test_a_frames_dates_are_read_as_each_rows_are(unit, start, rng):
     for x, target in zip(X.to_dict("records"), y, strict=True):
         each.learn_one(x, target)
     assert state(whole) == state(each)
+
+
+def test_tasks_that_are_a_nanosecond_apart_stay_apart():
+    X = pd.DataFrame({"x": range(40), "id": (np.arange(40) % 5).astype("M8[ns]")})
+    model = BoostedRegressor(task_column="id")
+    model.learn_many(X, np.arange(40.0))
+    assert len(model._engine.linear.tasks.table.entries) == 5
 
 
 def test_a_long_series_is_still_forecast_well_from_a_sample_of_its_rows(rng):

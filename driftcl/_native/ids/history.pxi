@@ -12,10 +12,10 @@ cdef const double ID_ERROR_RATE = 0.1
 cdef struct IdRecord:
     double rows
     double fast, slow, long_run  # averages of the labels
-    double error, last_error, squared_error
-    double time
+    double error, time
+    double last_error, recent_error, squared_error  # `ErrorAutoregression` keeps these
 
-ID_RECORD_FIELDS = list(<dict>IdRecord(0, 0, 0, 0, 0, 0, 0, 0))
+ID_RECORD_FIELDS = list(<dict>IdRecord(0, 0, 0, 0, 0, 0, 0, 0, 0))
 
 
 @cython.final
@@ -73,7 +73,7 @@ cdef class IdHistory:
     cdef void write(
         self, const Py_ssize_t* records, double time, bint delayed, TreeRow row, Py_ssize_t first
     ) noexcept nogil:
-        cdef IdRecord missing = IdRecord(0.0, NAN, NAN, NAN, NAN, NAN, NAN, NAN)
+        cdef IdRecord missing = IdRecord(0.0, NAN, NAN, NAN, NAN, NAN, 0.0, 0.0, 0.0)
         all_records = <IdRecord*>self.table.records.view(delayed)
         stream = all_records + records[0]
         now = time if time == time else stream.time
@@ -91,7 +91,6 @@ cdef class IdHistory:
         self, const Py_ssize_t* records, double time, double label, double error, double weight
     ) noexcept:
         self.rows, weight = self.rows + 1.0, min(weight, 1.0)
-        square = min(fabs(error), MAX_ERROR) ** 2
         for k in range(1 + self.room):
             if records[k]:
                 record = <IdRecord*>self.table.records.data + records[k]
@@ -102,7 +101,5 @@ cdef class IdHistory:
                 record.fast += weight * fast * (label - record.fast)
                 record.slow += weight * slow * (label - record.slow)
                 record.long_run += weight * long_run * (label - record.long_run)
-                record.squared_error += weight * slow * (square - record.squared_error)
                 rate = max(ID_ERROR_RATE, 1.0 / (record.rows + 1.0))
                 record.error += weight * rate * (error - record.error)
-                record.last_error = weight * error

@@ -14,8 +14,6 @@ cdef const double TASK_SLOPE_PRIOR = 50.0  # rows whose corrections are as large
 cdef const double TASK_SLOPE_MEMORY = 200.0
 cdef const double USUAL_AGE_SHARE = 0.05
 cdef const double SMALL_TASK_ERROR = 0.5  # of the stream's; corrections shrink for one under it
-cdef const double LARGE_ID_ERROR = 16.0  # times the stream's squared error; its errors count half
-cdef const double ERROR_SCALE = 3.0  # which widens the prior of their weights
 
 cdef enum:  # the corrections
     TO_PRESENT
@@ -26,13 +24,11 @@ cdef enum:  # the corrections
     BY_IDS
     BY_PAIRS
     BY_LONG_FOREST
-    BY_LAST_ERROR  # of the first id that has a history, in a regression
-    BY_RECENT_ERROR
     N_ID_CORRECTIONS
 
 ID_CORRECTION_NAMES = [
     "to present", "to shared", "to linear", "to task level", "to even odds",
-    "ids", "pairs", "forest", "last error", "recent error",
+    "ids", "pairs", "forest",
 ]
 
 # The forest sees these columns, then the ids' histories, and then the row's own. Saved states
@@ -55,6 +51,7 @@ cdef class IdOutput(Corrections):
     cdef readonly Table ids, answer, stepped, with_effects, linear, task_level
     cdef readonly TreeRow row
     cdef readonly LeafOutputs trees
+    cdef ErrorOutput errors
     cdef RowKeys keys, task_key
     cdef Py_ssize_t[1 + MAX_HISTORY_COLUMNS] records
     cdef Table scratch
@@ -69,6 +66,7 @@ cdef class IdOutput(Corrections):
         self.with_effects, self.linear = Table(n_outputs), Table(n_outputs)
         self.task_key, self.task_level = RowKeys(), Table(n_outputs + 1)
         if model.forest is not None:
+            self.errors = ErrorOutput(1, 2)
             self.row = TreeRow(model._n_own_columns() + model._tree_columns.max_size)
             self.trees = model.forest.new_output()
 
@@ -79,9 +77,10 @@ cdef class IdModel:
 
     The `effects` serve ids that have no weights of their own: whole numbers, rare levels, and tasks
     past the limit. Once the stream is long they serve all ids, and a boosted model adds pairs, and
-    a `forest` on a large sample with each id's `history`. The corrections are stacked, and count
-    only as far as there is `evidence` that they help. `ages` has the recent share of the forecasts
-    in each bucket of age, with a spare at each end.
+    a `forest` on a large sample with each id's `history`. The corrections are stacked, and a
+    regression adds the `autoregression` of the first id's errors. All count only as far as there is
+    `evidence` that they help. `ages` has the recent share of the forecasts in each bucket of age,
+    with a spare at each end.
     """
 
     cdef readonly IdColumns columns
@@ -89,6 +88,7 @@ cdef class IdModel:
     cdef readonly IdHistory history
     cdef public Forest forest
     cdef readonly KalmanStacker stacker
+    cdef readonly ErrorAutoregression autoregression
     cdef readonly NoiseVariance noise
     cdef readonly Table ages
     cdef public double evidence, rows
@@ -105,11 +105,12 @@ cdef class IdModel:
         if params.trees is not None:
             self._tree_columns = (<BoostedModel>model).columns
             self._long_rows = min(LONG_STREAM, 4.0 * params.trees.max_rows)
+            self.autoregression = ErrorAutoregression(loss) if loss.is_regression else None
         self.columns, self.noise = IdColumns(reader), NoiseVariance()
         self.history = IdHistory(self.columns)
         self.ages = Table(AGE_BUCKETS + 2)
         self.effects = IdEffects(loss, self.columns, reader.max_features, params.max_tasks)
-        weights = [0.0, 0.0, 0.0, 0.8, 0.0, 1.0, 0.7, 0.7, 0.0, 0.0]
+        weights = [0.0, 0.0, 0.0, 0.8, 0.0, 1.0, 0.7, 0.7]
         self.stacker = KalmanStacker(loss, weights, ID_WEIGHT_PRIOR, COMBINER_PROCESS_NOISE)
 
     cdef int resize(self) except -1:
@@ -207,24 +208,16 @@ cdef class IdModel:
             self.forest.predict(out.row, None, delayed, out.trees)
             for o in range(n):
                 out.values.row(o)[<int>BY_LONG_FOREST] = share * out.trees.total.data[o]
-            if self._linear.loss.is_regression:
-                self._set_errors(delayed, out)
         self.stacker.predict(out, delayed)
+        if self.forest is not None and self.autoregression is not None:
+            record = self.history.record(out.records[1], delayed)
+            out.raw.data[0] = self.autoregression.predict(
+                out.raw.data[0], record, self.noise.long_run, delayed, out.errors
+            )
         for o in range(n):
             own = weights[<int>BY_IDS] * out.values.row(o)[<int>BY_IDS]
             step = own + trust * (out.raw.data[o] - answer[o] - own)
             out.answer.data[o] = answer[o] + out.gate * step
-
-    cdef inline void _set_errors(self, bint delayed, IdOutput out) noexcept nogil:
-        """Earlier stages count all series alike, but a few large ones hold much of the loss.
-
-        Those have less noise for their size, so their latest errors say more about the next.
-        """
-        record = self.history.record(out.records[1], delayed)
-        bar = LARGE_ID_ERROR * (self.noise.long_run or INFINITY)
-        size = ERROR_SCALE * record.squared_error / (record.squared_error + bar)
-        out.values.data[<int>BY_LAST_ERROR] = size * record.last_error
-        out.values.data[<int>BY_RECENT_ERROR] = size * record.error
 
     cdef inline double _share_of(self, TaskState task) noexcept nogil:
         """Corrections that suit most rows would swamp a task whose errors are far smaller."""
@@ -312,6 +305,8 @@ cdef class IdModel:
                 self._add_histories()
             if epoch:
                 self.forest.snapshot(epoch)
+            if epoch and self.autoregression is not None:
+                self.autoregression.stacker.weights.snapshot(epoch, 1)
             self.history.use(out.ids.data, epoch, out.records)
         self._predict(time, task, issued, answer, 1.0, epoch != 0, out)
         return out.answer.data
@@ -358,8 +353,9 @@ cdef class IdModel:
         self.effects.update(issued.keys, issued.stepped.data, issued.share, y)
         if self.forest is not None:
             self._update_history(time, issued, y)
-            if not knows_delay:  # errors at an assumed delay would mislead at the real one
-                self.history.record(issued.records[1], False).squared_error = 0.0
+            if self.autoregression is not None and issued.records[1]:
+                record = self.history.record(issued.records[1], False)
+                self.autoregression.update(issued.errors, record, y, knows_delay)
             self.forest.update(issued.row, None, issued.trees, issued.with_effects, y)
         return 0
 

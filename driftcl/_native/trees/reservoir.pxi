@@ -29,12 +29,12 @@ cdef class RowReservoir:
         self.held.data[label] += 1.0
 
     cpdef Py_ssize_t offer(self, Py_ssize_t label, Py_ssize_t n_rows=1) noexcept:
-        """The row of a full store that a new one replaces, or −1. That stands for `n_rows`."""
+        """The row of a full store that a new one replaces, or −1. It is one in `n_rows`."""
         cdef Py_ssize_t largest = 0
         seen, held = self.seen.data, self.held.data
         for c in range(self.n_classes):
             largest = c if held[c] > held[largest] else largest
-        cdef bint is_whole = held[label] == seen[label] or held[label] == 0
+        cdef bint is_whole = n_rows * held[label] >= seen[label] or held[label] == 0
         seen[label] += n_rows
         if is_whole and held[label] + 1.0 < held[largest]:
             held[largest] -= 1.0

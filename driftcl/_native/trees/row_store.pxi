@@ -110,7 +110,7 @@ cdef class RowStore:
         self,
         Py_ssize_t place,
         TreeRow row,
-        LeafOutputs latest,
+        LeafOutputs found,
         Table base,
         double target,
         double weight,
@@ -125,11 +125,11 @@ cdef class RowStore:
             if not self.varies.data[column]:
                 held = values[other]
                 self.varies.data[column] = value != held and (value == value or held == held)
-        stored, found = byte_row(self.leaves, 0) + place, latest.leaves.data
+        stored, leaves = byte_row(self.leaves, 0) + place, found.leaves.data
         for tree in range(self.leaves.capacity):
-            stored[tree * room] = found[tree]
+            stored[tree * room] = leaves[tree]
         copy(self.bases.row(place), base.data, self.n_outputs)
-        copy(self.sums.row(place), latest.total.data, self.n_outputs)
+        copy(self.sums.row(place), found.total.data, self.n_outputs)
         self.targets.data[place], self.weights.data[place] = target, weight
         self.rows += 1.0
 
@@ -147,6 +147,8 @@ cdef class RowStore:
         self.weights.data[place] = self.weights.data[source]
 
     def row(self, Py_ssize_t place):
+        if not 0 <= place < self.n_exact():
+            raise IndexError(f"the store has no values for row {place}")
         cdef TreeRow row = TreeRow(self.n_columns)
         for column in range(self.n_columns):
             row.put(column, self.values.row(column)[place], self.is_category.data[column])
@@ -191,7 +193,7 @@ cdef class RowStore:
         self.bins.fit(column, values, self.max_exact, random)
         for b in range(<Py_ssize_t>N_BINS):
             old_counts[b], new_counts[b], means[b] = 0.0, 0.0, 0.0
-        for i in range(min(self.max_exact, 4 * BINNING_SAMPLE)):
+        for i in range(self.max_exact):
             old_counts[binned[i]] += 1.0
             new_counts[find_bin(edges, values[i])] += 1.0
             means[binned[i]] += values[i]

@@ -4,8 +4,9 @@ cpdef enum:
 cdef uint64_t MISSING_BIT = <uint64_t>1 << <int>MISSING_BIN
 
 
-# A row goes right if its value is above the threshold, or its bit is in the mask. A child is
-# another node, or the complement (~) of a leaf's number. `leaf` is the one that the node has split.
+# A row goes right if its value is above the threshold, or is missing or a level and has its bin in
+# the mask. A child is another node, or the complement (~) of a leaf's number. `leaf` is the one
+# that the node has split.
 cdef struct Node:
     double threshold
     uint64_t mask
@@ -18,9 +19,8 @@ cdef object NODE = np.dtype(
 )
 
 
-
-# A node as it is walked: a row goes right if (`operand` & its cell's mask) < its cell's key. The two
-# places are in bytes from the row's start. A leaf has its number as the operand, a `key_at` of
+# A node as it is walked: a row goes right if (`operand` & its cell's mask) < its cell's key. The
+# two places are in bytes from the row's start. A leaf has its number as the operand, a `key_at` of
 # zero, and itself as both children, so a walk needs no branch.
 cdef struct Step:
     uint64_t operand

@@ -114,4 +114,6 @@ def id_model(forest: Sequence[Entry] = ()) -> Group:
     ]
     if forest:
         entries.append(Part("forest", "forest", operator.methodcaller("new_forest"), forest))
+        errors = [Size("error weights", "stacker.size"), stacker("stacker", "error weights")]
+        entries.append(Group("autoregression", "autoregression", errors))
     return Group("ids", "ids", entries)

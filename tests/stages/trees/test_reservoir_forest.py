@@ -108,3 +108,14 @@ def test_rows_that_stand_for_four_each_get_their_share_of_the_store():
         if (row := reservoir.offer(0, n_rows)) >= 0:
             is_late[row] = n_rows == 4
     assert is_late.mean() == pytest.approx(0.5, abs=0.04)
+
+
+def test_a_late_class_is_kept_whole_from_a_sample_of_the_rows():
+    store = RowStore(1)
+    reservoir = RowReservoir(store, 2, Random(0))
+    store.extend(200, 200)
+    for _ in range(200):
+        reservoir.add(0)
+    for _ in range(50):
+        store.targets.flat[reservoir.offer(1, 4)] = 1
+    assert store.targets.flat[:200].sum() == reservoir.held.flat[1] == 50
