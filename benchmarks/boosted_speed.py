@@ -131,18 +131,27 @@ def by_size(n: int) -> None:
     common.table(f"Over {n:,} rows", ["Features", "Classes", "Delay", *FIGURES], lines)
 
 
-def long_life(block: int, n_blocks: int) -> None:
+def long_life(block: int, n_blocks: int, n_ids: int = 0) -> None:
     random, model, lines = np.random.default_rng(0), driftcl.BoostedRegressor(), []
+    effects = random.normal(size=n_ids)
+
+    def draw(n: int) -> list[Any]:
+        rows = curved(n, 20, 0, random)
+        if not n_ids:
+            return rows
+        pairs = zip(rows, random.integers(n_ids, size=n), strict=True)
+        return [({**x, "customer": f"c{k}"}, y + effects[k]) for (x, y), k in pairs]
+
+    slowest = 0.0
     for count in range(1, n_blocks + 1):
-        seconds = timed(model, curved(block, 20, 0, random))
-        if count in (2, 20, n_blocks):
-            rows = curved(block // 10, 20, 0, random)
-            error = np.mean([(model.predict_one(x) - y) ** 2 for x, y in rows])
-            lines.append([f"{count * block:,}", *figures(model, seconds), f"{error:.3f}"])
-    title = (
-        f"The regressor at 20 features, over the last {block:,} rows; the noise variance is 0.09"
-    )
-    common.table(title, ["Rows", *FIGURES, "MSE"], lines)
+        seconds = timed(model, draw(block))
+        slowest = max(slowest, seconds.max())
+        if count in (2, 6, n_blocks):
+            error = np.mean([(model.predict_one(x) - y) ** 2 for x, y in draw(block // 10)])
+            cells = *figures(model, seconds), f"{1e3 * slowest:.1f}", f"{error:.3f}"
+            lines.append([f"{count * block:,}", *cells])
+    title = f"20 features and {n_ids:,} ids, over the last {block:,} rows; noise variance 0.09"
+    common.table(title, ["Rows", *FIGURES, "Slowest so far, ms", "MSE"], lines)
 
 
 if __name__ == "__main__":
@@ -156,4 +165,5 @@ if __name__ == "__main__":
     if options.only in (None, "size"):
         by_size(500 if options.quick else 25_000)
     if options.only in (None, "life"):
-        long_life(*((500, 2) if options.quick else (50_000, 200)))
+        for n_ids in (0, 100_000):
+            long_life(*((500, 2) if options.quick else (50_000, 60)), n_ids)
