@@ -293,7 +293,7 @@ def _feature_cells(column: Any) -> Any:
     if column.dtype.is_float():
         return np.ascontiguousarray(column.to_numpy(), np.float64)
     dtype = getattr(column.to_native(), "dtype", None)
-    if isinstance(dtype, np.dtype) and dtype.kind == "M":  # a Timestamp takes 20 times as long
+    if isinstance(dtype, np.dtype) and dtype.kind == "M":  # pandas' Timestamps are slow to make
         exact = column.to_numpy()
         rounded = exact.astype("M8[us]")
         dates = rounded.tolist()  # past the year 9999, a date becomes an int

@@ -74,11 +74,11 @@ cdef class IdHistory:
         self, const Py_ssize_t* records, double time, bint delayed, TreeRow row, Py_ssize_t first
     ) noexcept nogil:
         cdef IdRecord missing = IdRecord(0.0, NAN, NAN, NAN, NAN, NAN, 0.0, 0.0, 0.0)
-        all_records = <IdRecord*>self.table.records.view(delayed)
-        stream = all_records + records[0]
+        stream = self.record(records[0], delayed)
         now = time if time == time else stream.time
         for k in range(1 + self.room):
-            record = all_records + records[k] if all_records[records[k]].rows else &missing
+            record = self.record(records[k], delayed)
+            record = record if record.rows else &missing
             column = first + COLUMNS_PER_HISTORY * k
             row.put(column, record.fast, False)
             row.put(column + 1, record.slow, False)
@@ -93,7 +93,7 @@ cdef class IdHistory:
         self.rows, weight = self.rows + 1.0, min(weight, 1.0)
         for k in range(1 + self.room):
             if records[k]:
-                record = <IdRecord*>self.table.records.data + records[k]
+                record = self.record(records[k], False)
                 record.rows, record.time = record.rows + weight, time if time == time else self.rows
                 least = 1.0 / (record.rows or 1.0)  # the first labels are a plain mean
                 fast, slow = max(FAST_LABEL_RATE, least), max(SLOW_LABEL_RATE, least)

@@ -305,8 +305,8 @@ cdef class IdModel:
                 self._add_histories()
             if epoch:
                 self.forest.snapshot(epoch)
-            if epoch and self.autoregression is not None:
-                self.autoregression.stacker.weights.snapshot(epoch, 1)
+                if self.autoregression is not None:
+                    self.autoregression.stacker.weights.snapshot(epoch, 1)
             self.history.use(out.ids.data, epoch, out.records)
         self._predict(time, task, issued, answer, 1.0, epoch != 0, out)
         return out.answer.data
